@@ -1,0 +1,13 @@
+"""Names for the array types that pass between packages."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+# What an object gives the model file: nested dicts and lists of JSON values and numpy arrays.
+State: TypeAlias = dict[str, Any]

@@ -1,0 +1,65 @@
+"""The one way that a function becomes a compiled kernel."""
+
+import contextlib
+import functools
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from nearwise.runtime import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, without the GIL, and keep the machine code on disk."""
+    return _compiled(function)
+
+
+def helper(function: Function) -> Function:
+    """A part of a kernel. Only kernels call it, so it needs no Python wrapper or cache file."""
+    compile_ = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return cast(Function, compile_(function))
+
+
+# fastmath is set because a callee otherwise inherits it from whichever caller compiles first.
+_OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy"}
+
+
+def _compiled(function: Function) -> Function:
+    # numba's cache misses edits to callees in other files. Cache files are named after the
+    # function, so a digest of its package's kernels in that name retires the stale ones.
+    function.__qualname__ += "_" + _kernel_digest(Path(function.__code__.co_filename).parent)
+    dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no cache folder is writable: compile on every run
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+@functools.cache
+def _kernel_digest(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    compiled = (source for source in sources if b"numba" in source or b".compiling" in source)
+    return f"{zlib.crc32(b''.join(compiled)):08x}"
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.given and module.startswith("nearwise."):
+            self.given = True
+            progress.notice("Compiling for this processor. It is done once; later runs start fast.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

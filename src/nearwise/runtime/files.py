@@ -1,0 +1,55 @@
+"""Output that appears whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from nearwise.errors import NearwiseError
+from nearwise.formatting import quoted
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike) -> Path:
+    """Refuse a destination that cannot work, so that callers can ask before a long job."""
+    destination = Path(path).expanduser()
+    if destination.is_dir():
+        raise NearwiseError(f"{quoted(str(path))} is a folder. Name a file to write.")
+    if not destination.parent.is_dir():
+        raise NearwiseError(
+            f"Cannot write {quoted(str(path))}: its folder does not exist. Create it first."
+        )
+    return destination
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file to write that takes the place of `path` only once the block ends without an error."""
+    destination = check_writable(path)
+    try:
+        if destination.exists() and not destination.is_file():  # a pipe or device is not replaced
+            with destination.open("wb") as stream:
+                yield stream
+        else:
+            yield from _swapped_in(destination.resolve())
+    except OSError as error:
+        reason = error.strerror or error
+        raise NearwiseError(f"Cannot write {quoted(str(path))}: {reason}.") from error
+
+
+def _swapped_in(destination: Path) -> Iterator[BinaryIO]:
+    draft = destination.with_name(f".nearwise-{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if destination.exists():
+                shutil.copymode(destination, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(destination)
+    finally:
+        draft.unlink(missing_ok=True)

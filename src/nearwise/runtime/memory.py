@@ -1,0 +1,34 @@
+"""Refuse an allocation that cannot fit, before the system kills the process for it."""
+
+import sys
+from pathlib import Path
+
+from nearwise.errors import NearwiseError
+
+_ALWAYS_FITS = 64 * 2**20  # not worth the time it takes to ask
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def check_fits(size: float, what: str, remedy: str) -> None:
+    """Raise unless `size` more bytes are available."""
+    if size > _ALWAYS_FITS and size > (available := available_bytes()):
+        raise NearwiseError(
+            f"{what} would need {size / 1e9:,.1f} GB of memory, "
+            f"and {available / 1e9:,.1f} GB is available. {remedy}"
+        )
+
+
+def available_bytes() -> int:
+    """The least that the machine, the container and this process's own cap allow."""
+    import psutil
+
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        cap, _ = process.rlimit(psutil.RLIMIT_AS)
+        if cap != psutil.RLIM_INFINITY:
+            room.append(cap - used.vms)
+        if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()) != "max":
+            room.append(int(limit) - used.rss)
+    return max(0, int(min(room)))
