@@ -2,5 +2,8 @@ from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
 from .findings import Finding as Finding
 from .runtime.threads import set_threads as set_threads
+from .tables import ReadingNote as ReadingNote
+from .tables import ReadOptions as ReadOptions
+from .tables import read as read
 
 __version__: str
