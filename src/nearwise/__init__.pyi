@@ -1,3 +1,4 @@
+from . import plot as plot
 from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
 from .findings import Finding as Finding

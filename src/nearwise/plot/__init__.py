@@ -1,0 +1,6 @@
+"""Figures of results, reached as `nw.plot.<name>`.
+
+A plot draws what a result already holds. It takes `ax`, which is matplotlib axes, an empty figure
+to fill, or None for a new pyplot figure, and returns the axes that it drew on. `canvas` has what
+all plots share: panels, colors, a bound on the points drawn, and the way users' text is written.
+"""
