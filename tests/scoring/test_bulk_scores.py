@@ -1,0 +1,137 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from nearwise import NearwiseError
+from nearwise.scoring import SCORES, score_classes, score_numbers
+
+
+def votes(seed, rows, classes, k, settings=3):
+    """Shares of k votes that lean to the truth; with no k, probabilities that all differ."""
+    rng = np.random.default_rng(seed)
+    actual = rng.permutation(np.arange(rows) % classes)
+    leaning = rng.dirichlet(np.ones(classes), (settings, rows)) + 0.3 * np.eye(classes)[actual]
+    leaning /= leaning.sum(axis=2, keepdims=True)
+    probabilities = rng.multinomial(k, leaning) / k if k else leaning
+    return actual, probabilities.argmax(axis=2), probabilities
+
+
+def by_scikit_learn(actual, predicted, probabilities, positive):
+    scored = np.unique(actual) if positive is None else [positive]
+
+    def mean(score):
+        return np.mean([score(actual == c, predicted == c, probabilities[:, c]) for c in scored])
+
+    labels = range(probabilities.shape[1])
+    return {
+        "accuracy": metrics.accuracy_score(actual, predicted),
+        "kappa": metrics.cohen_kappa_score(actual, predicted),
+        "balanced_accuracy": metrics.recall_score(
+            actual, predicted, labels=np.unique(actual), average="macro"
+        ),
+        "roc_auc": mean(lambda a, _, p: metrics.roc_auc_score(a, p)),
+        "pr_auc": mean(lambda a, _, p: metrics.average_precision_score(a, p)),
+        "log_loss": metrics.log_loss(actual, probabilities, labels=labels),
+        "sensitivity": mean(lambda a, b, _: metrics.recall_score(a, b)),
+        "specificity": mean(lambda a, b, _: metrics.recall_score(~a, ~b)),
+        "f1": mean(lambda a, b, _: metrics.f1_score(a, b)),
+    }
+
+
+@pytest.mark.parametrize("k", [1, 7, None])
+@pytest.mark.parametrize(("classes", "positive"), [(2, 0), (2, 1), (5, None), (5, 3)])
+@pytest.mark.parametrize("rows", [11, 300])
+def test_class_scores_equal_scikit_learns(rows, classes, positive, k):
+    actual, predicted, probabilities = votes(rows, rows, classes, k, settings=2)
+    scores = score_classes(actual, predicted, probabilities, positive)
+    for s in range(2):
+        expected = by_scikit_learn(actual, predicted[s], probabilities[s], positive)
+        assert {name: values[s] for name, values in scores.items()} == pytest.approx(expected)
+
+
+def test_means_leave_out_a_class_with_no_actual_rows():
+    actual, predicted, probabilities = votes(0, 200, 4, 5, settings=1)
+    actual[actual == 2] = 0
+    scores = score_classes(actual, predicted, probabilities, None)
+    expected = by_scikit_learn(actual, predicted[0], probabilities[0], None)
+    assert {name: values[0] for name, values in scores.items()} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("only", "defined"),
+    [
+        (0, {"accuracy", "log_loss", "specificity"}),
+        (1, {"accuracy", "log_loss", "sensitivity", "f1"}),
+    ],
+)
+def test_rows_of_one_class_leave_scores_undefined_not_zero(only, defined):
+    _, predicted, probabilities = votes(0, 20, 2, 5, settings=1)
+    scores = score_classes(np.full(20, only), predicted, probabilities, 1)
+    assert {name for name, values in scores.items() if not np.isnan(values[0])} == defined
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_rows_leave_every_score_undefined():
+    nothing = np.empty(0, int)
+    scores = score_classes(nothing, np.empty((2, 0), int), np.empty((2, 0, 3)), None)
+    scores |= score_numbers(np.empty(0), np.empty((2, 0)))
+    assert list(scores) == list(SCORES)
+    assert np.isnan(list(scores.values())).all()
+
+
+def test_a_setting_that_finds_no_positive_has_f1_zero():
+    actual, _, probabilities = votes(0, 20, 2, 5, settings=1)
+    assert score_classes(actual, np.zeros((1, 20), int), probabilities, 1)["f1"] == [0]
+
+
+def test_rounding_noise_does_not_break_ties():
+    actual, predicted, probabilities = votes(1, 500, 3, 8)
+    noise = np.random.default_rng(0).uniform(0, 1e-14, probabilities.shape)
+    names = ["roc_auc", "pr_auc"]
+    clean = score_classes(actual, predicted, probabilities, None, names)
+    noisy = score_classes(actual, predicted, probabilities + noise, None, names)
+    assert list(noisy) == names
+    assert all((clean[name] == noisy[name]).all() for name in names)
+
+
+def test_a_thousand_classes_need_no_matrix():
+    actual, predicted, probabilities = votes(0, 40, 1000, 5, settings=20)
+    score_classes(actual, predicted, probabilities, None)
+    tracemalloc.start()
+    score_classes(actual, predicted, probabilities, None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * 1000 * 8
+
+
+def test_a_score_of_the_other_task_is_refused():
+    with pytest.raises(NearwiseError, match="score for regression cannot be 'kappa'"):
+        score_numbers(np.ones(2), np.ones((1, 2)), names=["kappa"])
+
+
+@pytest.mark.parametrize("offset", [0, 1e12])
+def test_number_scores_equal_scikit_learns_at_any_offset(offset):
+    rng = np.random.default_rng(0)
+    actual = rng.integers(0, 800, 200) / 8
+    predicted = actual + rng.integers(-80, 160, (3, 200)) / 8
+    scores = score_numbers(actual + offset, predicted + offset)
+    for s, row in enumerate(predicted):
+        expected = {
+            "rmse": metrics.root_mean_squared_error(actual, row),
+            "mae": metrics.mean_absolute_error(actual, row),
+            "r2": metrics.r2_score(actual, row),
+            "r2_corr": np.corrcoef(actual, row)[0, 1] ** 2,
+        }
+        assert {name: v[s] for name, v in scores.items()} == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.filterwarnings("error")
+def test_r2_is_undefined_without_variation():
+    flat, varied = np.full(7, 0.1), np.arange(7.0)
+    scores = score_numbers(flat, varied[None])
+    assert np.isnan([scores["r2"], scores["r2_corr"]]).all()
+    scores = score_numbers(varied, np.array([flat, [0.1 + 0.2] * 3 + [0.3] * 4]))
+    assert np.isnan(scores["r2_corr"]).all()
+    assert (scores["r2"] < 0).all()
