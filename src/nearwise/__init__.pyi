@@ -3,6 +3,7 @@ from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
 from .findings import Finding as Finding
 from .runtime.threads import set_threads as set_threads
+from .search import Index as Index
 from .tables import ReadingNote as ReadingNote
 from .tables import ReadOptions as ReadOptions
 from .tables import read as read

@@ -1,0 +1,64 @@
+"""The distances by name."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+from nearwise.errors import NearwiseError, check_choice
+from nearwise.formatting import quoted
+
+NAMES = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "gower")
+_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far apart two rows are. Only "minkowski" has a `p`."""
+
+    name: str = "euclidean"
+    p: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("distance", self.name, NAMES)
+        if self.name == "minkowski":
+            object.__setattr__(self, "p", _checked_power(self.p))
+        elif self.p is not None:
+            raise NearwiseError(
+                f"p belongs to the minkowski distance, not to {self.name}. "
+                f"Leave p out, or use the distance {quoted(f'minkowski:{self.p}')}."
+            )
+
+    @classmethod
+    def parse(cls, text: "str | Distance", p: float | None = None) -> Self:
+        """From a name, such as "manhattan", or "minkowski:3" for "minkowski" with p = 3."""
+        if not isinstance(text, str | Distance):
+            check_choice("distance", text, NAMES)
+        name, colon, written = str(text).strip().lower().partition(":")
+        if not colon:
+            return cls(name, p)
+        try:
+            power = float(written)
+        except ValueError:
+            power = _checked_power(written)
+        if p is not None and p != power:
+            raise NearwiseError(f"The distance {quoted(str(text))} and p = {p} disagree. Give one.")
+        return cls(name.strip(), power)
+
+    @property
+    def power(self) -> float | None:
+        """1, 2, p or infinity in the Minkowski family; None for cosine and Gower."""
+        return _POWERS.get(self.name, self.p)
+
+    def __str__(self) -> str:
+        return self.name if self.p is None else f"{self.name}:{str(self.p).removesuffix('.0')}"
+
+
+def _checked_power(p: object) -> float:
+    if isinstance(p, bool) or not isinstance(p, Real) or not float(p) >= 1:
+        given = "" if p is None else f", not {quoted(p)}"
+        raise NearwiseError(
+            f"The minkowski distance needs a power p of at least 1{given}. "
+            "Write it as in 'minkowski:3'."
+        )
+    return float(p)
