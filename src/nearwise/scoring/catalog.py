@@ -1,5 +1,6 @@
 """The scores by name: what each is for, which way is better, and how to read it."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -81,3 +82,8 @@ def score_names(task: Task, names: Iterable[str] | None = None) -> list[str]:
     if names is None:
         return list(_NAMES[task])
     return [check_choice(f"The score for {task}", name, _NAMES[task]) for name in names]
+
+
+def or_none(value: float | None) -> float | None:
+    """A figure as results hold it: None, not NaN, where it is undefined."""
+    return float(value) if value is not None and math.isfinite(value) else None

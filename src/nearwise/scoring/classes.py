@@ -9,7 +9,6 @@ from nearwise.scoring.catalog import score_names
 from nearwise.scoring.kernels import rank_classes
 from nearwise.scoring.margins import Margins, class_mean
 
-PROBABILITY_SCORES = ("roc_auc", "pr_auc", "log_loss")
 _CLIP = float(np.finfo(np.float64).eps)
 
 

@@ -11,11 +11,20 @@ from nearwise.errors import NearwiseError, suggestion
 from nearwise.formatting import quoted
 
 _AFFIRMATIVE = ("1", "true", "yes")
+MOST_CLASSES = 2000  # a confusion matrix grows with the square
 
 
 def sorted_labels(series: pl.Series) -> list[Any]:
     """The distinct values in their own type, ascending; ordered levels keep their order."""
     return series.drop_nulls().unique().sort().to_list()
+
+
+def check_class_count(classes: int) -> None:
+    if classes > MOST_CLASSES:
+        raise NearwiseError(
+            f"There are {classes:,} different labels, and at most {MOST_CLASSES:,} classes can be "
+            "scored. Check that this is the column of classes; for amounts, use regression."
+        )
 
 
 def choose_positive(

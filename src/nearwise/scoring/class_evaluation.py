@@ -1,0 +1,157 @@
+"""The evaluation of predicted classes and their probabilities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import polars as pl
+
+from nearwise.arrays import State
+from nearwise.formatting import decimal, p_value, quoted
+from nearwise.scoring import layout
+from nearwise.scoring.catalog import STATISTICS, Task, or_none
+from nearwise.scoring.curves import Curves
+from nearwise.scoring.evaluation import Evaluation
+from nearwise.scoring.matrix import Confusion
+from nearwise.scoring.significance import agreement_p_value
+from nearwise.views import Block, Grid, Section, plain
+
+_HEADLINE_CLASSES = 3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClassEvaluation(Evaluation):
+    """`guess` is the label that guessing always names.
+
+    The tables of probabilities cover the positive one of two classes, and otherwise each class
+    against the rest.
+    """
+
+    task: ClassVar[Task] = "classification"
+    confusion: Confusion
+    curves: Curves
+    guess_code: int
+
+    @property
+    def positive(self) -> Any:
+        return self.confusion.positive
+
+    @property
+    def guess(self) -> Any:
+        return self.confusion.labels[self.guess_code]
+
+    @cached_property
+    def auc(self) -> pl.DataFrame:
+        """class, auc, its DeLong interval lower and upper, pr_auc, error_bound."""
+        return self._labelled(self.curves.areas)
+
+    @cached_property
+    def roc(self) -> pl.DataFrame:
+        """class, threshold, false_positive_rate, true_positive_rate."""
+        return self._labelled(self.curves.roc())
+
+    @cached_property
+    def precision_recall(self) -> pl.DataFrame:
+        """class, threshold, recall, precision."""
+        return self._labelled(self.curves.precision_recall())
+
+    @cached_property
+    def calibration(self) -> pl.DataFrame:
+        """class, and for each tenth that has rows: mean probability, observed share, n."""
+        return self._labelled(self.curves.bins)
+
+    def _labelled(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(self.confusion.label_series.gather(table["class"]))
+
+    @cached_property
+    def guessing_p_value(self) -> float | None:
+        """Of kappa, not accuracy, which a useful model of a rare class may never raise."""
+        return or_none(agreement_p_value(self.confusion.matrix))
+
+    @property
+    def verdict(self) -> str:
+        if self.guessing_p_value is None:
+            return "These rows are all of one class, so they cannot show that it beats guessing."
+        word, p = self.confusion.kappa_word, p_value(self.guessing_p_value)
+        if not self.beats_guessing:
+            ranks = ", though its probabilities rank rows better than chance" * self._ranks_well()
+            return f"Its predictions are not clearly better than guessing ({p}){ranks}."
+        if (self.scores["accuracy"] or 0) <= (self.baseline["accuracy"] or 0):
+            return (
+                f"The model beats guessing on kappa, which is {word} ({p}), but always naming "
+                f"{quoted(self.guess)} is at least as accurate."
+            )
+        return f"The model beats guessing ({p}), and its kappa is {word}."
+
+    def _ranks_well(self) -> bool:
+        lower = self.auc["lower"].drop_nulls()
+        return len(lower) > 0 and bool((lower > 0.5).all())
+
+    def headline(self, score: str | None = None) -> list[Block]:
+        blocks: list[Block] = [self._score_grid(["accuracy", "kappa", "roc_auc"], score)]
+        blocks.append(self.verdict)
+        labels, matrix = self.confusion.labels, self.confusion.matrix
+        if len(labels) <= _HEADLINE_CLASSES and (grid := layout.matrix_grid(labels, matrix)):
+            blocks.append(grid)
+        return blocks
+
+    def sections(self) -> list[Section]:
+        about = (
+            "means over the classes, each against the rest"
+            if self.positive is None
+            else f"for the positive class, {quoted(self.positive)}"
+        )
+        note = (
+            f"Guessing always names {quoted(self.guess)}, the most common class in training. "
+            f"Sensitivity, specificity, F1 and the AUCs are {about}."
+        )
+        columns = {label: STATISTICS[name] for name, label in layout.CLASS_COLUMNS.items()}
+        return [
+            self._scores_section(note),
+            *self._findings_sections(),
+            *self.confusion.details(),
+            Section("Area under the ROC curve", self._auc_blocks()),
+            layout.legend(self._meanings() | columns),
+        ]
+
+    def _auc_blocks(self) -> list[Block]:
+        shown, blocks = layout.weakest(self.auc, "auc", "auc")
+        rows = [
+            [layout.short(label), decimal(auc), _interval(lower, upper), decimal(precision)]
+            for label, auc, lower, upper, precision, _ in shown.rows()
+        ]
+        blocks.append(Grid(["class", "ROC AUC", "95% interval (DeLong)", "PR AUC"], rows))
+        if shown["lower"].has_nulls():
+            blocks.append("An AUC needs a row in the class and one outside; an interval, two each.")
+        if bound := max(self.auc["error_bound"]):
+            blocks.append(
+                "So many probabilities differ that close ones were counted as ties. That moves no "
+                f"ROC AUC by more than {bound:.1e}."
+            )
+        return blocks
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("positive", "guess", "confusion", "auc", "roc", "precision_recall", "calibration")
+        return super().to_dict() | {name: plain(getattr(self, name)) for name in names}
+
+    def to_state(self) -> State:
+        return super().to_state() | {
+            "confusion": self.confusion.to_state(),
+            "curves": self.curves.to_state(),
+            "guess": self.guess_code,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "ClassEvaluation":
+        confusion = Confusion.from_state(state["confusion"])
+        classes = len(confusion.labels)
+        return cls(
+            **cls._fields_from_state(state),
+            confusion=confusion,
+            curves=Curves.from_state(state["curves"], classes),
+            guess_code=range(classes).index(state["guess"]),
+        )
+
+
+def _interval(lower: float | None, upper: float | None) -> str:
+    return decimal(None) if lower is None else f"{decimal(lower)} to {decimal(upper)}"

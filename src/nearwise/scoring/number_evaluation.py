@@ -1,0 +1,76 @@
+"""The evaluation of predicted numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import State
+from nearwise.formatting import number, p_value, percent
+from nearwise.scoring import layout
+from nearwise.scoring.catalog import Task, or_none
+from nearwise.scoring.evaluation import Evaluation
+from nearwise.scoring.significance import gain_p_value
+from nearwise.views import Block, Section, plain
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NumberEvaluation(Evaluation):
+    """`guess` is what guessing always says; `sample` has `actual` and `predicted` for a plot.
+
+    A row's gain is guessing's squared error less the model's. `gain` holds their mean and their
+    centred sum of squares.
+    """
+
+    task: ClassVar[Task] = "regression"
+    guess: float
+    sample: pl.DataFrame
+    gain: tuple[float, float]
+
+    @cached_property
+    def guessing_p_value(self) -> float | None:
+        return or_none(gain_p_value(*self.gain, self.n))
+
+    @property
+    def verdict(self) -> str:
+        model, guessing = self.scores["rmse"], self.baseline["rmse"]
+        if self.guessing_p_value is None or model is None or guessing is None:
+            return "These rows cannot show whether the model beats guessing the mean."
+        if model >= guessing:
+            return "The model is no better than guessing the mean: its RMSE is not lower."
+        change = f"RMSE is {percent(1 - model / guessing)} lower"
+        p = p_value(self.guessing_p_value)
+        if self.beats_guessing:
+            return f"The model beats guessing the mean: its {change} ({p})."
+        return f"Its {change} than guessing the mean, but that could be luck ({p})."
+
+    def headline(self, score: str | None = None) -> list[Block]:
+        return [self._score_grid(["rmse", "mae", "r2"], score), self.verdict]
+
+    def sections(self) -> list[Section]:
+        note = f"Guessing always says {number(self.guess)}, the mean in training."
+        legend = layout.legend(self._meanings())
+        return [self._scores_section(note), *self._findings_sections(), legend]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"guess": self.guess, "sample": plain(self.sample)}
+
+    def to_state(self) -> State:
+        return super().to_state() | {
+            "guess": self.guess,
+            "sample": self.sample.to_numpy(order="c"),
+            "gain": np.array(self.gain),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "NumberEvaluation":
+        actual, predicted = np.asarray(state["sample"], np.float64).T
+        mean, squares = map(float, state["gain"])
+        return cls(
+            **cls._fields_from_state(state),
+            guess=float(state["guess"]),
+            sample=pl.DataFrame({"actual": actual, "predicted": predicted}),
+            gain=(mean, squares),
+        )

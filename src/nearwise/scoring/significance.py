@@ -1,0 +1,90 @@
+"""Intervals and tests. scipy.special is imported on use, so that predicting never pays for it."""
+
+import math
+
+import numpy as np
+
+from nearwise.arrays import Floats, Ints
+
+LEVEL = 0.05
+_Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
+
+
+def exact_interval(hits: int, n: int) -> tuple[float, float]:
+    """The Clopper-Pearson 95% interval for a share."""
+    from scipy.special import betaincinv
+
+    lower = betaincinv(hits, n - hits + 1, LEVEL / 2) if hits else 0.0
+    upper = betaincinv(hits + 1, n - hits, 1 - LEVEL / 2) if hits < n else 1.0
+    return float(lower), float(upper)
+
+
+def binomial_p_value(hits: int, n: int, rate: float) -> float:
+    """The chance of at least `hits` in `n` tries at that rate."""
+    from scipy.special import betainc
+
+    return float(betainc(hits, n - hits + 1, rate)) if hits else 1.0
+
+
+def symmetry_p_value(counts: Ints) -> float:
+    """McNemar's test with continuity correction; beyond two classes, Bowker's.
+
+    A pair of classes that is never confused says nothing, and adds no degree of freedom.
+    """
+    from scipy.special import chdtrc
+
+    first, second = np.triu(counts + counts.T, 1).nonzero()
+    if len(first) == 0:
+        return math.nan
+    one_way, other_way = counts[first, second], counts[second, first]
+    correction = 1.0 if len(counts) == 2 else 0.0
+    gaps = np.maximum(np.abs(one_way - other_way) - correction, 0)
+    return float(chdtrc(len(first), (gaps**2 / (one_way + other_way)).sum()))
+
+
+def agreement_p_value(counts: Ints) -> float:
+    """One-sided test that kappa is above 0: more hits than the same predictions get shuffled.
+
+    The variance is the larger of that under shuffling and that observed. The first alone would
+    be convinced by one lucky hit in a rare class, and the second by a few rows with no miss.
+    """
+    n = int(counts.sum())
+    actual, predicted = counts.sum(axis=0) / n, counts.sum(axis=1) / n
+    if np.count_nonzero(actual) < 2:
+        return math.nan
+    chance = (actual * predicted).sum()
+    shuffled = chance + chance**2 - (actual * predicted * (actual + predicted)).sum()
+    rows, columns = counts.nonzero()
+    influence = (rows == columns) - actual[rows] - predicted[columns]
+    observed = _sum_of_squares(influence, counts[rows, columns]) / n
+    variance = max(shuffled, observed) * n * n / (n - 1)
+    excess = np.trace(counts) - n * chance - 0.5
+    return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0
+
+
+def gain_p_value(mean: float, squares: float, n: int) -> float:
+    """One-sided t-test that a mean is above 0, given the centred sum of squares."""
+    from scipy.special import stdtr
+
+    if n < 2:
+        return math.nan
+    if squares == 0:
+        return 0.0 if mean > 0 else 1.0
+    return float(stdtr(n - 1, -mean / math.sqrt(squares / (n - 1) / n)))
+
+
+def delong_interval(auc: float, positives: Ints, negatives: Ints) -> tuple[float, float]:
+    """DeLong's 95% interval, from the rows at each probability, highest first."""
+    m, n = int(positives.sum()), int(negatives.sum())
+    if min(m, n) < 2:
+        return math.nan, math.nan
+    negatives_above = (negatives.cumsum() - negatives / 2) / n
+    positives_above = (positives.cumsum() - positives / 2) / m
+    variance = _sum_of_squares(negatives_above, positives) / (m * (m - 1))
+    variance += _sum_of_squares(positives_above, negatives) / (n * (n - 1))
+    margin = _Z * math.sqrt(variance)
+    return max(auc - margin, 0.0), min(auc + margin, 1.0)
+
+
+def _sum_of_squares(values: Floats, counts: Ints) -> float:
+    return float((counts * (values - np.average(values, weights=counts)) ** 2).sum())

@@ -1,0 +1,193 @@
+"""Running totals that take rows batch by batch, in flat memory, and end in an evaluation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import Floats, Ints, State
+from nearwise.errors import NearwiseError
+from nearwise.findings import Finding
+from nearwise.formatting import quoted
+from nearwise.scoring.catalog import Task, or_none, score_names
+from nearwise.scoring.class_evaluation import ClassEvaluation
+from nearwise.scoring.classes import of_actual, surprise
+from nearwise.scoring.curves import Curves
+from nearwise.scoring.evaluation import Evaluation
+from nearwise.scoring.labels import check_class_count, sorted_labels
+from nearwise.scoring.matrix import Confusion
+from nearwise.scoring.moments import Moments, Spread
+from nearwise.scoring.number_evaluation import NumberEvaluation
+from nearwise.scoring.ranking import Ranking
+
+CELLS_IN_ALL = 2**18
+LEAST_CELLS_PER_CLASS = 2**11
+SAMPLE_ROWS = 2000
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # multiples of the golden ratio spread evenly
+
+
+class ClassTally:
+    """Counts predicted classes. `guess` is the training rows' share of each of `labels`."""
+
+    def __init__(
+        self, labels: Sequence[Any], positive: int | None, guess: Sequence[float] | Floats
+    ) -> None:
+        check_class_count(len(labels))
+        self._codes = {label: code for code, label in enumerate(labels)}
+        self._known, self._positive = len(labels), positive
+        self._guess = np.asarray(guess, np.float64) / np.sum(guess)
+        self._matrix = np.zeros((len(labels), len(labels)), np.int64)
+        self._only_positive = positive is not None and len(labels) == 2
+        self._rankings = {code: Ranking.flat() for code in self._ranked(len(labels))}
+        self._surprise, self._left_out = 0.0, 0
+
+    def _ranked(self, classes: int) -> list[int]:
+        return [c for c in range(classes) if c == self._positive or not self._only_positive]
+
+    def codes(self, actual: pl.Series) -> Ints:
+        """Codes for `add`, with -1 for a missing label.
+
+        A label that the model never saw gets a new code, and its rows count as misses.
+        """
+        labels = sorted_labels(actual)
+        unseen = [label for label in labels if label not in self._codes]
+        check_class_count(len(self._codes) + len(unseen))
+        self._codes |= {label: code for code, label in enumerate(unseen, len(self._codes))}
+        self._matrix = np.pad(self._matrix, (0, len(unseen))) if unseen else self._matrix
+        by_rank = np.array([-1, *(self._codes[label] for label in labels)])
+        return by_rank[actual.rank("dense").fill_null(0).to_numpy()]
+
+    @property
+    def unseen(self) -> list[Any]:
+        """The actual labels met so far that the model never saw, in order."""
+        return sorted(list(self._codes)[self._known :])
+
+    def add(self, actual: Ints, predicted: Ints, probabilities: Floats) -> None:
+        """Count a batch: (rows,), (rows,) and (rows, classes). A code of -1 leaves its row out."""
+        kept = (actual >= 0) & (predicted >= 0)
+        if not kept.all():
+            self._left_out += int((~kept).sum())
+            actual, predicted, probabilities = actual[kept], predicted[kept], probabilities[kept]
+        if len(actual) == 0:
+            return
+        np.add.at(self._matrix.reshape(-1), predicted * len(self._matrix) + actual, 1)
+        known = actual < self._known
+        self._surprise += float(surprise(of_actual(actual * known, probabilities) * known).sum())
+        limit = max(CELLS_IN_ALL // len(self._rankings), LEAST_CELLS_PER_CLASS)
+        for code, ranking in self._rankings.items():
+            column = np.ascontiguousarray(probabilities[:, code], np.float64)
+            self._rankings[code] = ranking.with_rows(column, actual == code, limit)
+
+    def evaluation(self, findings: Iterable[Finding] = ()) -> ClassEvaluation:
+        _check_rows(int(self._matrix.sum()))
+        labels = [*list(self._codes)[: self._known], *self.unseen]
+        order = [self._codes[label] for label in labels]
+        confusion = Confusion(labels, self._matrix[np.ix_(order, order)], self._positive)
+        shares = np.pad(self._guess, (0, len(labels) - self._known))
+        sizes, n = confusion.matrix.sum(axis=0), confusion.n
+        # To an unseen class the model, like guessing, gives every row the probability 0.
+        flat = {c: Ranking.flat(shares[c], sizes[c], n - sizes[c]) for c in self._ranked(len(sizes))}
+        rankings = flat | self._rankings
+        scores = _class_scores(confusion, rankings, self._surprise)
+        guessed = np.outer(np.arange(len(sizes)) == shares.argmax(), sizes)
+        baseline = _class_scores(
+            Confusion(labels, guessed, self._positive), flat, (surprise(shares) * sizes).sum()
+        )
+        undefined = {name: _why_not(name, confusion) for name in scores if scores[name] is None}
+        return ClassEvaluation(
+            *(n, self._left_out, scores, baseline, undefined, list(findings)),
+            confusion=confusion,
+            curves=Curves.of(rankings),
+            guess_code=int(shares.argmax()),
+        )
+
+
+def _class_scores(
+    confusion: Confusion, rankings: Mapping[int, Ranking], total_surprise: float
+) -> dict[str, float | None]:
+    scored = confusion.margins.scored(confusion.positive_code).tolist()
+    auc, precision = np.mean([rankings[code].areas() for code in scored], axis=0)
+    log_loss = total_surprise / confusion.n
+    scores = {**confusion.scores, "roc_auc": auc, "pr_auc": precision, "log_loss": log_loss}
+    return {name: or_none(scores[name]) for name in score_names("classification")}
+
+
+def _why_not(name: str, confusion: Confusion) -> str:
+    present = confusion.margins.present()
+    if len(present) == 1 and name not in ("sensitivity", "f1"):
+        return f"every row is of the class {quoted(confusion.labels[present[0]])}."
+    return f"no row is of the positive class, {quoted(confusion.positive)}."
+
+
+class NumberTally:
+    """Sums up predicted numbers. `guess` is the training rows' mean."""
+
+    def __init__(self, guess: float) -> None:
+        self._guess = float(guess)
+        self._sums: tuple[Moments, Spread] | None = None
+        self._rows, self._left_out = 0, 0
+        self._sample, self._lots = np.empty((0, 2)), np.empty(0, np.uint64)
+
+    def add(self, actual: Floats, predicted: Floats) -> None:
+        """Count a batch. A NaN in either array leaves its row out."""
+        kept = ~(np.isnan(actual) | np.isnan(predicted))
+        self._left_out += int((~kept).sum())
+        actual, predicted = actual[kept], predicted[kept]
+        if len(actual) == 0:
+            return
+        guessed = np.full(len(actual), self._guess)
+        with np.errstate(over="ignore", invalid="ignore"):
+            moments = Moments.of(actual, np.stack([predicted, guessed]))
+            gain, _ = Spread.centre((actual - guessed) ** 2 - (actual - predicted) ** 2.0)
+            if self._sums is not None:
+                moments, gain = self._sums[0] + moments, self._sums[1] + gain
+        self._sums = moments, gain
+        self._draw(np.column_stack([actual, predicted]))
+
+    def _draw(self, pairs: Floats) -> None:
+        """Keep the rows with the lowest lots. A lot depends only on its row's number."""
+        numbers = np.arange(self._rows, self._rows + len(pairs), dtype=np.uint64)
+        self._rows += len(pairs)
+        lots = np.concatenate([self._lots, numbers * _SCATTER])
+        last = min(SAMPLE_ROWS, len(lots)) - 1
+        kept = lots <= np.partition(lots, last)[last]
+        self._sample, self._lots = np.concatenate([self._sample, pairs])[kept], lots[kept]
+
+    def evaluation(self, findings: Iterable[Finding] = ()) -> NumberEvaluation:
+        _check_rows(self._rows)
+        assert self._sums is not None
+        moments, gain = self._sums
+        with np.errstate(over="ignore", invalid="ignore"):
+            both = moments.scores()
+        scores, baseline = ({name: or_none(both[name][i]) for name in both} for i in (0, 1))
+        undefined = {name: _why_no_number(moments) for name in scores if scores[name] is None}
+        return NumberEvaluation(
+            *(self._rows, self._left_out, scores, baseline, undefined, list(findings)),
+            guess=self._guess,
+            sample=pl.DataFrame(self._sample, ["actual", "predicted"], orient="row"),
+            gain=(float(gain.mean), float(gain.squares)),
+        )
+
+
+def _why_no_number(moments: Moments) -> str:
+    if not np.isfinite([moments.actual.squares, moments.squared_error[0]]).all():
+        return "the values are too large to square."
+    if moments.actual.squares == 0:
+        return "the actual values are all the same."
+    return "the predictions are all the same."
+
+
+def _check_rows(n: int) -> None:
+    if n == 0:
+        raise NearwiseError(
+            "There is nothing to score: no row has both an actual value and a prediction. "
+            "Give rows whose target is filled in."
+        )
+
+
+def evaluation_from_state(state: State) -> Evaluation:
+    """The evaluation that gave `state`. Nonsense raises ValueError, KeyError or TypeError."""
+    kinds: dict[Task, type[ClassEvaluation | NumberEvaluation]]
+    kinds = {"classification": ClassEvaluation, "regression": NumberEvaluation}
+    return kinds[state["task"]].from_state(state)
