@@ -87,7 +87,9 @@ class ClassTally:
         shares = np.pad(self._guess, (0, len(labels) - self._known))
         sizes, n = confusion.matrix.sum(axis=0), confusion.n
         # To an unseen class the model, like guessing, gives every row the probability 0.
-        flat = {c: Ranking.flat(shares[c], sizes[c], n - sizes[c]) for c in self._ranked(len(sizes))}
+        flat = {
+            c: Ranking.flat(shares[c], sizes[c], n - sizes[c]) for c in self._ranked(len(sizes))
+        }
         rankings = flat | self._rankings
         scores = _class_scores(confusion, rankings, self._surprise)
         guessed = np.outer(np.arange(len(sizes)) == shares.argmax(), sizes)
