@@ -1,6 +1,9 @@
 from . import plot as plot
 from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
+from .features import FittedRecipe as FittedRecipe
+from .features import Recipe as Recipe
+from .features import boxcox as boxcox
 from .findings import Finding as Finding
 from .runtime.threads import set_threads as set_threads
 from .scoring import Confusion as Confusion

@@ -1,0 +1,24 @@
+"""From a typed table to coordinates.
+
+    Recipe        what the user asks for
+    Plan          each column's role, decided once from the training rows
+    Prepared      the used columns as numpy arrays; nothing is learned yet
+    FittedRecipe  what some of those rows teach: medians, lambdas, scales, levels, word weights
+
+Tuning prepares once and fits once per resample, so `Prepared.fit` and `FittedRecipe.apply` touch
+no polars, and leave names and summaries until they are asked for.
+
+A `Prepared` is a list of parts: one block of all numbers and flags (`numeric`), and one part for
+each category (`categories`) and text column (`text`). Fitting a part gives a step (`steps`), which
+is plain numbers and writes its own run of coordinates. A number passes through `curves`, `medians`
+and `scaling`, in that order.
+"""
+
+from nearwise.features.curves import boxcox
+from nearwise.features.fitted import FittedRecipe
+from nearwise.features.plan import Plan, plan_columns
+from nearwise.features.prepared import Prepared
+from nearwise.features.recipe import Recipe
+from nearwise.features.target import Target
+
+__all__ = ["FittedRecipe", "Plan", "Prepared", "Recipe", "Target", "boxcox", "plan_columns"]

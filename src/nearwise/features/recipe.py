@@ -1,0 +1,150 @@
+"""What the user asks to be done with the columns."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from nearwise.arrays import State
+from nearwise.errors import NearwiseError, check_choice, check_count, warn
+from nearwise.features import options
+from nearwise.features.curves import Transform
+from nearwise.features.fitted import FittedRecipe
+from nearwise.features.options import option_name
+from nearwise.features.plan import plan_columns
+from nearwise.features.scaling import SCALES
+from nearwise.features.target import Target
+from nearwise.formatting import quoted
+from nearwise.tables import TableLike, as_table
+
+Names = str | Iterable[str] | None
+DUMMIES = ("all", "drop-most-frequent")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Recipe:
+    """How columns become coordinates. Every step is learned anew inside each resample.
+
+    Wherever a column is named, a pattern with * and ? serves too. A mapping may also be written
+    as on the command line: "column=setting", or a list of those.
+
+    drop: columns to leave out.
+    keep: columns to use although they look like identifiers or free text.
+    categorical: columns to treat as categories, such as codes written as numbers.
+    also_categorical: number columns to use both as a number and as a category.
+    ordered: {column: its levels from lowest to highest}. The position becomes a number.
+    scale: "standard", "range", "robust" or None.
+    transform: "boxcox", "yeojohnson", "log" or "rank" for all numbers, or {column: one of them}.
+        "boxcox:0.5" fixes lambda.
+    lump: how many of the most frequent levels to keep, for all categories or by column.
+    dummies: "all" levels get a 0/1 column, or "drop-most-frequent".
+    keywords: {column: words}. Each word becomes a 0/1 flag for whether the text contains it.
+    match_case: whether keywords must match in upper and lower case too.
+    text: columns of free text to turn into coordinates by TF-IDF and SVD.
+    text_dimensions: how many coordinates each of those gets.
+    """
+
+    drop: tuple[str, ...]
+    keep: tuple[str, ...]
+    categorical: tuple[str, ...]
+    also_categorical: tuple[str, ...]
+    ordered: Mapping[str, tuple[str, ...]]
+    scale: str | None
+    transform: Mapping[str, str | None]
+    lump: Mapping[str, int | None]
+    dummies: str
+    keywords: Mapping[str, tuple[str, ...]]
+    match_case: bool
+    text: tuple[str, ...]
+    text_dimensions: int
+
+    def __init__(
+        self,
+        drop: Names = (),
+        categorical: Names = (),
+        scale: str | None = "standard",
+        transform: Names | Mapping[str, str | None] = None,
+        lump: Names | int | Mapping[str, int | None] = None,
+        keywords: Names | Mapping[str, Names] = None,
+        text: Names = (),
+        dummies: str = "all",
+        *,
+        keep: Names = (),
+        also_categorical: Names = (),
+        ordered: Names | Mapping[str, Sequence[str | float]] = None,
+        match_case: bool = False,
+        text_dimensions: int = 64,
+    ) -> None:
+        vars(self).update(
+            drop=options.column_names("drop", drop),
+            keep=options.column_names("keep", keep),
+            categorical=options.column_names("categorical", categorical),
+            also_categorical=options.column_names("also_categorical", also_categorical),
+            ordered=options.words_by_column("ordered", ordered),
+            scale=_scale(scale),
+            transform=options.setting_by_column("transform", transform, _transform),
+            lump=options.setting_by_column("lump", lump, options.level_count),
+            dummies=check_choice(option_name("dummies"), dummies, DUMMIES),
+            keywords=options.words_by_column("keywords", keywords),
+            match_case=_switch("match_case", match_case),
+            text=options.column_names("text", text),
+            text_dimensions=check_count(option_name("text_dimensions"), text_dimensions),
+        )
+
+    def fit(self, table: TableLike, target: str | None = None) -> FittedRecipe:
+        """Learn every step from a table's rows: those that have a target, if one is named."""
+        frame = as_table(table)
+        reserved = [] if target is None else [Target.parse(target, frame.columns).column]
+        known = frame.get_column(reserved[0]).is_not_null() if reserved else pl.Series([True])
+        row_numbers = None if known.all() else known.arg_true().to_numpy().astype("int64")
+        if row_numbers is not None:
+            frame = frame.filter(known)
+        plan = plan_columns(frame, self, reserved)
+        for finding in plan.findings:
+            if finding.code == "not_positive":  # the one case of doing other than was asked
+                warn(finding.message)
+        return plan.prepare(frame, row_numbers).fit()
+
+    def to_state(self) -> State:
+        return {name: _as_json(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Recipe":
+        return cls(**state)
+
+    def __hash__(self) -> int:
+        return hash((self.drop, self.categorical, self.scale))
+
+    def __repr__(self) -> str:
+        default = Recipe()
+        changed = (f.name for f in dataclasses.fields(self))
+        shown = [
+            f"{name}={getattr(self, name)!r}"
+            for name in changed
+            if getattr(self, name) != getattr(default, name)
+        ]
+        return f"Recipe({', '.join(shown)})"
+
+
+def _scale(given: object) -> str | None:
+    if given is None or given == "none":
+        return None
+    return check_choice(option_name("scale"), given, (*SCALES, "none"))
+
+
+def _transform(given: object) -> str | None:
+    return None if given is None or given == "none" else str(Transform.parse(given))
+
+
+def _switch(field: str, given: object) -> bool:
+    if not isinstance(given, bool):
+        raise NearwiseError(f"{option_name(field)} must be True or False, not {quoted(given)}.")
+    return given
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _as_json(item) for key, item in value.items()}
+    return list(value) if isinstance(value, tuple) else value

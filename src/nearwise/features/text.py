@@ -1,0 +1,180 @@
+"""The step that turns free text into coordinates: TF-IDF, reduced by SVD.
+
+Words are counted once, when the column is prepared. Which words count, their weights and the
+directions are learned by each fit. Only fitting needs scikit-learn.
+"""
+
+import functools
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import Floats, Ints, State
+from nearwise.features.steps import (
+    Coordinate,
+    PartKey,
+    Surprises,
+    Treatment,
+    require,
+    stored_floats,
+    stored_texts,
+)
+from nearwise.formatting import counted
+from nearwise.runtime.memory import check_fits
+from nearwise.runtime.threads import chunks
+
+Sparse = Any  # a scipy.sparse.csr_array, which is imported only where there is text
+
+# Scripts written without spaces count character by character.
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]{2,}"
+_MOST_WORDS = 20_000
+_ROWS_AT_ONCE = 2**15
+# A text column's coordinates together vary as much as this many standardised numbers.
+TEXT_WEIGHT = 4.0
+
+
+@dataclass(eq=False)
+class TextColumn:
+    column: str
+    dimensions: int
+    words: list[str]  # sorted
+    frequencies: Sparse  # rows x words: 1 + log(how often the row has the word)
+
+    @classmethod
+    def of(cls, series: pl.Series, dimensions: int) -> "TextColumn":
+        from scipy import sparse
+
+        tokens = series.cast(pl.String).fill_null("").str.to_lowercase().str.extract_all(_WORD)
+        starts = np.concatenate([[0], np.cumsum(tokens.list.len().to_numpy(), dtype=np.int64)])
+        flat = tokens.explode().drop_nulls()
+        words = flat.unique().sort()
+        codes = flat.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int64)
+        shape = (series.len(), len(words))
+        frequencies = sparse.csr_array((np.ones(len(codes)), codes, starts), shape=shape)
+        frequencies.sum_duplicates()
+        frequencies.data = 1 + np.log(frequencies.data)
+        return cls(series.name, dimensions, words.to_list(), frequencies)
+
+    @property
+    def key(self) -> PartKey:
+        return ("text", self.column)
+
+    def select(self, columns: Collection[str]) -> "TextColumn | None":
+        return self if self.column in columns else None
+
+    def fit(self, rows: Ints, gower: bool) -> "TextStep":
+        frequencies = self.frequencies[rows]
+        in_rows = np.bincount(frequencies.indices, minlength=len(self.words))
+        # A word of a single row makes no two rows alike.
+        common = np.argsort(-in_rows, kind="stable")[: min((in_rows > 1).sum(), _MOST_WORDS)]
+        kept = np.sort(common)
+        frequencies = frequencies[:, kept]
+        rarity = 1 + np.log((1 + len(rows)) / (1 + in_rows[kept]))
+        projection = rarity[:, None] * _directions(frequencies, rarity, self.dimensions)
+        points = _unit_rows(frequencies @ projection)
+        spread = float(np.sqrt(points.var(axis=0).sum() / TEXT_WEIGHT))
+        words = [self.words[code] for code in kept]
+        scale = spread if spread > 1e-9 else np.inf
+        return TextStep(self.column, words, projection, points.mean(axis=0), scale)
+
+
+def _directions(frequencies: Sparse, rarity: Floats, dimensions: int) -> Floats:
+    """Words x directions: the leading singular vectors of the TF-IDF rows."""
+    from sklearn.preprocessing import normalize
+    from sklearn.utils.extmath import randomized_svd
+
+    if frequencies.shape[1] == 0:
+        return np.zeros((0, 1))
+    count = min(dimensions, *frequencies.shape)
+    check_fits(
+        8 * 4 * count * sum(frequencies.shape),
+        f"Reducing {frequencies.shape[0]:,} rows of text to {count:,} coordinates",
+        "Use fewer rows, or a smaller text_dimensions (--text-dimensions).",
+    )
+    weighted = normalize(frequencies.multiply(rarity).tocsr())
+    # Never transposed, so the random start belongs to the words, and row order does not matter.
+    _, sizes, directions = randomized_svd(
+        weighted, count, n_iter=4, transpose=False, flip_sign=False, random_state=0
+    )
+    directions = directions[sizes > 1e-8 * sizes[0]]
+    signs = np.sign(directions @ np.sqrt(np.arange(1, len(rarity) + 1)))
+    return np.ascontiguousarray(directions.T * np.where(signs, signs, 1))
+
+
+def _unit_rows(points: Floats) -> Floats:
+    """Each row at length 1, so that a long text and a short one on the same subject are near."""
+    lengths = np.sqrt((points * points).sum(axis=1, keepdims=True))
+    unit: Floats = points / np.where(lengths > 1e-9, lengths, np.inf)
+    return unit
+
+
+@dataclass(eq=False)
+class TextStep:
+    column: str
+    words: list[str]
+    projection: Floats  # words x coordinates, with each word's rarity folded in
+    center: Floats
+    scale: float
+
+    @property
+    def key(self) -> PartKey:
+        return ("text", self.column)
+
+    @property
+    def width(self) -> int:
+        return len(self.center)
+
+    @property
+    def scales(self) -> Floats:
+        return np.full(self.width, self.scale)
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.words)}
+
+    def write(self, part: TextColumn, rows: Ints, out: Floats, start: int) -> None:
+        positions = np.array([self._positions.get(word, -1) for word in part.words], dtype=np.int64)
+        known = np.flatnonzero(positions >= 0)
+        projection = self.projection[positions[known]]
+        for some in chunks(len(rows), _ROWS_AT_ONCE):
+            points = _unit_rows(part.frequencies[rows[some]][:, known] @ projection)
+            out[some, start : start + self.width] = (points - self.center) / self.scale + 0.0
+
+    def read(self, frame: pl.DataFrame, first_row: int, surprises: Surprises) -> TextColumn:
+        return TextColumn.of(frame.get_column(self.column), self.width)
+
+    def coordinates(self) -> list[Coordinate]:
+        # Directions learned from other rows are other coordinates, even at the same position.
+        digest = zlib.crc32(self.projection.tobytes())
+        return [
+            Coordinate(self.column, "text", ("text", at, digest), f"{self.column} text {at + 1}")
+            for at in range(self.width)
+        ]
+
+    def treatments(self) -> list[Treatment]:
+        done = f"TF-IDF of {counted(len(self.words), 'word')}, reduced to {self.width}"
+        if np.isinf(self.scale):
+            done = "no word tells its rows apart, so it counts for nothing"
+        return [Treatment(self.column, "text", done)]
+
+    def to_state(self) -> State:
+        return {
+            "step": "text",
+            "column": self.column,
+            "words": self.words,
+            "projection": self.projection,
+            "center": self.center,
+            "scale": 0.0 if np.isinf(self.scale) else self.scale,  # 0 marks a constant
+        }
+
+    @classmethod
+    def from_state(cls, state: State, gower: bool) -> "TextStep":
+        words, center = stored_texts(state, "words"), stored_floats(state, "center", (None,))
+        projection = stored_floats(state, "projection", (len(words), len(center)))
+        scale = float(stored_floats(state, "scale", ()))
+        require(len(center) > 0 and scale >= 0, "text scale")
+        return cls(state["column"], words, projection, center, scale or np.inf)
