@@ -1,0 +1,90 @@
+"""Voters placed on the points of a search, ready to vote on queries' neighbors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearwise.arrays import Floats, Ints
+from nearwise.runtime.threads import chunks, spread
+from nearwise.search import Neighbors
+from nearwise.voting.ballots import Ballots, cast_ballots, deduct
+from nearwise.voting.counting import WEIGHTS, count_votes
+from nearwise.voting.voters import Voters
+
+_QUERIES_PER_TASK = 4096
+
+
+class Votes(NamedTuple):
+    """Results by k and query. A query with no voter has NaN means and a winner of -1."""
+
+    means: Floats  # ks x queries x (class shares, or outputs)
+    winners: Ints  # class codes
+    settled_by: NDArray[np.int8]  # positions in SETTLED_BY
+    entry_weights: Floats  # at the last k, the weight of one row at each of the neighbors
+
+
+class Electorate:
+    def __init__(self, voters: Voters, point_of_row: Ints, n_points: int, dimensions: int) -> None:
+        self.voters = voters
+        self._point_of_row = point_of_row
+        self._dimensions = max(dimensions, 1)
+        self._ballots = cast_ballots(voters, point_of_row, n_points)
+
+    @property
+    def seats(self) -> Floats:
+        """How many rows each point holds."""
+        return self._ballots.seats
+
+    def vote(
+        self, neighbors: Neighbors, ks: Sequence[int], weights: str, ids: Ints | None = None
+    ) -> Votes:
+        """Every one of the ascending `ks`, in one pass over neighbors that reach the largest.
+
+        With the queries' `ids`, the neighbors must reach `voters.most_rows_with_one_of(ids)`
+        rows further.
+        """
+        if ids is None or not self.voters.most_rows_with_one_of(ids):
+            return self._count(neighbors, self._ballots, ks, weights)
+        ballots = self._without_own_rows(neighbors, ids)
+        kept = np.flatnonzero(ballots.seats > 0.5)
+        others = Neighbors(np.searchsorted(kept, neighbors.starts), kept, neighbors.distances[kept])
+        votes = self._count(others, ballots, ks, weights)
+        entry_weights = np.zeros(len(neighbors.points))
+        entry_weights[kept] = votes.entry_weights
+        if self.voters.n_classes:  # subtracting weights can leave a trace of rounding
+            np.clip(votes.means, 0, 1, out=votes.means)
+        return votes._replace(entry_weights=entry_weights)
+
+    def _count(
+        self, neighbors: Neighbors, ballots: Ballots, ks: Sequence[int], weights: str
+    ) -> Votes:
+        shape = (len(ks), len(neighbors.starts) - 1)
+        votes = Votes(
+            np.empty((*shape, self.voters.width)),
+            np.empty(shape, np.int64),
+            np.empty(shape, np.int8),
+            np.zeros(len(neighbors.points)),
+        )
+        found = (neighbors.starts, neighbors.points, neighbors.distances)
+        rule = (np.array(ks, np.int64), WEIGHTS.index(weights), self._dimensions)
+        sizes = self.voters.class_sizes
+        spread(
+            lambda part: count_votes(*found, ballots, *rule, sizes, part.start, part.stop, *votes),
+            chunks(shape[1], _QUERIES_PER_TASK),
+        )
+        return votes
+
+    def _without_own_rows(self, neighbors: Neighbors, ids: Ints) -> Ballots:
+        """A ballot for each entry of `neighbors`, less the rows that have the query's id."""
+        n_points = len(self.seats)
+        query_of_entry = np.repeat(np.arange(len(ids)), np.diff(neighbors.starts))
+        entry_keys = query_of_entry * n_points + neighbors.points
+        queries, rows = self.voters.rows_with_ids(ids)
+        own_keys = queries * n_points + self._point_of_row[rows]
+        order = np.argsort(entry_keys)
+        entries = order[np.searchsorted(entry_keys, own_keys, sorter=order) % len(order)]
+        near = entry_keys[entries] == own_keys
+        barred = cast_ballots(self.voters.take(rows[near]), entries[near], len(order))
+        return deduct(self._ballots, neighbors.points, barred, self.voters.width)

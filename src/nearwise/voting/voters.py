@@ -1,0 +1,83 @@
+"""The fitted rows, as a vote sees them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearwise.arrays import Floats, Ints
+
+NO_ID = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Voters:
+    """`outcomes` holds a class code per row or, where `n_classes` is 0, rows x outputs numbers.
+
+    `weights` scales each row's say, and `seats` (at least 1) is how many of the k places it fills.
+    A row never votes for a query that has its code in `ids`.
+    """
+
+    outcomes: NDArray[Any]
+    n_classes: int = 0
+    weights: Floats | None = None
+    seats: Floats | None = None
+    ids: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    @property
+    def width(self) -> int:
+        """The count of classes or outputs."""
+        return self.n_classes or int(self.outcomes.shape[1])
+
+    @cached_property
+    def class_sizes(self) -> Floats:
+        if not self.n_classes:
+            return np.empty(0)
+        return np.bincount(self.outcomes, self.seats, self.n_classes).astype(np.float64)
+
+    def take(self, rows: Ints) -> "Voters":
+        def part(values: NDArray[Any] | None) -> NDArray[Any] | None:
+            return None if values is None else values[rows]
+
+        return Voters(
+            self.outcomes[rows], self.n_classes, *map(part, (self.weights, self.seats, self.ids))
+        )
+
+    def marks(self) -> tuple[Ints, Floats]:
+        """What each row writes on a ballot: rows x marks arrays of columns and amounts."""
+        weights = np.ones((len(self), 1)) if self.weights is None else self.weights[:, None]
+        if self.n_classes:
+            return self.outcomes[:, None], weights
+        return np.broadcast_to(np.arange(self.width), self.outcomes.shape), weights * self.outcomes
+
+    def rows_with_ids(self, ids: Ints) -> tuple[Ints, Ints]:
+        """Every pair (position in `ids`, row) that shares an id."""
+        first, counts = self._id_runs(ids)
+        return np.repeat(np.arange(len(ids)), counts), self._by_id[0][spans(first, counts)]
+
+    def most_rows_with_one_of(self, ids: Ints | None) -> int:
+        """How much deeper than k a search must go for queries with these ids."""
+        if ids is None or self.ids is None:
+            return 0
+        return int(self._id_runs(ids)[1].max(initial=0))
+
+    def _id_runs(self, ids: Ints) -> tuple[Ints, Ints]:
+        first, last = (np.searchsorted(self._by_id[1], ids, side) for side in ("left", "right"))
+        return first, np.where(ids == NO_ID, 0, last - first)
+
+    @cached_property
+    def _by_id(self) -> tuple[Ints, Ints]:
+        assert self.ids is not None
+        order = np.argsort(self.ids, kind="stable")
+        return order, self.ids[order]
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges from each start, of each length, end to end."""
+    offsets = np.cumsum(lengths) - lengths
+    return np.repeat(starts - offsets, lengths) + np.arange(lengths.sum(), dtype=np.int64)

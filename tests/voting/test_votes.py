@@ -1,0 +1,140 @@
+import numpy as np
+import plain_knn
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nearwise.search import Index
+from nearwise.voting import NO_ID, SETTLED_BY, Electorate, Voters
+
+SCHEMES = ["uniform", "distance", "triangular", "epanechnikov", "gaussian"]
+
+
+def vote(points, voters, queries, ks, weights="uniform", ids=None):
+    index = Index(points)
+    depth = min(ks[-1] + voters.most_rows_with_one_of(ids), len(voters))
+    electorate = Electorate(voters, index.point_of_row, index.n_points, np.shape(points)[1])
+    return electorate.vote(index.neighbors(np.array(queries, float), depth), ks, weights, ids)
+
+
+def classes(*codes):
+    return Voters(np.array(codes), max(codes) + 1)
+
+
+@st.composite
+def tables(draw):
+    """Points and queries with ties, copies, large offsets and mixed scales."""
+    rng = np.random.default_rng(draw(st.integers(0, 10_000)))
+    n, width = draw(st.integers(8, 80)), draw(st.integers(1, 5))
+    if draw(st.booleans()):
+        values = rng.integers(0, 3, (n + 10, width)).astype(float)
+    else:
+        values = rng.normal(size=(n + 10, width))[rng.integers(n + 10, size=n + 10)]
+    values *= 10.0 ** rng.integers(-3, 4, width) if draw(st.booleans()) else 0.1
+    values += draw(st.sampled_from([0, 1e6]))
+    ks = sorted(draw(st.sets(st.integers(1, n), min_size=1, max_size=4)))
+    return rng, values[:n], values[n:], ks
+
+
+def extras(rng, n, weighted, with_ids):
+    return {
+        "weights": rng.integers(1, 4, n) / 2 if weighted else None,
+        "ids": np.arange(n) % 5 - 1 if with_ids else None,
+    }
+
+
+def eligible_distances(points, query, voters, own_id):
+    distances = plain_knn.distances_to(points, query)
+    if voters.ids is not None and own_id != NO_ID:
+        distances[voters.ids == own_id] = np.inf
+    return distances
+
+
+@given(tables(), st.sampled_from(SCHEMES), st.booleans(), st.booleans())
+def test_classes_match_brute_force(table, weights, weighted, with_ids):
+    rng, points, queries, ks = table
+    voters = Voters(
+        rng.integers(3, size=len(points)), 3, **extras(rng, len(points), weighted, with_ids)
+    )
+    ids = rng.integers(-1, 6, len(queries))
+    votes = vote(points, voters, queries, ks, weights, ids)
+    for q, query in enumerate(queries):
+        distances = eligible_distances(points, query, voters, ids[q])
+        for i, k in enumerate(ks):
+            winner, shares = plain_knn.classify(
+                distances, voters.outcomes, 3, k, weights, voters.weights if weighted else 1.0
+            )
+            assert votes.winners[i, q] == winner
+            np.testing.assert_allclose(votes.means[i, q], shares, atol=1e-12)
+
+
+@given(tables(), st.sampled_from(SCHEMES), st.booleans(), st.booleans())
+def test_numbers_match_brute_force(table, weights, weighted, with_ids):
+    rng, points, queries, ks = table
+    outcomes = rng.normal(size=(len(points), 2))
+    voters = Voters(outcomes, **extras(rng, len(points), weighted, with_ids))
+    ids = rng.integers(-1, 6, len(queries))
+    votes = vote(points, voters, queries, ks, weights, ids)
+    for q, query in enumerate(queries):
+        distances = eligible_distances(points, query, voters, ids[q])
+        say = voters.weights if weighted else 1.0
+        expected = [plain_knn.average(distances, outcomes, k, weights, say) for k in ks]
+        np.testing.assert_allclose(votes.means[:, q], expected, atol=1e-12)
+
+
+@given(tables(), st.sampled_from([*SCHEMES, "optimal"]))
+def test_order_of_rows_and_columns_changes_nothing(table, weights):
+    rng, points, queries, ks = table
+    voters = Voters(rng.integers(3, size=len(points)), 3)
+    rows, columns = rng.permutation(len(points)), rng.permutation(points.shape[1])
+    plain = vote(points, voters, queries, ks, weights)
+    shuffled = vote(points[rows][:, columns], voters.take(rows), queries[:, columns], ks, weights)
+    np.testing.assert_array_equal(plain.winners, shuffled.winners)
+    np.testing.assert_allclose(plain.means, shuffled.means, atol=1e-12)
+
+
+@pytest.mark.parametrize("codes", [[0] * 5 + [1] * 5, [1] * 5 + [0] * 5])
+def test_identical_rows_all_vote(codes):
+    votes = vote(np.ones((10, 2)), classes(*codes), [[1, 1]], [3])
+    assert votes.means.tolist() == [[[0.5, 0.5]]]
+    assert (votes.winners[0, 0], SETTLED_BY[votes.settled_by[0, 0]]) == (0, "first label")
+
+
+@pytest.mark.parametrize("columns", [[0, 1, 2], [1, 0, 2], [2, 0, 1]])
+def test_rows_tied_but_for_rounding_both_vote(columns):
+    points = np.array([[0.1, 0.2, 0.3], [0.3, 0.2, 0.1]])[:, columns]
+    assert vote(points, classes(0, 1), [[0, 0, 0]], [1]).means.tolist() == [[[0.5, 0.5]]]
+
+
+def test_split_vote_goes_to_the_nearer_class():
+    votes = vote([[0], [3]], classes(1, 0), [[1]], [2])
+    assert (votes.winners[0, 0], SETTLED_BY[votes.settled_by[0, 0]]) == (
+        1,
+        "smaller total distance",
+    )
+
+
+def test_split_vote_at_equal_distance_goes_to_the_more_common_class():
+    votes = vote([[0], [2], [9]], classes(0, 1, 1), [[1]], [2])
+    assert (votes.winners[0, 0], SETTLED_BY[votes.settled_by[0, 0]]) == (1, "more common class")
+
+
+def test_copies_share_the_whole_vote_under_distance_weights():
+    votes = vote([[0], [0], [0], [1e-9]], classes(0, 0, 1, 1), [[0]], [4], "distance")
+    np.testing.assert_allclose(votes.means[0, 0], [2 / 3, 1 / 3])
+
+
+def test_optimal_weights_follow_samworth():
+    k, d, ranks = 7, 3, np.arange(1, 8)
+    steps = ranks ** (1 + 2 / d) - (ranks - 1) ** (1 + 2 / d)
+    expected = (1 + d / 2 - d / (2 * k ** (2 / d)) * steps) / k
+    points = np.arange(1, 10)[:, None] * np.ones(d)
+    votes = vote(points, classes(*range(9)), [[0, 0, 0]], [k], "optimal")
+    np.testing.assert_allclose(votes.means[0, 0], [*expected, 0, 0])
+
+
+def test_query_with_no_eligible_voter_has_no_answer():
+    voters = Voters(np.array([0, 1]), 2, ids=np.array([7, 7]))
+    votes = vote([[0], [1]], voters, [[0], [0]], [1], ids=np.array([7, 8]))
+    assert votes.winners.tolist() == [[-1, 0]]
+    assert np.isnan(votes.means[0, 0]).all()
