@@ -43,13 +43,15 @@ def of_actual(actual: Ints, probabilities: Floats) -> Floats:
     """The probability that each row's own class was given."""
     *settings, rows, classes = probabilities.shape
     flat = probabilities.reshape(*settings, rows * classes)
-    return flat.take(np.arange(rows) * classes + actual, axis=-1)
+    given: Floats = flat.take(np.arange(rows) * classes + actual, axis=-1)
+    return given
 
 
 def surprise(probabilities: Floats) -> Floats:
     """Each row's log loss. Clipping as scikit-learn does makes a sure miss cost 36."""
     clipped = probabilities.clip(_CLIP, 1 - _CLIP)
-    return np.negative(np.log(clipped, out=clipped), out=clipped)
+    np.negative(np.log(clipped, out=clipped), out=clipped)
+    return clipped
 
 
 def _check_shapes(actual: Ints, predicted: Ints, probabilities: Floats) -> None:
@@ -66,8 +68,8 @@ def _areas(actual: Ints, probabilities: Floats, classes: Ints, sizes: Floats) ->
     values = np.empty((len(classes), rows))
     areas = np.empty((2, len(probabilities), len(classes)))
     rank_classes(
-        np.require(actual, np.int64, "CW"),
-        np.require(probabilities, np.float64, "CW"),
+        np.require(actual, np.int64, ["C", "W"]),
+        np.require(probabilities, np.float64, ["C", "W"]),
         np.ascontiguousarray(classes),
         sizes,
         values,

@@ -1,7 +1,7 @@
 """What an evaluation keeps of the rankings: exact areas, and few enough points to draw and save."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,11 @@ from nearwise.scoring.significance import delong_interval
 _POINTS_IN_ALL = 4000
 _POINTS_PER_CLASS = (12, 400)
 _CALIBRATION_BINS = 10
+_COLUMNS = {
+    "areas": ("auc", "lower", "upper", "pr_auc", "error_bound"),
+    "points": ("threshold", "false_positive_rate", "true_positive_rate", "precision"),
+    "bins": ("probability", "observed", "n"),
+}
 
 Columns = dict[str, Any]
 
@@ -50,26 +55,24 @@ class Curves:
         return self.points.select("class", "threshold", recall, "precision")
 
     def to_state(self) -> State:
-        tables = {field.name: getattr(self, field.name) for field in fields(self)}
-        # Lists, since the order of the columns must not depend on how a file orders its keys.
         return {
-            name: {"names": table.columns, "columns": [c.to_numpy() for c in table.iter_columns()]}
-            for name, table in tables.items()
+            name: {column.name: column.to_numpy() for column in getattr(self, name).iter_columns()}
+            for name in _COLUMNS
         }
 
     @classmethod
     def from_state(cls, state: State, classes: int) -> "Curves":
-        return cls(*(_table_from_state(state[field.name], classes) for field in fields(cls)))
+        return cls(*(_restored(state[name], names, classes) for name, names in _COLUMNS.items()))
 
 
-def _table_from_state(state: State, classes: int) -> pl.DataFrame:
-    columns = dict(zip(state["names"], map(np.asarray, state["columns"]), strict=True))
-    codes = columns["class"]
-    if codes.dtype != np.int64 or ((codes < 0) | (codes >= classes)).any():
-        raise ValueError("a curve is of no known class")
-    if any(column.shape != codes.shape for column in columns.values()):
+def _restored(state: State, names: Sequence[str], classes: int) -> pl.DataFrame:
+    codes = np.asarray(state["class"], np.int64)
+    columns = {name: np.asarray(state[name], int if name == "n" else float) for name in names}
+    if codes.ndim != 1 or any(column.shape != codes.shape for column in columns.values()):
         raise ValueError("a curve's columns differ in length")
-    return pl.DataFrame(columns, nan_to_null=True)
+    if ((codes < 0) | (codes >= classes)).any():
+        raise ValueError("a curve is of no known class")
+    return pl.DataFrame({"class": codes, **columns}, nan_to_null=True)
 
 
 def _stacked(codes: Sequence[int], parts: Sequence[Columns]) -> pl.DataFrame:

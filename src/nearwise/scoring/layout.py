@@ -121,7 +121,7 @@ def class_blocks(by_class: pl.DataFrame, sizes: Floats, positive: int | None) ->
     rows = [[short(c), f"{n:,.0f}", *map(decimal, rest)] for c, n, *rest in shown.rows()]
     blocks.append(Grid(["class", "rows", *CLASS_COLUMNS.values()], rows))
     if any(shown.null_count().row(0)):
-        blocks.append("A dash is undefined: there were no rows of the kind that it is a share of.")
+        blocks.append("A dash is undefined: a share of no rows, or F1 with no row found.")
     if positive is not None:
         blocks.append(f"The positive class is {quoted(by_class['class'][positive])}.")
     return blocks

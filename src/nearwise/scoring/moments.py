@@ -93,8 +93,9 @@ class Moments:
 
     def scores(self) -> dict[str, Floats]:
         n, squares = self.actual.n, self.predicted.squares
-        total = self.actual.squares or np.nan
+        total = self.actual.squares if 0 < self.actual.squares < np.inf else np.nan
         varies = np.sqrt(squares / n) > _ROUNDING * np.abs(self.predicted.mean)
+        varies &= squares < np.inf
         correlation = self.cross / np.sqrt(total) / np.sqrt(np.where(varies, squares, np.nan))
         return {
             "rmse": np.sqrt(self.squared_error / n),

@@ -47,9 +47,9 @@ class Ranking:
     def _sorted(self) -> "Ranking":
         order = np.argsort(-self.lowest, kind="stable")  # stable merges sorted runs in one pass
         order = order[(self.positives + self.negatives)[order] > 0]
-        columns = (self.lowest, self.highest, self.positives, self.negatives)
-        lowest, highest, positives, negatives = (column[order] for column in columns)
-        return Ranking(lowest, highest, positives, negatives, self.dropped_bits)  # type: ignore[arg-type]
+        lowest, highest = self.lowest[order], self.highest[order]
+        positives, negatives = self.positives[order], self.negatives[order]
+        return Ranking(lowest, highest, positives, negatives, self.dropped_bits)
 
     def _within(self, limit: int) -> "Ranking":
         keys = _keys(self.lowest)

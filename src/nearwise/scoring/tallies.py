@@ -50,13 +50,15 @@ class ClassTally:
 
         A label that the model never saw gets a new code, and its rows count as misses.
         """
+        actual = actual.fill_nan(None) if actual.dtype.is_float() else actual
         labels = sorted_labels(actual)
         unseen = [label for label in labels if label not in self._codes]
         check_class_count(len(self._codes) + len(unseen))
         self._codes |= {label: code for code, label in enumerate(unseen, len(self._codes))}
         self._matrix = np.pad(self._matrix, (0, len(unseen))) if unseen else self._matrix
         by_rank = np.array([-1, *(self._codes[label] for label in labels)])
-        return by_rank[actual.rank("dense").fill_null(0).to_numpy()]
+        codes: Ints = by_rank[actual.rank("dense").fill_null(0).to_numpy()]
+        return codes
 
     @property
     def unseen(self) -> list[Any]:
