@@ -42,7 +42,8 @@ class Balance:
             )
         if self.threshold not in (None, "tune") and not _is_between(self.threshold, 0, 1):
             raise NearwiseError(
-                f"threshold must be 'tune' or a share between 0 and 1, not {quoted(self.threshold)}."
+                "threshold must be 'tune' or a share between 0 and 1, "
+                f"not {quoted(self.threshold)}."
             )
 
     @property

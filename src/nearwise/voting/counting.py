@@ -63,17 +63,12 @@ def count_votes(
             counted = end
             for column in range(len(sums)):
                 means[i, query, column] = sums[column] / total
-            if len(class_sizes) == 0 or end == first:
-                winners[i, query], settled_by[i, query] = NO_WINNER, _VOTES
-                continue
-            winner, tied = _leader(sums)
-            reason = _VOTES
-            if tied:
-                spread[:] = 0.0
-                for entry in range(first, end):
-                    if entry_weights[entry] > 0:
-                        _add_ballot(ballots, points[entry], distances[entry], spread)
-                winner, reason = _settle(sums, sums[winner], spread, class_sizes)
+            winner, reason = NO_WINNER, _VOTES
+            if len(class_sizes) and end > first:
+                winner, tied = _leader(sums)
+                if tied:
+                    _sum_distances(ballots, points, distances, entry_weights, first, end, spread)
+                    winner, reason = _settle(sums, sums[winner], spread, class_sizes)
             winners[i, query], settled_by[i, query] = winner, reason
 
 
@@ -136,6 +131,22 @@ def _leader(sums: Floats) -> tuple[int, bool]:
         elif sums[label] > second:
             second = sums[label]
     return leader, second >= most * (1 - TIE_TOLERANCE)
+
+
+@helper
+def _sum_distances(
+    ballots: Ballots,
+    points: Ints,
+    distances: Floats,
+    entry_weights: Floats,
+    first: int,
+    end: int,
+    spread: Floats,
+) -> None:
+    spread[:] = 0.0
+    for entry in range(first, end):
+        if entry_weights[entry] > 0:
+            _add_ballot(ballots, points[entry], distances[entry], spread)
 
 
 @helper

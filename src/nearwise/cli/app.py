@@ -1,0 +1,44 @@
+"""The verbs, gathered into one command."""
+
+from typing import Annotated
+
+import typer
+
+import nearwise
+from nearwise.cli import demo_verb, evaluate_verb, predict_verb, train_verb
+from nearwise.cli.groups import with_option_groups
+from nearwise.cli.terminal import attended
+
+app = typer.Typer(
+    name="nearwise",
+    help="From a table to a tuned, checked and explained k-nearest-neighbors model.",
+    epilog="New here? Run: nearwise demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_VERBS = (train_verb.train, predict_verb.predict, evaluate_verb.evaluate, demo_verb.demo)
+
+for _verb in _VERBS:
+    app.command()(attended(with_option_groups(_verb)))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"nearwise {nearwise.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="nearwise")

@@ -1,0 +1,67 @@
+"""Arguments and options that most verbs take."""
+
+import dataclasses
+import inspect
+import typing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nearwise.cli.groups import Group, with_parameters
+from nearwise.errors import NearwiseError
+from nearwise.formatting import quoted
+from nearwise.runtime.files import check_writable
+from nearwise.runtime.threads import set_threads
+from nearwise.tables import ReadOptions
+
+
+def option(text: str, *names: str, metavar: str | None = None, panel: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def _read_options(**given: Any) -> ReadOptions:
+    """An option that was not given is None, and leaves the reader's own default."""
+    return ReadOptions(
+        **{k: tuple(v) if isinstance(v, list) else v for k, v in given.items() if v is not None}
+    )
+
+
+def _read_option(field: "dataclasses.Field[Any]") -> inspect.Parameter:
+    hint = typing.get_type_hints(ReadOptions)[field.name]
+    kind = list[str] if "tuple" in str(hint) else (typing.get_args(hint) or [hint])[0]
+    return inspect.Parameter(
+        field.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option(field.metadata["help"], panel="Reading files")],
+    )
+
+
+with_parameters(_read_options, [_read_option(field) for field in dataclasses.fields(ReadOptions)])
+
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A table: a file, a URL, or - for standard input.")
+]
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file that train --out saved.")]
+Json = Annotated[bool, option("Print the result as JSON.", "--json")]
+Reading = Annotated[ReadOptions, Group(_read_options)]
+Threads = Annotated[
+    int | None,
+    typer.Option(metavar="N", callback=set_threads, help="Use at most N threads. Default: all."),
+]
+
+
+def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
+    """Before any work: each output can be written, and would destroy no input or other output."""
+    taken = [Path(name).expanduser().resolve() for name in inputs if name]
+    for name in outputs:
+        if name is None:
+            continue
+        destination = check_writable(name).resolve()
+        if destination in taken:
+            raise NearwiseError(
+                f"Writing {quoted(name)} would overwrite another file of this command. "
+                "Choose a different name."
+            )
+        taken.append(destination)

@@ -1,0 +1,124 @@
+"""nearwise train"""
+
+from typing import Annotated
+
+import nearwise as nw
+from nearwise.cli.common import Data, Json, Reading, Threads, check_outputs, option
+from nearwise.cli.recipe_options import Recipe
+from nearwise.cli.terminal import say, show
+from nearwise.cli.tuning_options import TUNING, Balancing, Resampling
+from nearwise.cli.values import comma_lists, k_values, number_or_text
+
+_ROWS = "Splitting the rows"
+
+Target = Annotated[str, option('The column to predict, or "log(COLUMN)".', metavar="COLUMN")]
+Id = Annotated[
+    str | None,
+    option("Names each row. A row never votes for its own id.", metavar="COLUMN", panel=_ROWS),
+]
+GroupColumn = Annotated[
+    str | None, option("Keep each group on one side of every split.", metavar="COLUMN", panel=_ROWS)
+]
+TimeColumn = Annotated[
+    str | None,
+    option("Always fit on earlier rows, and score later ones.", metavar="COLUMN", panel=_ROWS),
+]
+Seed = Annotated[int, option("Decides the random splits.", metavar="N", panel=_ROWS)]
+Out = Annotated[str | None, option("Save the model to this file.", metavar="MODEL")]
+
+
+def train(
+    data: Data,
+    *,
+    target: Target,
+    out: Out = None,
+    task: Annotated[
+        str | None, option("classification or regression. Default: by the target's values.")
+    ] = None,
+    positive: Annotated[
+        str | None, option("The class that sensitivity and the curves are about.", metavar="LABEL")
+    ] = None,
+    k: Annotated[
+        str | None,
+        option("7, or 5,7,9, or 5:23:2. Default: a range that widens itself.", "--k", panel=TUNING),
+    ] = None,
+    score: Annotated[
+        str | None,
+        option(
+            "What to tune by: kappa (default), accuracy, balanced_accuracy, roc_auc, pr_auc, "
+            "log_loss, sensitivity, specificity or f1; for a number, rmse (default), mae, r2 or "
+            "r2_corr.",
+            panel=TUNING,
+        ),
+    ] = None,
+    select: Annotated[
+        str,
+        option("best, or one-se: the largest k within a standard error of it.", panel=TUNING),
+    ] = "best",
+    distance: Annotated[
+        list[str] | None,
+        option(
+            "euclidean (default), manhattan, chebyshev, minkowski:P, cosine or gower. "
+            "Give several to tune over them.",
+            panel=TUNING,
+        ),
+    ] = None,
+    weights: Annotated[
+        list[str] | None,
+        option(
+            "uniform (default), distance, triangular, epanechnikov, gaussian or optimal. "
+            "Give several to tune over them.",
+            panel=TUNING,
+        ),
+    ] = None,
+    resampling: Resampling,
+    test: Annotated[
+        str, option("A share to hold out, a table, or 0.", metavar="SHARE|FILE", panel=_ROWS)
+    ] = "0.2",
+    id: Id = None,
+    group: GroupColumn = None,
+    time: TimeColumn = None,
+    seed: Seed = 0,
+    recipe: Recipe,
+    balance: Balancing,
+    reading: Reading,
+    audit: Annotated[bool, option("Check for leaks.")] = True,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Tune k, test the model on rows it never saw, and print a summary.
+
+    Example: nearwise train churn.csv --target Churn --out churn.nw
+    """
+    check_outputs([out], [data, test])
+    model = nw.train(
+        data,
+        target,
+        id=id,
+        group=group,
+        time=time,
+        recipe=recipe,
+        k=k_values(k),
+        distance=comma_lists(distance or ["euclidean"]),
+        weights=comma_lists(weights or ["uniform"]),
+        balance=balance,
+        select=select,
+        score=score,
+        resampling=resampling,
+        test=number_or_text(test),
+        task=task,
+        positive=positive,
+        audit=audit,
+        seed=seed,
+        reading=reading,
+    )
+    deliver(model, out, as_json)
+
+
+def deliver(model: "nw.Model", out: str | None, as_json: bool) -> None:
+    """Files come first, so that a closed pipe cannot cost the model."""
+    if out is not None:
+        model.save(out)
+    show(model, as_json)
+    if out is not None:
+        say(f"Saved the model to {out}")

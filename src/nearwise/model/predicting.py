@@ -1,0 +1,83 @@
+"""Votes to a table of predictions."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import Floats
+from nearwise.errors import warn
+from nearwise.formatting import counted, listing
+from nearwise.model.predictor import Answers, Predictor
+from nearwise.runtime import progress
+from nearwise.runtime.threads import chunks
+from nearwise.tables import Batch, ReadOptions, Schema, TableLike, read_batches
+from nearwise.tuning import Outcome
+
+_NEIGHBORS_AT_ONCE = 4_000_000
+_PROGRESS_STEPS = 1000
+
+
+def predict_rows(predictor: Predictor, queries: pl.DataFrame, first_row: int = 0) -> pl.DataFrame:
+    """A row for each typed query, in order."""
+    answers = answer_rows(predictor, queries, predictor.coordinates(queries, first_row))
+    table = _as_table(predictor.outcome, answers)
+    if answers.answered.all():
+        return table
+    unanswered = np.flatnonzero(~answers.answered) + first_row
+    warn(
+        f"No prediction for {counted(len(unanswered), 'row')} ({listing(unanswered)}): every "
+        "column that the model uses is missing there"
+        + (", or no row with another id is left to vote." if predictor.id else ".")
+    )
+    return pl.DataFrame([column.scatter(unanswered - first_row, None) for column in table])
+
+
+def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Answers:
+    """In parts, so that the neighbors of many queries are never all in memory."""
+    at_once = max(1, _NEIGHBORS_AT_ONCE // predictor.setting.k)
+    if len(queries) <= at_once:
+        return predictor.answer(queries, coordinates)
+    parts = [predictor.answer(queries[s], coordinates[s]) for s in chunks(len(queries), at_once)]
+    return Answers(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def predict_beside(
+    predictor: Predictor, table: TableLike, options: ReadOptions | None
+) -> Iterator[pl.DataFrame]:
+    """Batches of the input's columns, then the predictions."""
+    for batch in batches(predictor, table, predictor.schema, options, "Predicting"):
+        predictions = predict_rows(predictor, batch.typed, batch.first_row)
+        names = _free_names(predictions.columns, batch.given.columns)
+        yield batch.given.hstack(predictions.rename(names))
+
+
+def batches(
+    predictor: Predictor, table: TableLike, schema: Schema, options: ReadOptions | None, title: str
+) -> Iterator[Batch]:
+    with progress.task(title, _PROGRESS_STEPS) as advance:
+        done = 0
+        for batch in read_batches(table, schema, options, predictor.optional_columns):
+            yield batch
+            reached = round((batch.share_done or 0) * _PROGRESS_STEPS)
+            advance(reached - done)
+            done = reached
+
+
+def _as_table(outcome: Outcome, answers: Answers) -> pl.DataFrame:
+    if not outcome.labels:
+        return pl.Series("prediction", answers.predicted).to_frame()
+    shares = np.ascontiguousarray(answers.means.T)
+    columns = [pl.Series(f"p_{label}", shares[code]) for code, label in enumerate(outcome.labels)]
+    return pl.DataFrame([outcome.label_series.gather(answers.predicted), *columns])
+
+
+def _free_names(new: list[str], taken: list[str]) -> dict[str, str]:
+    """The input's own columns are never overwritten, even by a second round of predictions."""
+    suffix, round_ = "", 1
+    while any(name + suffix in taken for name in new):
+        round_ += 1
+        suffix = f"_{round_}"
+    if suffix:
+        warn(f"The input already has a column of predictions, so the new ones end in {suffix}.")
+    return {name: name + suffix for name in new}

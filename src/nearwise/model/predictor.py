@@ -1,0 +1,158 @@
+"""The fitted part of a model: its rows, their coordinates, and the vote among them."""
+
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nearwise.arrays import Floats, Ints, State
+from nearwise.errors import NearwiseWarning
+from nearwise.features import FittedRecipe
+from nearwise.search import Index, Neighbors
+from nearwise.tables import ReadOptions, Schema, TableLike, read_as, schema_of
+from nearwise.tuning import Outcome, Problem, Setting, Space, index_for, make_voters
+from nearwise.voting import NO_ID, Balance, Electorate, Votes, apply_threshold
+
+
+class Answers(NamedTuple):
+    """The vote on each row of a table. A row that is not `answered` has arbitrary values."""
+
+    answered: NDArray[np.bool_]
+    predicted: NDArray[Any]  # class codes, or numbers in the target's own units
+    means: Floats  # rows x (class shares, or one number on the model's scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`rows` has the used columns, the target, and any id and weights: nothing else is kept."""
+
+    outcome: Outcome
+    recipe: FittedRecipe
+    setting: Setting
+    balance: Balance
+    id: str | None
+    rows: pl.DataFrame
+    row_numbers: Ints  # of each of `rows` in the table it came from
+    index: Index = field(repr=False)
+
+    @classmethod
+    def fit(cls, problem: Problem, space: Space, setting: Setting) -> "Predictor":
+        """On all of the problem's rows, from which `space` was learned."""
+        outcome, balance, frame = problem.outcome, problem.balance, problem.frame
+        kept = {*space.recipe.schema, outcome.target.column, problem.id, balance.rows}
+        rows = pl.DataFrame([column for column in frame if column.name in kept])
+        rows = rows if len(problem) == len(frame) else rows[problem.rows]
+        index = index_for(space.coordinates(problem.rows), space.recipe, setting.metric.distance)
+        return cls(outcome, space.recipe, setting, balance, problem.id, rows, problem.rows, index)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The columns that a query is read by. All but the id are required."""
+        return self.recipe.schema | schema_of(self.rows, self.optional_columns)
+
+    @property
+    def optional_columns(self) -> tuple[str, ...]:
+        return () if self.id is None else (self.id,)
+
+    @cached_property
+    def actual(self) -> NDArray[Any]:
+        return self.outcome.encode(self.rows[self.outcome.target.column])
+
+    @cached_property
+    def electorate(self) -> Electorate:
+        voters = make_voters(self.rows, self.actual, self.outcome, self.balance, self.id)
+        voters = self.balance.weigh(voters, self.outcome.labels)
+        return Electorate(voters, self.index.point_of_row, self.index.n_points, self.recipe.width)
+
+    def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
+        return read_as(table, self.schema, options, self.optional_columns)
+
+    def coordinates(self, queries: pl.DataFrame, first_row: int = 0) -> Floats:
+        return self.recipe.encode(queries, first_row=first_row)
+
+    def poll(
+        self, queries: pl.DataFrame, coordinates: Floats, depth: int = 0
+    ) -> tuple[Neighbors, Votes]:
+        """The vote at the model's k, on neighbors that reach at least `depth` eligible rows."""
+        ids, k = self.id_codes(queries), self.setting.k
+        depth = max(k, depth) + self.electorate.voters.most_rows_with_one_of(ids)
+        neighbors = self.index.neighbors(coordinates, min(depth, len(self.rows)))
+        return neighbors, self.electorate.vote(neighbors, [k], self.setting.weights, ids)
+
+    def answer(self, queries: pl.DataFrame, coordinates: Floats) -> Answers:
+        return self.decide(queries, self.poll(queries, coordinates)[1])
+
+    def decide(self, queries: pl.DataFrame, votes: Votes) -> Answers:
+        means, outcome, threshold = votes.means[0], self.outcome, self.setting.threshold
+        if not outcome.labels:
+            predicted = outcome.in_own_units(means)
+        elif threshold is not None and outcome.positive is not None:
+            predicted = apply_threshold(means, outcome.positive, threshold)
+        else:
+            predicted = votes.winners[0]
+        return Answers(~np.isnan(means[:, 0]) & self._has_values(queries), predicted, means)
+
+    def id_codes(self, queries: pl.DataFrame) -> Ints | None:
+        """The voters' code for each query's id."""
+        if self.id is None or self.id not in queries.columns:
+            return None
+        known, codes = self._known_ids
+        ids = queries[self.id]
+        if ids.dtype != known.dtype:  # whole numbers beside fractions
+            ids, known = ids.cast(pl.Float64), known.cast(pl.Float64)
+        places = known.search_sorted(ids).clip(upper_bound=len(known) - 1)
+        found = (known.gather(places) == ids).fill_null(False).to_numpy()
+        return np.where(found, codes[places.to_numpy()], NO_ID)
+
+    @cached_property
+    def _known_ids(self) -> tuple[pl.Series, Ints]:
+        """Sorted, so that looking one up does not take a pass over all."""
+        codes = self.electorate.voters.ids
+        assert self.id is not None
+        assert codes is not None
+        order = self.rows[self.id].arg_sort()
+        return self.rows[self.id].gather(order), codes[order.to_numpy()]
+
+    def _has_values(self, queries: pl.DataFrame) -> NDArray[np.bool_] | bool:
+        names = list(self.recipe.schema)
+        if any(not queries[name].has_nulls() for name in names):
+            return True
+        return np.any([queries[name].is_not_null().to_numpy() for name in names], axis=0)
+
+    def to_state(self) -> State:
+        return {
+            "outcome": self.outcome.to_state(),
+            "recipe": self.recipe.to_state(),
+            "setting": self.setting.as_row(),
+            "balance": self.balance.to_state(),
+            "id": self.id,
+            "rows": self.rows,
+            "row_numbers": self.row_numbers,
+            "index": self.index.layout(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Predictor":
+        """All that a kernel will see is derived again from the rows, or checked against them."""
+        recipe, setting = FittedRecipe.from_state(state["recipe"]), Setting.of_row(state["setting"])
+        rows, row_numbers = state["rows"], state["row_numbers"]
+        if row_numbers.shape != (len(rows),) or setting.k > len(rows):
+            raise ValueError("its rows do not match its settings")
+        with warnings.catch_warnings(action="ignore", category=NearwiseWarning):  # said in training
+            coordinates = recipe.encode(read_as(rows, recipe.schema))
+        predictor = cls(
+            Outcome.from_state(state["outcome"]),
+            recipe,
+            setting,
+            Balance(**state["balance"]),
+            state["id"],
+            rows,
+            row_numbers,
+            index_for(coordinates, recipe, setting.metric.distance, state["index"]),
+        )
+        predictor.electorate  # noqa: B018  (so that a row with no label is refused now)
+        return predictor

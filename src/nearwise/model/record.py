@@ -1,0 +1,33 @@
+"""How a model was made: the facts that its summary and report are written from."""
+
+from dataclasses import dataclass
+
+from nearwise.arrays import State
+from nearwise.features import Recipe
+
+
+@dataclass(frozen=True)
+class Record:
+    source: str | None  # the file's name
+    recipe: Recipe
+    roles: dict[str, str]  # of every column in the table
+    group: str | None
+    time: str | None
+    seed: int
+    table_rows: int
+    training_rows: int
+    test_rows: int
+    fitted_rows: int
+    refitted: bool  # on all rows, after a share of them had served as the test
+    score: str
+    select: str
+    resampling: str | None  # in words
+    pooled: bool
+    chosen: int | None  # the row of the tuning table
+
+    def to_state(self) -> State:
+        return vars(self) | {"recipe": self.recipe.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Record":
+        return cls(**state | {"recipe": Recipe.from_state(state["recipe"])})

@@ -1,0 +1,173 @@
+"""A model as one screen of text: what was done, which k won, how good it is, what to watch."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from nearwise.findings import Finding
+from nearwise.formatting import counted, decimal, joined, listing, number, percent, quoted
+from nearwise.model.predictor import Predictor
+from nearwise.model.record import Record
+from nearwise.scoring import SCORES, Evaluation
+from nearwise.views import Block, Bullet, Grid, Section
+
+_SHOWN_KS = 10
+_SHOWN_FINDINGS = 6
+_SCALED = {
+    "standard": "standardised so that none counts more for its units",
+    "range": "scaled to run from 0 to 1",
+    "robust": "scaled by median and quartiles",
+    None: "left unscaled",
+}
+_VOTES = {
+    "uniform": "each counts equally",
+    "distance": "nearer ones count more (1 / distance)",
+    "optimal": "nearer ones count more (optimal rank weights)",
+}
+
+
+def summarise(
+    predictor: Predictor,
+    tuning: pl.DataFrame,
+    holdout: Evaluation | None,
+    findings: list[Finding],
+    record: Record,
+) -> list[Section]:
+    steps = [_columns(predictor, record), *_rows(record), *_balance(predictor)]
+    return [
+        Section("", [_title(predictor)]),
+        Section("What was done", [Bullet(step) for step in steps]),
+        _choice(predictor, tuning, record),
+        _quality(holdout, record),
+        Section("What to watch", _cautions(findings)),
+    ]
+
+
+def _title(predictor: Predictor) -> str:
+    outcome = predictor.outcome
+    title = f"kNN {outcome.task} of {quoted(outcome.target.column)}"
+    if outcome.target.transform:
+        return f"{title}, averaged on the log scale; predictions and scores are in its own units."
+    if not outcome.labels:
+        return f"{title}: it predicts the average of the nearest rows."
+    title += f": {len(outcome.labels)} classes ({listing(outcome.labels, limit=3)})."
+    if outcome.positive is None:
+        return title
+    return f"{title} The positive class is {quoted(outcome.labels[outcome.positive])}."
+
+
+def _columns(predictor: Predictor, record: Record) -> str:
+    used = predictor.recipe.schema
+    roles = Counter(role for column in used for role in record.roles[column].split(" and "))
+    numbers = roles["number"] + roles["date"] + roles["ordered"]
+    scaled, coded = _SCALED[record.recipe.scale], " as 0/1 columns"
+    if predictor.recipe.gower:
+        scaled, coded = "each over its range", ", matching or not"
+    if transformed := len(predictor.recipe.transformed):
+        scaled = f"{'' if transformed == numbers else f'{transformed} '}transformed, then {scaled}"
+    parts = {
+        f"{counted(numbers, 'number')}, {scaled}": numbers,
+        f"{counted(roles['category'], 'category', 'categories')}{coded}": roles["category"],
+        counted(roles["flag"], "yes/no column"): roles["flag"],
+        f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
+        f"the words of {counted(roles['text'], 'column')}": roles["text"],
+    }
+    text = f"Compared rows on {'; '.join(part for part in parts if parts[part])}."
+    dropped = [column for column, role in record.roles.items() if role == "dropped"]
+    return f"{text} Dropped {listing(dropped, limit=3)}." if dropped else text
+
+
+def _rows(record: Record) -> Iterator[str]:
+    training, testing = counted(record.training_rows, "row"), counted(record.test_rows, "row")
+    if record.refitted:
+        share = percent(record.test_rows / (record.test_rows + record.training_rows), 0)
+        latest = f"the latest by {quoted(record.time)}, " if record.time else ""
+        whole = f"whole groups of {quoted(record.group)}, " if record.group else ""
+        yield f"Set aside {testing} ({latest}{whole}{share}) as a test, and trained on {training}."
+    elif record.test_rows:
+        yield f"Trained on {training}, and tested on a separate table of {testing}."
+    else:
+        yield f"Trained on all {training}."
+    if record.refitted:
+        yield f"Scored the test rows once, then refitted on all {record.fitted_rows:,} rows."
+
+
+def _balance(predictor: Predictor) -> Iterator[str]:
+    balance = predictor.balance
+    weighted = ["class"] * bool(balance.classes) + [quoted(balance.rows)] * bool(balance.rows)
+    if weighted:
+        yield f"Weighted the votes by {joined(weighted)}."
+
+
+def _choice(predictor: Predictor, tuning: pl.DataFrame, record: Record) -> Section:
+    k, rule = predictor.setting.k, _rule(predictor)
+    if record.chosen is None:
+        return Section(f"k = {k}, as given", [rule])
+    chosen, label = tuning.row(record.chosen, named=True), SCORES[record.score].label
+    value, error = (_score(record.score, chosen[record.score + end]) for end in ("", "_se"))
+    result = f"{label} {value}" + (
+        f" (standard error {error})" if chosen[f"{record.score}_se"] else ""
+    )
+    method = f"{record.resampling}{', with the predictions pooled' * record.pooled}"
+    if len(tuning) == 1:
+        return Section(f"k = {k}, as given", [rule, f"By {method}: {result}."])
+    ks = tuning["k"].unique().sort()
+    tried = f"{len(ks)} values of k from {ks[0]} to {ks[-1]}" if len(ks) > 1 else f"k = {k}"
+    if others := [name for name in _settings(tuning) if name != "k"]:
+        tried += f" with each {joined(others)}"
+    won = (
+        "did best"
+        if record.select == "best"
+        else "is the largest within a standard error of the best"
+    )
+    verdict = f"k = {k} {won}: {result}. A winner's score runs a little high."
+    curve = _curve(tuning, record.chosen, record.score)
+    return Section(f"Which k won: {k}", [f"Tried {tried}, by {method}.", curve, verdict, rule])
+
+
+def _settings(tuning: pl.DataFrame) -> list[str]:
+    return [name for name in tuning.columns if name.removesuffix("_se") not in SCORES]
+
+
+def _curve(tuning: pl.DataFrame, chosen: int, score: str) -> Grid:
+    """Score against k with the other settings as chosen: the winner, and an even spread."""
+    best = tuning.row(chosen, named=True)
+    alike = [pl.col(name).eq_missing(best[name]) for name in _settings(tuning) if name != "k"]
+    ks, values = tuning.filter(True, *alike).sort("k").select("k", score)
+    shown = np.unique(np.linspace(0, len(ks) - 1, _SHOWN_KS).round().astype(int))
+    winner = ks.to_list().index(best["k"])
+    shown[np.abs(shown - winner).argmin()] = winner
+    header = ["k", *(f"[{k}]" if k == best["k"] else str(k) for k in ks.gather(shown))]
+    return Grid(header, [[SCORES[score].label, *(_score(score, v) for v in values.gather(shown))]])
+
+
+def _score(name: str, value: float | None) -> str:
+    return number(value) if name in ("rmse", "mae") else decimal(value)
+
+
+def _rule(predictor: Predictor) -> str:
+    setting, outcome = predictor.setting, predictor.outcome
+    weights = _VOTES.get(setting.weights, f"nearer ones count more ({setting.weights} weights)")
+    nearest = "nearest row" if setting.k == 1 else f"{setting.k} nearest rows"
+    rule = f"A prediction asks the {nearest} by {setting.metric.distance} distance; {weights}."
+    if setting.threshold is None or outcome.positive is None:
+        return rule
+    positive = quoted(outcome.labels[outcome.positive])
+    return f"{rule} {positive} needs {percent(setting.threshold, 0)} of the vote."
+
+
+def _quality(holdout: Evaluation | None, record: Record) -> Section:
+    if holdout is None:
+        advice = "No rows were set aside, so there is no honest score. Evaluate it on new rows."
+        return Section("How good it is", [advice])
+    title = f"How good it is, on {counted(holdout.n, 'test row')}"
+    return Section(title, holdout.headline(record.score))
+
+
+def _cautions(findings: list[Finding]) -> list[Block]:
+    blocks: list[Block] = [Bullet(finding.message) for finding in findings[:_SHOWN_FINDINGS]]
+    if (more := len(findings) - _SHOWN_FINDINGS) > 0:
+        blocks.append(f"And {more} more, in model.findings (--json).")
+    return blocks or ["Nothing stood out."]

@@ -1,0 +1,138 @@
+"""A trained model: a predictor, with the record of how it was made and how it did."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from nearwise.arrays import State
+from nearwise.findings import Finding
+from nearwise.model import storage
+from nearwise.model.evaluating import evaluate_table
+from nearwise.model.explaining import Explanation, explain_rows
+from nearwise.model.predicting import predict_beside, predict_rows
+from nearwise.model.predictor import Predictor
+from nearwise.model.record import Record
+from nearwise.model.summary import summarise
+from nearwise.runtime.files import PathLike
+from nearwise.scoring import Evaluation, evaluation_from_state
+from nearwise.tables import ReadOptions, TableLike, write_table
+from nearwise.views import Result, Section, plain
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model(Result):
+    """What `train` gives. Print it for a summary.
+
+    Attributes:
+        tuning: A row per setting tried, with each score and its standard error.
+        holdout: The evaluation on the test rows, if there were any.
+        findings: What to watch, the most serious first.
+    """
+
+    predictor: Predictor
+    tuning: pl.DataFrame
+    holdout: Evaluation | None
+    findings: list[Finding]
+    record: Record
+
+    @property
+    def k(self) -> int:
+        return self.predictor.setting.k
+
+    @property
+    def distance(self) -> str:
+        return str(self.predictor.setting.metric.distance)
+
+    @property
+    def weights(self) -> str:
+        return self.predictor.setting.weights
+
+    @property
+    def threshold(self) -> float | None:
+        return self.predictor.setting.threshold
+
+    @property
+    def target(self) -> str:
+        return self.predictor.outcome.target.column
+
+    @property
+    def task(self) -> str:
+        return self.predictor.outcome.task
+
+    @property
+    def labels(self) -> list[Any]:
+        return list(self.predictor.outcome.labels)
+
+    @property
+    def positive(self) -> Any:
+        """The label of the positive class, or None."""
+        code = self.predictor.outcome.positive
+        return None if code is None else self.labels[code]
+
+    def predict(self, table: TableLike, *, reading: ReadOptions | None = None) -> pl.DataFrame:
+        """A row per input row, in order: `prediction`, and `p_<label>` for each class."""
+        return predict_rows(self.predictor, self.predictor.read(table, reading))
+
+    def predict_to(
+        self, table: TableLike, out: PathLike | None, *, reading: ReadOptions | None = None
+    ) -> int:
+        """Write the input's columns, then the predictions, to a file or to standard output.
+
+        CSV and Parquet go through in batches, so they may be larger than memory. Returns the
+        count of rows.
+        """
+        heights = []
+
+        def counting(batch: pl.DataFrame) -> pl.DataFrame:
+            heights.append(len(batch))
+            return batch
+
+        write_table(map(counting, predict_beside(self.predictor, table, reading)), out)
+        return sum(heights)
+
+    def evaluate(self, table: TableLike, *, reading: ReadOptions | None = None) -> Evaluation:
+        """Score the predictions for a table that has the target."""
+        return evaluate_table(self.predictor, table, reading)
+
+    def explain(
+        self, table: TableLike, show: int | None = None, *, reading: ReadOptions | None = None
+    ) -> Explanation:
+        """The rows that vote on each query, or else the `show` nearest."""
+        return explain_rows(self.predictor, self.predictor.read(table, reading), show)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file. An existing file is replaced only once the new one is whole."""
+        storage.write_state(self._to_state(), path)
+
+    def sections(self) -> list[Section]:
+        return summarise(self.predictor, self.tuning, self.holdout, self.findings, self.record)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "target task labels positive k distance weights threshold tuning holdout findings"
+        attributes = {name: getattr(self, name) for name in names.split()}
+        return dict(plain(attributes | {"record": self.record.to_state()}))
+
+    def _to_state(self) -> State:
+        return {
+            "predictor": self.predictor.to_state(),
+            "tuning": self.tuning,
+            "holdout": None if self.holdout is None else self.holdout.to_state(),
+            "findings": plain(self.findings),
+            "record": self.record.to_state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> "Model":
+        return cls(
+            Predictor.from_state(state["predictor"]),
+            state["tuning"],
+            None if state["holdout"] is None else evaluation_from_state(state["holdout"]),
+            [Finding(f["code"], tuple(f["columns"]), f["message"]) for f in state["findings"]],
+            Record.from_state(state["record"]),
+        )
+
+
+def load(path: PathLike) -> Model:
+    """Open a model file. No code in it is run, and a damaged or newer file is refused."""
+    return storage.read_state(path, Model._from_state)

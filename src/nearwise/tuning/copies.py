@@ -1,0 +1,54 @@
+"""Copies of a row. One on each side of a split would let kNN look the answer up."""
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import Ints
+
+# Copies are put down to chance once distinct rows fill this share of the possible combinations.
+_CROWDED = 0.1
+_MANY_COPIES = 5
+_FEW_ROWS = 30
+
+
+def first_seen_codes(values: pl.Series) -> Ints:
+    """Number the distinct values in order of first appearance, a missing value among them."""
+    firsts = (
+        values.to_frame("value")
+        .with_row_index("row")
+        .select(pl.col("row").min().over("value").rank("dense"))
+    )
+    return firsts.to_series().to_numpy().astype(np.int64) - 1
+
+
+def row_fingerprints(frame: pl.DataFrame) -> pl.Series:
+    """Equal for rows with equal values, whether a number is stored as 1 or as 1.0."""
+    as_numbers = pl.col(pl.Int64).cast(pl.Float64)
+    return frame.with_columns(as_numbers, pl.col(pl.Enum).cast(pl.String)).hash_rows()
+
+
+def copy_blocks(frame: pl.DataFrame) -> Ints | None:
+    """A number for each row that its copies share; None if there are none, but for chance."""
+    fingerprints = frame.hash_rows()
+    if fingerprints.n_unique() == len(frame) or copies_arise_by_chance(frame, fingerprints):
+        return None
+    return first_seen_codes(fingerprints)
+
+
+def copies_arise_by_chance(frame: pl.DataFrame, fingerprints: pl.Series) -> bool:
+    """Whether the columns have so few values that unrelated rows are bound to be equal.
+
+    It is judged on the distinct rows, so that pasting a table twice does not change the answer.
+    """
+    distinct = frame.filter(fingerprints.is_first_distinct())
+    n = len(distinct)
+    recurring = len(frame) >= _MANY_COPIES * n
+    if n < 2 or (recurring and n < _FEW_ROWS):
+        return True
+    crowding = float(n)
+    for column in distinct:
+        counts = column.unique_counts().to_numpy().astype(np.float64)
+        # A value that only one distinct row has is taken for a measurement, which never recurs
+        # by chance, unless rows recur so often that it is plainly one of a few.
+        crowding *= counts @ counts / n**2 if recurring else counts @ (counts - 1) / (n * (n - 1))
+    return crowding >= _CROWDED

@@ -1,0 +1,150 @@
+"""The one loop that scores settings over resamples."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from nearwise.arrays import Floats, Ints
+from nearwise.runtime import progress
+from nearwise.runtime.memory import check_fits
+from nearwise.runtime.threads import spread, thread_count
+from nearwise.tuning.candidates import Candidates, candidates_needed
+from nearwise.tuning.grid import Grid, Metric
+from nearwise.tuning.predictions import Predictions, Scores, join_rows
+from nearwise.tuning.problem import Problem
+from nearwise.tuning.resamples import Resamples
+from nearwise.tuning.results import Tuning
+from nearwise.tuning.spaces import FitSpace, fit_recipe_space
+from nearwise.tuning.trial import TrialResult, Trials
+
+# Runs every trial, in order of number, and reports each one that ends.
+Executor = Callable[[Trials, progress.Advance], list[TrialResult]]
+
+_FEWEST_ROWS_TO_SCORE = 5
+_SAMPLED_ROWS = 4000
+_MOST_SAMPLED_SHARES = 10_000_000
+_JACKKNIFE_GROUPS = 10
+_MOST_CELLS_SIDE_BY_SIDE = 4_000_000
+
+
+def run_here(trials: Trials, advance: progress.Advance) -> list[TrialResult]:
+    """Resamples side by side; or, where each takes much memory, in turn on a threaded search."""
+
+    def run(number: int) -> TrialResult:
+        result = trials(number)
+        advance(1)
+        return result
+
+    numbers = range(len(trials.resamples))
+    cells = len(trials.problem) * len(trials.problem.prepared.columns)
+    if cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count():
+        return [run(number) for number in numbers]
+    return spread(run, numbers)
+
+
+def tune(
+    problem: Problem,
+    resamples: Resamples,
+    grid: Grid,
+    score: str,
+    select: str = "best",
+    *,
+    fit_space: FitSpace = fit_recipe_space,
+    executor: Executor = run_here,
+) -> Tuning:
+    """Score every setting on every resample, and choose by `score`."""
+
+    def scored(ks: tuple[int, ...]) -> Tuning:
+        trials = _plan_trials(problem, resamples, replace(grid, ks=ks), fit_space)
+        with progress.task(f"Trying k from {ks[0]} to {ks[-1]}", len(resamples)) as advance:
+            results = executor(trials, advance)
+        return _summarise(trials, results, score, select)
+
+    first, *wider = grid.k_ranges(resamples.fewest_fitted)
+    tuning = scored(first)
+    for ks in wider:
+        if not tuning.still_improving:
+            break
+        tuning = tuning.joined(scored(ks))
+    return tuning
+
+
+def _plan_trials(problem: Problem, resamples: Resamples, grid: Grid, fit_space: FitSpace) -> Trials:
+    votes = len(grid.metrics) * len(grid.weights) * len(grid.ks)
+    shares_per_row = votes * problem.voters.width
+    pooled = not all(_can_score(problem, held_out) for held_out in resamples.held_out)
+    if pooled:
+        check_fits(
+            24 * shares_per_row * resamples.n_held_out,
+            "Pooling the held-out predictions",
+            "Use larger folds or fewer values of k.",
+        )
+    sample_size = min(_SAMPLED_ROWS, _MOST_SAMPLED_SHARES // shares_per_row)
+    sampled = np.random.default_rng(0).permutation(len(problem)) < sample_size
+    shared = _shared_searches(problem, resamples, grid, fit_space)
+    one_pass = math.ceil(resamples.folds - 1e-9)
+    return Trials(problem, resamples, grid, fit_space, shared, pooled, sampled, one_pass)
+
+
+def _can_score(problem: Problem, held_out: Ints) -> bool:
+    """Whether a fold is large and varied enough for every score to mean something."""
+    if len(held_out) < _FEWEST_ROWS_TO_SCORE:
+        return False
+    actual, positive = problem.actual[held_out], problem.outcome.positive
+    return bool((actual != actual[0]).any() and (positive is None or (actual == positive).any()))
+
+
+def _shared_searches(
+    problem: Problem, resamples: Resamples, grid: Grid, fit_space: FitSpace
+) -> dict[Metric, Candidates]:
+    depth = grid.ks[-1] + problem.voters.most_rows_with_one_of(problem.repeated_ids)
+    count = candidates_needed(depth, resamples)
+    shared = {}
+    for metric in grid.metrics:
+        if count is not None and metric.learn is None and metric.distance.power is not None:
+            space = fit_space(problem, np.arange(len(problem)), metric)
+            coordinates = space.coordinates(problem.rows)
+            shared[metric] = Candidates.search(coordinates, space.recipe, metric.distance, count)
+    return shared
+
+
+def _summarise(trials: Trials, results: list[TrialResult], score: str, select: str) -> Tuning:
+    kept = join_rows([result.kept for result in results if result.kept is not None])
+    if trials.pooled:
+        means, errors = _pooled_scores(trials, kept)
+        kept = kept.of_rows(trials.sampled[kept.positions])
+    else:
+        by_resample = [result.scores for result in results if result.scores is not None]
+        means, deviations = _mean_and_deviation(by_resample)
+        errors = {name: sd / math.sqrt(trials.resamples.folds) for name, sd in deviations.items()}
+    settings = trials.grid.settings()
+    per_vote = len(trials.grid.thresholds) or 1
+    samples = [(kept, position // per_vote) for position in range(len(settings))]
+    return Tuning(settings, means, errors, samples, score, select, trials.pooled)
+
+
+def _pooled_scores(trials: Trials, pooled: Predictions) -> tuple[Scores, Scores]:
+    """Scores of all predictions at once, with jackknife errors: a tenth of the rows left out."""
+    problem, thresholds = trials.problem, trials.grid.thresholds
+    units = problem.partition.unit_of_row[pooled.positions]
+    groups = np.unique(units, return_inverse=True)[1] % _JACKKNIFE_GROUPS
+    n = groups.max() + 1
+    scores = pooled.scores(problem, thresholds)
+    if n < 2:
+        return scores, {name: np.full_like(values, np.nan) for name, values in scores.items()}
+    parts = [pooled.of_rows(groups != group).scores(problem, thresholds) for group in range(n)]
+    _, deviations = _mean_and_deviation(parts)
+    return scores, {name: sd * (n - 1) / math.sqrt(n) for name, sd in deviations.items()}
+
+
+def _mean_and_deviation(parts: list[Scores]) -> tuple[Scores, Scores]:
+    """Over the parts in which each score is defined."""
+    names = list(parts[0])
+    values: Floats = np.array([[part[name] for name in names] for part in parts])
+    defined = np.isfinite(values).sum(0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = np.nansum(values, 0) / defined
+        deviations = np.sqrt(np.nansum((values - means) ** 2, 0) / np.maximum(defined - 1, 0))
+    return dict(zip(names, means, strict=True)), dict(zip(names, deviations, strict=True))

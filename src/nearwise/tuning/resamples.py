@@ -1,0 +1,215 @@
+"""Ways to draw resamples. A resample is two arrays of row numbers: fitted, and held out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearwise.arrays import Ints
+from nearwise.errors import NearwiseError, check_count
+from nearwise.formatting import counted, quoted
+from nearwise.tuning.partition import Partition, Resample
+from nearwise.voting.voters import spans
+
+
+@dataclass(frozen=True, eq=False)
+class Resamples:
+    """Resamples over `n_rows` rows. Where `fitted` is None, each fits all it does not hold out."""
+
+    description: str
+    n_rows: int
+    held_out: Sequence[Ints]
+    fitted: Sequence[Ints] | None = None
+
+    def __len__(self) -> int:
+        return len(self.held_out)
+
+    def __getitem__(self, position: int) -> Resample:
+        held_out = self.held_out[position]
+        if self.fitted is not None:
+            return self.fitted[position], held_out
+        return _other_rows(held_out, self.n_rows), held_out
+
+    @cached_property
+    def n_held_out(self) -> int:
+        return sum(map(len, self.held_out))
+
+    @cached_property
+    def fewest_fitted(self) -> int:
+        if self.fitted is not None:
+            return min(map(len, self.fitted))
+        return self.n_rows - max(map(len, self.held_out))
+
+    @property
+    def folds(self) -> float:
+        """How many independent sets of rows are held out. Repeats add none."""
+        return len(self) * min(1, self.n_rows / self.n_held_out)
+
+
+@dataclass(frozen=True)
+class CV:
+    """Stratified cross-validation: by group under `group`, and forward in time under `time`."""
+
+    folds: int = 10
+    repeats: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("folds", self.folds, least=2)
+        check_count("repeats", self.repeats)
+
+    def draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
+        if partition.times is not None:
+            return self._forward(partition, partition.times, rng)
+        folds = min(self.folds, partition.n_units)
+        held_out = []
+        for _ in range(self.repeats):
+            fold_of_unit = np.empty(partition.n_units, np.int64)
+            fold_of_unit[partition.dealing_order(rng)] = np.arange(partition.n_units) % folds
+            held_out += _rows_by_code(fold_of_unit[partition.unit_of_row])
+        description = f"{folds}-fold cross-validation{' by group' * partition.grouped}"
+        if self.repeats > 1:
+            description += f", repeated {self.repeats} times"
+        return Resamples(description, len(partition), held_out)
+
+    def _forward(self, partition: Partition, times: Ints, rng: np.random.Generator) -> Resamples:
+        if self.repeats > 1:
+            raise NearwiseError(
+                "Folds that run forward in time are the same on every repeat. "
+                "Leave out repeats (--repeats)."
+            )
+        cuts = partition.time_cuts(np.arange(1, self.folds + 1) / (self.folds + 1))
+        period = np.searchsorted(cuts, times, side="right")
+        pairs = [partition.forward(period <= i, period == i + 1, rng) for i in range(len(cuts))]
+        return _listed(f"{counted(len(pairs), 'fold')} forward in time", len(partition), pairs)
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Fit on `n` samples drawn with replacement, holding out the rows that each one misses."""
+
+    n: int = 25
+
+    def __post_init__(self) -> None:
+        check_count("The number of bootstrap samples", self.n)
+
+    def draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
+        _refuse_time(partition, "The bootstrap")
+        by_unit, sizes = np.argsort(partition.unit_of_row, kind="stable"), partition.unit_sizes
+        starts = np.cumsum(sizes) - sizes
+        pairs: list[Resample] = []
+        while len(pairs) < self.n:
+            units = rng.integers(partition.n_units, size=partition.n_units)
+            fitted = np.sort(by_unit[spans(starts[units], sizes[units])])
+            if len(held_out := _other_rows(fitted, len(partition))):
+                pairs.append((fitted, held_out))
+        description = counted(self.n, "bootstrap sample") + " of groups" * partition.grouped
+        return _listed(description, len(partition), pairs)
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    """Hold out each row in turn, with its copies; or each group, under `group`."""
+
+    def draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
+        _refuse_time(partition, "Leave-one-out")
+        description = f"leave-one{'-group' * partition.grouped}-out cross-validation"
+        return Resamples(description, len(partition), _rows_by_code(partition.unit_of_row))
+
+
+def draw_resamples(
+    scheme: Any, partition: Partition, actual: NDArray[Any], rng: np.random.Generator
+) -> Resamples:
+    """Resamples from a scheme above, a scikit-learn splitter, or (fitted, held out) pairs."""
+    if isinstance(scheme, CV | Bootstrap | LeaveOneOut):
+        if partition.n_units < 2:
+            raise NearwiseError(
+                f"Resampling needs at least 2 training {'groups' if partition.grouped else 'rows'}"
+                ". Add more, or give a single k with resampling=None (--no-resampling)."
+            )
+        return scheme.draw(partition, rng)
+    if hasattr(scheme, "get_n_splits"):
+        pairs, source = _split_with(scheme, partition, actual), type(scheme).__name__
+    elif isinstance(scheme, Iterable) and not isinstance(scheme, str):
+        pairs, source = list(scheme), "your list"
+    else:
+        raise NearwiseError(
+            "resampling must be CV(), Bootstrap(), LeaveOneOut(), a scikit-learn splitter, "
+            f"a list of (fit_rows, held_out_rows) or None, not {quoted(scheme)}."
+        )
+    if not pairs:
+        raise NearwiseError("The list of resamples is empty. Give at least one pair of rows.")
+    checked = [_checked(number, pair, partition) for number, pair in enumerate(pairs)]
+    return _listed(f"{counted(len(pairs), 'resample')} from {source}", len(partition), checked)
+
+
+def _split_with(splitter: Any, partition: Partition, actual: NDArray[Any]) -> list[Any]:
+    groups = partition.blocks if partition.grouped else None
+    # A splitter such as TimeSeriesSplit takes the order of the rows for their order in time.
+    times = np.zeros(len(partition)) if partition.times is None else partition.times
+    order = np.argsort(times, kind="stable")
+    try:
+        splits = splitter.split(
+            order[:, None], actual[order], None if groups is None else groups[order]
+        )
+        return [(order[fitted], order[held_out]) for fitted, held_out in splits]
+    except ValueError as error:
+        raise NearwiseError(
+            f"{type(splitter).__name__} cannot split these rows: {error}"
+        ) from error
+
+
+def _checked(number: int, pair: Any, partition: Partition) -> Resample:
+    try:
+        fitted, held_out = (_row_numbers(rows, len(partition)) for rows in pair)
+    except (TypeError, ValueError):
+        raise NearwiseError(
+            f"Resample {number} must be a pair (fit_rows, held_out_rows), each with at least one "
+            f"row number from 0 to {len(partition) - 1:,}: they number the training rows."
+        ) from None
+    if leak := _leak(fitted, held_out, partition):
+        raise NearwiseError(f"Resample {number} {leak}. Correct it, or use CV(), which never does.")
+    return fitted, held_out
+
+
+def _row_numbers(rows: Any, n_rows: int) -> Ints:
+    numbers = np.asarray(rows)
+    whole = numbers.ndim == 1 and numbers.dtype.kind in "iu"
+    if not (whole and numbers.min() >= 0 and numbers.max() < n_rows):
+        raise ValueError
+    return numbers.astype(np.int64)
+
+
+def _leak(fitted: Ints, held_out: Ints, partition: Partition) -> str | None:
+    if np.isin(held_out, fitted, kind="table").any():
+        return "holds out a row that it also fits on"
+    units, times = partition.unit_of_row, partition.times
+    if partition.grouped and np.isin(units[held_out], units[fitted]).any():
+        return "has a group on both sides"
+    if times is not None and times[fitted].max() > times[held_out].min():
+        return "fits on rows later in time than some that it holds out"
+    return None
+
+
+def _listed(description: str, n_rows: int, pairs: list[Resample]) -> Resamples:
+    return Resamples(description, n_rows, [held for _, held in pairs], [fit for fit, _ in pairs])
+
+
+def _rows_by_code(codes: Ints) -> list[Ints]:
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+def _other_rows(rows: Ints, n_rows: int) -> Ints:
+    others = np.ones(n_rows, np.bool_)
+    others[rows] = False
+    return np.flatnonzero(others)
+
+
+def _refuse_time(partition: Partition, scheme: str) -> None:
+    if partition.times is not None:
+        raise NearwiseError(
+            f"{scheme} would predict earlier rows from later ones. "
+            "With time (--time), use CV (--folds), whose folds then run forward."
+        )

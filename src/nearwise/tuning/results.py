@@ -1,0 +1,122 @@
+"""The scores of every setting, and the choice among them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import Flags, Floats
+from nearwise.errors import NearwiseError, check_choice
+from nearwise.formatting import listing, quoted
+from nearwise.scoring import SCORES
+from nearwise.tuning.grid import Setting
+from nearwise.tuning.outcome import CLASSIFICATION, Outcome
+from nearwise.tuning.predictions import Predictions, Scores, join_scores
+
+SELECTIONS = ("best", "one-se")
+_SAME_SCORE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    settings: list[Setting]
+    means: Scores
+    errors: Scores
+    samples: list[tuple[Predictions, int]]  # for each setting, where its held-out votes are
+    score: str
+    select: str
+    pooled: bool
+
+    def joined(self, other: "Tuning") -> "Tuning":
+        return replace(
+            self,
+            settings=self.settings + other.settings,
+            means=join_scores([self.means, other.means]),
+            errors=join_scores([self.errors, other.errors]),
+            samples=self.samples + other.samples,
+        )
+
+    @cached_property
+    def chosen(self) -> int:
+        """The position of the setting to use."""
+        best = self._best_of(np.ones(len(self.settings), np.bool_))
+        if self.select == "best":
+            return best
+        margin = np.nan_to_num(self.errors[self.score][best])
+        near = self._merits >= self._merits[best] - margin
+        return self._best_of(near & (self._ks == self._ks[near].max()))
+
+    @property
+    def setting(self) -> Setting:
+        return self.settings[self.chosen]
+
+    @property
+    def sample(self) -> Predictions:
+        """The chosen setting's held-out votes, for a few thousand of the rows at most."""
+        predictions, vote = self.samples[self.chosen]
+        return predictions.of_vote(vote)
+
+    @property
+    def still_improving(self) -> bool:
+        """Whether the largest values of k lead by enough to be worth going further."""
+        top = self._ks >= 0.7 * self._ks.max()
+        if top.all():
+            return True
+        best = self._best_of(top)
+        margin = 0.1 * np.nan_to_num(self.errors[self.score][best]) + _SAME_SCORE
+        return bool(self._merits[best] > self._merits[~top].max() + margin)
+
+    def table(self) -> pl.DataFrame:
+        """A row per setting: k, whatever else was tuned, and each score with its error."""
+        rows = [setting.as_row() for setting in self.settings]
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        tuned = {name: v for name, v in columns.items() if name == "k" or len(set(v)) > 1}
+        scores = [
+            pl.Series(name + suffix, values[name], nan_to_null=True)
+            for name in self.means
+            for suffix, values in (("", self.means), ("_se", self.errors))
+        ]
+        return pl.DataFrame([*(pl.Series(*column) for column in tuned.items()), *scores])
+
+    @cached_property
+    def _merits(self) -> Floats:
+        values = self.means[self.score]
+        if np.isnan(values).all():
+            raise NearwiseError(
+                f"{self.score} is undefined on these held-out rows at every k, as they vary too "
+                "little. Tune by another score (--score), or add rows."
+            )
+        return np.nan_to_num(
+            values if SCORES[self.score].higher_is_better else -values, nan=-np.inf
+        )
+
+    @cached_property
+    def _ks(self) -> Floats:
+        return np.array([setting.k for setting in self.settings], np.float64)
+
+    def _best_of(self, allowed: Flags) -> int:
+        """Settings that score the same resolve to the larger k."""
+        best = self._merits[allowed].max()
+        level = allowed & (self._merits >= best - _SAME_SCORE * abs(best))
+        return int(max(np.flatnonzero(level), key=self._preference))
+
+    def _preference(self, position: int) -> tuple[float, ...]:
+        setting = self.settings[position]
+        if setting.threshold is None:
+            return (setting.k,)
+        # A score such as the AUC is the same at every threshold.
+        return setting.k, self.means["kappa"][position], -abs(setting.threshold - 0.5)
+
+
+def choose_score(score: str | None, outcome: Outcome) -> str:
+    """The name of the score to tune by."""
+    if score is None:
+        return "kappa" if outcome.task == CLASSIFICATION else "rmse"
+    if SCORES[check_choice("score", score, SCORES)].task != outcome.task:
+        fitting = [name for name, each in SCORES.items() if each.task == outcome.task]
+        raise NearwiseError(
+            f"Predicting {quoted(outcome.target.column)} is {outcome.task}, which {score} does not "
+            f"score. Choose from {listing(fitting, limit=12, last='or')}, or set task (--task)."
+        )
+    return score

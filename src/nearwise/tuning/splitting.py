@@ -1,0 +1,69 @@
+"""The test split."""
+
+from numbers import Real
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import Flags
+from nearwise.errors import NearwiseError, check_count, warn
+from nearwise.formatting import counted, quoted
+from nearwise.tables import TableLike, as_table
+from nearwise.tuning.partition import Partition, Resample
+from nearwise.tuning.problem import pose_problem
+
+
+def split(
+    table: TableLike,
+    target: str,
+    test: float = 0.2,
+    group: str | None = None,
+    time: str | None = None,
+    seed: int = 0,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Training and test tables: the split that `train` makes with the same arguments.
+
+    It is stratified by the target, by quantiles for a number. Copies of a row, or the rows of a
+    `group`, stay on one side. With `time`, the test rows are the latest.
+    """
+    frame = as_table(table)
+    problem = pose_problem(frame, target, group=group, time=time)
+    training, testing = hold_out(problem.partition, test, seed)
+    if left_out := len(frame) - len(training) - len(testing):
+        warn(
+            f"{counted(left_out, 'row')} went to neither table, having no target or belonging to "
+            "a group that is on the other side."
+        )
+    return frame[problem.rows[training]], frame[problem.rows[testing]]
+
+
+def hold_out(partition: Partition, share: float, seed: int) -> Resample:
+    """The training rows and the test rows."""
+    if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= share < 1:
+        raise NearwiseError(
+            f"test must be a share from 0 to below 1, such as 0.2, not {quoted(share)}."
+        )
+    rng = np.random.default_rng(check_count("seed", seed, least=0))
+    if share == 0:
+        return np.arange(len(partition)), np.arange(0)
+    if partition.times is not None:
+        later = partition.times >= partition.time_cuts(np.array([1 - share]))[0]
+        return partition.forward(~later, later, rng)
+    testing = _test_units(partition, share, rng)[partition.unit_of_row]
+    return np.flatnonzero(~testing), np.flatnonzero(testing)
+
+
+def _test_units(partition: Partition, share: float, rng: np.random.Generator) -> Flags:
+    if partition.n_units < 2:
+        raise NearwiseError(
+            "Every row is in the same group, so none can be held out. "
+            "Give another column as group (--group)."
+        )
+    order, strata = partition.dealing_order(rng), partition.unit_strata
+    # A class that has a single row stays in training, where it can at least be predicted.
+    shared = order[np.bincount(strata)[strata[order]] > 1]
+    order = shared if len(shared) else order
+    count = min(max(1, round(share * partition.n_units)), len(order) - 1)
+    testing = np.zeros(partition.n_units, np.bool_)
+    testing[order[((np.arange(count) + 0.5) * len(order) / count).astype(np.int64)]] = True
+    return testing

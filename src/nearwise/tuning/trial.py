@@ -1,0 +1,140 @@
+"""One resample: learn its coordinates, find its held-out rows' neighbors, and vote."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.arrays import Flags, Ints
+from nearwise.errors import NearwiseError
+from nearwise.formatting import quoted
+from nearwise.runtime.threads import chunks
+from nearwise.search import Neighbors
+from nearwise.tuning.candidates import Candidates
+from nearwise.tuning.grid import Grid, Metric
+from nearwise.tuning.predictions import Predictions, Scores, join_scores, join_votes
+from nearwise.tuning.problem import Problem
+from nearwise.tuning.resamples import Resamples
+from nearwise.tuning.spaces import FitSpace, Space, index_for
+from nearwise.voting import Electorate, Voters
+
+_MOST_SHARES_AT_ONCE = 16_000_000
+
+
+class TrialResult(NamedTuple):
+    scores: Scores | None
+    kept: Predictions | None
+
+
+class _Poll(NamedTuple):
+    """Some of a resample's held-out rows, with their neighbors and the voters behind those."""
+
+    queries: Ints
+    neighbors: Neighbors
+    electorate: Electorate
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """All that is needed to run any one resample. It pickles, so it can go to another machine.
+
+    Where `pooled`, a trial gives back all its predictions unscored. Otherwise it scores them,
+    and the first `sampled_trials` also give back those for the `sampled` rows.
+    """
+
+    problem: Problem
+    resamples: Resamples
+    grid: Grid
+    fit_space: FitSpace
+    shared: Mapping[Metric, Candidates]
+    pooled: bool
+    sampled: Flags
+    sampled_trials: int
+
+    def __call__(self, number: int) -> TrialResult:
+        fitted, held_out = self.resamples[number]
+        blocks = self._predictions(fitted, held_out)
+        if self.pooled:
+            return TrialResult(None, join_votes(list(blocks)))
+        scores, kept = [], []
+        for block in blocks:
+            scores.append(block.scores(self.problem, self.grid.thresholds))
+            if number < self.sampled_trials:
+                kept.append(block.of_rows(self.sampled[held_out]))
+        return TrialResult(join_scores(scores), join_votes(kept) if kept else None)
+
+    def _predictions(self, fitted: Ints, held_out: Ints) -> Iterator[Predictions]:
+        """In the grid's order, a few values of k at a time where all would fill the memory."""
+        problem, ks = self.problem, self.grid.ks
+        voters = problem.balance.weigh(problem.voters.take(fitted), problem.outcome.labels)
+        ids = problem.repeated_ids[held_out] if problem.repeated_ids is not None else None
+        depth = ks[-1] + self._own_rows(voters, ids)
+        at_once = max(1, _MOST_SHARES_AT_ONCE // (len(held_out) * voters.width))
+        for metric in self.grid.metrics:
+            polls = self._polls(metric, voters, fitted, held_out, min(depth, len(fitted)))
+            for weights in self.grid.weights:
+                for part in chunks(len(ks), at_once):
+                    yield _vote(polls, held_out, ks[part], weights, ids)
+
+    def _own_rows(self, voters: Voters, ids: Ints | None) -> int:
+        own_rows = voters.most_rows_with_one_of(ids)
+        if own_rows == len(voters):
+            raise NearwiseError(
+                f"All the rows of a resample have the same {quoted(self.problem.id)}, and a row "
+                "never votes for its own id. Name another column as id (--id)."
+            )
+        return own_rows
+
+    def _polls(
+        self, metric: Metric, voters: Voters, fitted: Ints, held_out: Ints, depth: int
+    ) -> list[_Poll]:
+        space = self.fit_space(self.problem, fitted, metric)
+        polls, unproven = [], np.arange(len(held_out))
+        if metric in self.shared:
+            polls, unproven = self._reuse(
+                self.shared[metric], space, voters, fitted, held_out, depth
+            )
+        if len(unproven):
+            rows = self.problem.rows
+            queries = space.coordinates(rows[held_out[unproven]])
+            index = index_for(space.coordinates(rows[fitted]), space.recipe, metric.distance)
+            electorate = Electorate(voters, index.point_of_row, index.n_points, queries.shape[1])
+            polls.append(_Poll(unproven, index.neighbors(queries, depth), electorate))
+        return polls
+
+    def _reuse(
+        self,
+        candidates: Candidates,
+        space: Space,
+        voters: Voters,
+        fitted: Ints,
+        held_out: Ints,
+        depth: int,
+    ) -> tuple[list[_Poll], Ints]:
+        """A poll from the shared search, and the queries for which it is not proven."""
+        coordinates, everyone = space.coordinates(self.problem.rows), np.arange(len(held_out))
+        points = candidates.place(coordinates)
+        if points is None:
+            return [], everyone
+        electorate = Electorate(voters, candidates.point_of_row[fitted], *points.shape)
+        found = candidates.reranked(
+            coordinates[held_out], held_out, points, electorate.seats, depth
+        )
+        proven = candidates.proven(found, coordinates, space.recipe, fitted, held_out)
+        return [_Poll(everyone, found, electorate)] if proven.any() else [], everyone[~proven]
+
+
+def _vote(
+    polls: list[_Poll], held_out: Ints, ks: Sequence[int], weights: str, ids: Ints | None
+) -> Predictions:
+    """The first poll has every query, and a second overrules it for those it did not prove."""
+    first, *others = (
+        poll.electorate.vote(
+            poll.neighbors, ks, weights, None if ids is None else ids[poll.queries]
+        )
+        for poll in polls
+    )
+    for poll, votes in zip(polls[1:], others, strict=True):
+        first.means[:, poll.queries], first.winners[:, poll.queries] = votes.means, votes.winners
+    return Predictions(held_out, first.means, first.winners)
