@@ -34,9 +34,13 @@ def warn(message: str, category: type[NearwiseWarning] = NearwiseWarning) -> Non
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistyped one, or else lists them."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    typed = str(name).casefold()
+    nearest = difflib.get_close_matches(typed, by_folded, n=1)
+    longer = [candidate for candidate in by_folded if typed in candidate]
+    if nearest and nearest[0] in longer:  # "auc" is as much roc_auc as pr_auc
+        nearest = longer
     if nearest:
-        return f"Did you mean {quoted(by_folded[nearest[0]])}?"
+        return f"Did you mean {listing(map(by_folded.get, nearest), limit=3, last='or')}?"
     return f"Choose from {listing(by_folded.values(), limit=12, last='or')}."
 
 

@@ -98,7 +98,7 @@ def test_a_second_round_of_predictions_overwrites_no_column(run):
         ("train plants.csv --target thrives --k 1:99999999999", "more than 10,000 values"),
         ("train plants.csv --target thrives --k 500", "k = 500 is more than the 108 rows"),
         ("train plants.csv --target thrives --folds 5 --bootstrap 9", "Give only one"),
-        ("train plants.csv --target thrives --threads 0", "at least 1"),
+        ("train plants.csv --target thrives --threads 0", "not in the range"),
         ("predict plants.csv plants.csv", "not a nearwise model"),
     ],
 )

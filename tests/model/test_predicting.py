@@ -57,13 +57,19 @@ def test_predicting_in_parts_changes_nothing(customers, model, monkeypatch):
     assert_frame_equal(model.predict(customers), whole)
 
 
-def test_a_blank_and_an_unseen_level_predict_with_one_warning(model):
+def test_a_blank_and_an_unseen_level_predict_with_one_warning(customers, model):
     queries = {"tenure": [1, None, 90], "bill": [70, 70, 70], "plan": ["basic", "pro", "gold"]}
     with pytest.warns(nw.NearwiseWarning, match="gold") as caught:
         predictions = model.predict(queries)
     assert len(caught) == 1
     assert caught[0].filename == __file__
-    assert predictions["prediction"].to_list() == ["yes", "no", "no"]
+    filled = {
+        "tenure": [1, customers["tenure"].median()],
+        "bill": [70, 70],
+        "plan": ["basic", "pro"],
+    }
+    assert_frame_equal(predictions.head(2), model.predict(filled))
+    assert predictions["prediction"][2] == "no"
 
 
 def test_a_query_with_every_value_missing_has_no_prediction(model):

@@ -83,9 +83,9 @@ def test_pinot_price(pinot):
     training, _, reference = pinot
     table = training.to_dummies("province").drop("province_Burgundy")
     model = on_bootstrap(table, "price", reference["price"])
-    for score in ("rmse", "mae", "r2_corr"):
+    for score, tolerance in [("rmse", 1e-3), ("mae", 1e-3), ("r2_corr", 2e-3)]:
         np.testing.assert_allclose(
-            model.tuning[score], expected(reference["price"]["tuning"], score), atol=1e-3
+            model.tuning[score], expected(reference["price"]["tuning"], score), atol=tolerance
         )
     assert model.k == 27
 

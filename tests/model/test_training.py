@@ -145,7 +145,7 @@ def test_a_tuned_threshold_finds_the_rare_class(rare_positives):
     [
         ({"target": "chrun"}, "Did you mean 'churn'"),
         ({"target": "log(plan)"}, "Classes have no log"),
-        ({"score": "auc"}, "Did you mean 'roc_auc'"),
+        ({"score": "auc"}, "Did you mean 'roc_auc' or 'pr_auc'"),
         ({"score": "rmse"}, "is classification, which rmse does not score"),
         ({"task": "regression"}, "Regression needs numbers, and 'churn' is text"),
         ({"positive": "maybe"}, "not one of the classes"),

@@ -48,7 +48,9 @@ Json = Annotated[bool, option("Print the result as JSON.", "--json")]
 Reading = Annotated[ReadOptions, Group(_read_options)]
 Threads = Annotated[
     int | None,
-    typer.Option(metavar="N", callback=set_threads, help="Use at most N threads. Default: all."),
+    typer.Option(
+        metavar="N", min=1, callback=set_threads, help="Use at most N threads. Default: all."
+    ),
 ]
 
 

@@ -65,6 +65,8 @@ class Outcome:
 
     def encode(self, values: pl.Series) -> NDArray[Any]:
         """Class codes, or numbers in the column's own units."""
+        if values.has_nulls():
+            raise ValueError("a row has no outcome")
         if not self.labels:
             return values.cast(pl.Float64).to_numpy(writable=True)
         labels = self.label_series
