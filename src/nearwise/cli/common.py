@@ -22,9 +22,8 @@ def option(text: str, *names: str, metavar: str | None = None, panel: str | None
 
 def _read_options(**given: Any) -> ReadOptions:
     """An option that was not given is None, and leaves the reader's own default."""
-    return ReadOptions(
-        **{k: tuple(v) if isinstance(v, list) else v for k, v in given.items() if v is not None}
-    )
+    given = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items() if v is not None}
+    return ReadOptions(**given)
 
 
 def _read_option(field: "dataclasses.Field[Any]") -> inspect.Parameter:

@@ -18,6 +18,12 @@ def predict(
             "A .csv, .tsv, .parquet or .xlsx file. Default: CSV on standard output.", metavar="FILE"
         ),
     ] = None,
+    level: Annotated[
+        float | None,
+        option(
+            "Add intervals or label sets that are right this often, such as 0.9.", metavar="SHARE"
+        ),
+    ] = None,
     reading: Reading,
     threads: Threads = None,
     as_json: Json = False,
@@ -29,9 +35,9 @@ def predict(
     check_outputs([out], [model, data])
     loaded = nw.load(model)
     if as_json and out is None:
-        show_json({"predictions": loaded.predict(data, reading=reading)})
+        show_json({"predictions": loaded.predict(data, level, reading=reading)})
         return
-    rows = loaded.predict_to(data, out, reading=reading)
+    rows = loaded.predict_to(data, out, level, reading=reading)
     if as_json:
         show_json({"rows": rows, "out": out})
     elif out is not None:

@@ -71,6 +71,10 @@ def train(
             panel=TUNING,
         ),
     ] = None,
+    smooth: Annotated[
+        bool | None,
+        option("Calibrate the probabilities. Default: under the last four weights.", panel=TUNING),
+    ] = None,
     resampling: Resampling,
     test: Annotated[
         str, option("A share to hold out, a table, or 0.", metavar="SHARE|FILE", panel=_ROWS)
@@ -101,6 +105,7 @@ def train(
         k=k_values(k),
         distance=comma_lists(distance or ["euclidean"]),
         weights=comma_lists(weights or ["uniform"]),
+        smooth=smooth,
         balance=balance,
         select=select,
         score=score,

@@ -42,7 +42,7 @@ def evaluate_held_out(predictor: Predictor, space: Space, held_out: Problem) -> 
 class _Scorecard:
     def __init__(self, predictor: Predictor) -> None:
         outcome = predictor.outcome
-        self._target = outcome.target.column
+        self._target, self._probabilities = outcome.target.column, predictor.probabilities
         self._tally: ClassTally | NumberTally
         if outcome.labels:
             sizes = predictor.electorate.voters.class_sizes
@@ -53,7 +53,9 @@ class _Scorecard:
     def add(self, actual: pl.Series, answers: Answers) -> None:
         if isinstance(self._tally, ClassTally):
             predicted = np.where(answers.answered, answers.predicted, -1)
-            self._tally.add(self._tally.codes(actual), predicted, answers.means)
+            self._tally.add(
+                self._tally.codes(actual), predicted, self._probabilities(answers.means)
+            )
         else:
             predicted = np.where(answers.answered, answers.predicted, np.nan)
             self._tally.add(actual.cast(pl.Float64).to_numpy(), predicted)
@@ -105,6 +107,6 @@ class _Overlap:
         if same_table or not copies_arise_by_chance(self._held, self._fingerprints):
             return True
         # A new row matches by chance about as often as a held row has a twin.
-        rate = self._fingerprints.is_duplicated().sum() / len(self._held)
+        rate = int(self._fingerprints.is_duplicated().sum()) / len(self._held)
         error = math.sqrt(rate * (1 - rate) * (1 / self._rows + 1 / len(self._held)))
         return self._matches / self._rows > rate + 4 * error

@@ -29,7 +29,7 @@ class Explanation(Result):
 def explain_rows(predictor: Predictor, queries: pl.DataFrame, show: int | None) -> Explanation:
     depth = 0 if show is None else check_count("show", show)
     found, votes = predictor.poll(queries, predictor.coordinates(queries), depth)
-    answered = predictor.decide(queries, votes).answered
+    answered = predictor.decide(queries, found, votes).answered
     index, voters = predictor.index, predictor.electorate.voters
 
     sizes = np.diff(index.member_starts)[found.points]

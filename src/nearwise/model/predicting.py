@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from nearwise.arrays import Floats
-from nearwise.errors import warn
+from nearwise.arrays import Flags, Floats
+from nearwise.errors import NearwiseError, warn
 from nearwise.formatting import counted, listing
 from nearwise.model.predictor import Answers, Predictor
 from nearwise.runtime import progress
@@ -18,19 +18,25 @@ _NEIGHBORS_AT_ONCE = 4_000_000
 _PROGRESS_STEPS = 1000
 
 
-def predict_rows(predictor: Predictor, queries: pl.DataFrame, first_row: int = 0) -> pl.DataFrame:
+def predict_rows(
+    predictor: Predictor, queries: pl.DataFrame, level: float | None = None, first_row: int = 0
+) -> pl.DataFrame:
     """A row for each typed query, in order."""
     answers = answer_rows(predictor, queries, predictor.coordinates(queries, first_row))
-    table = _as_table(predictor.outcome, answers)
+    columns = _predictions(predictor, answers)
+    if level is not None:
+        columns += _uncertainty(predictor, answers, level)
     if answers.answered.all():
-        return table
+        return pl.DataFrame(columns)
     unanswered = np.flatnonzero(~answers.answered) + first_row
     warn(
         f"No prediction for {counted(len(unanswered), 'row')} ({listing(unanswered)}): every "
         "column that the model uses is missing there"
         + (", or no row with another id is left to vote." if predictor.id else ".")
     )
-    return pl.DataFrame([column.scatter(unanswered - first_row, None) for column in table])
+    return pl.DataFrame(columns).select(
+        pl.when(pl.Series(answers.answered)).then(pl.all()).name.keep()
+    )
 
 
 def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Answers:
@@ -43,11 +49,11 @@ def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats
 
 
 def predict_beside(
-    predictor: Predictor, table: TableLike, options: ReadOptions | None
+    predictor: Predictor, table: TableLike, level: float | None, options: ReadOptions | None
 ) -> Iterator[pl.DataFrame]:
     """Batches of the input's columns, then the predictions."""
     for batch in batches(predictor, table, predictor.schema, options, "Predicting"):
-        predictions = predict_rows(predictor, batch.typed, batch.first_row)
+        predictions = predict_rows(predictor, batch.typed, level, batch.first_row)
         names = _free_names(predictions.columns, batch.given.columns)
         yield batch.given.hstack(predictions.rename(names))
 
@@ -64,12 +70,34 @@ def batches(
             done = reached
 
 
-def _as_table(outcome: Outcome, answers: Answers) -> pl.DataFrame:
+def _predictions(predictor: Predictor, answers: Answers) -> list[pl.Series]:
+    outcome = predictor.outcome
     if not outcome.labels:
-        return pl.Series("prediction", answers.predicted).to_frame()
-    shares = np.ascontiguousarray(answers.means.T)
-    columns = [pl.Series(f"p_{label}", shares[code]) for code, label in enumerate(outcome.labels)]
-    return pl.DataFrame([outcome.label_series.gather(answers.predicted), *columns])
+        return [pl.Series("prediction", answers.predicted)]
+    by_class = np.ascontiguousarray(predictor.probabilities(answers.means).T)
+    columns = [pl.Series(f"p_{label}", by_class[code]) for code, label in enumerate(outcome.labels)]
+    return [outcome.label_series.gather(answers.predicted), *columns]
+
+
+def _uncertainty(predictor: Predictor, answers: Answers, level: float) -> list[pl.Series]:
+    outcome, conformal = predictor.outcome, predictor.conformal
+    if conformal is None:
+        raise NearwiseError(
+            "A level rests on held-out predictions, and this model was trained with no "
+            "resampling. Train it again with resampling, or leave out level (--level)."
+        )
+    far = pl.Series("far", answers.nearest > predictor.far_distance)
+    if outcome.labels:
+        plausible = conformal.plausible(answers.means, answers.predicted, level)
+        return [_label_sets(outcome, plausible), far]
+    lower, upper = map(outcome.target.backward, conformal.interval(answers.means[:, 0], level))
+    return [pl.Series("lower", lower), pl.Series("upper", upper), far]
+
+
+def _label_sets(outcome: Outcome, plausible: Flags) -> pl.Series:
+    rows, codes = np.nonzero(plausible)
+    pairs = pl.DataFrame({"row": rows, "labels": outcome.label_series.gather(codes)})
+    return pairs.group_by("row", maintain_order=True).agg("labels")["labels"]
 
 
 def _free_names(new: list[str], taken: list[str]) -> dict[str, str]:

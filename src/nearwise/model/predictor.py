@@ -1,7 +1,8 @@
 """The fitted part of a model: its rows, their coordinates, and the vote among them."""
 
 import warnings
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from nearwise.arrays import Floats, Ints, State
 from nearwise.errors import NearwiseWarning
 from nearwise.features import FittedRecipe
+from nearwise.learning.conformal import Conformal
+from nearwise.learning.remoteness import far_distance
+from nearwise.learning.smoothing import Smoothing
 from nearwise.search import Index, Neighbors
 from nearwise.tables import ReadOptions, Schema, TableLike, read_as, schema_of
 from nearwise.tuning import Outcome, Problem, Setting, Space, index_for, make_voters
@@ -23,7 +27,8 @@ class Answers(NamedTuple):
 
     answered: NDArray[np.bool_]
     predicted: NDArray[Any]  # class codes, or numbers in the target's own units
-    means: Floats  # rows x (class shares, or one number on the model's scale)
+    means: Floats  # rows x (shares of the vote, or one number on the model's scale)
+    nearest: Floats  # the distance to the nearest training row
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,8 @@ class Predictor:
     rows: pl.DataFrame
     row_numbers: Ints  # of each of `rows` in the table it came from
     index: Index = field(repr=False)
+    conformal: Conformal | None = None
+    smoothing: Smoothing | None = None
 
     @classmethod
     def fit(cls, problem: Problem, space: Space, setting: Setting) -> "Predictor":
@@ -48,6 +55,14 @@ class Predictor:
         rows = rows if len(problem) == len(frame) else rows[problem.rows]
         index = index_for(space.coordinates(problem.rows), space.recipe, setting.metric.distance)
         return cls(outcome, space.recipe, setting, balance, problem.id, rows, problem.rows, index)
+
+    def calibrated(self, actual: NDArray[Any], means: Floats, smooth: bool) -> "Predictor":
+        """With what its setting's votes on held-out rows say about how far to trust it."""
+        if not self.outcome.labels:
+            on_scale = self.outcome.votable(actual)[:, 0]
+            return replace(self, conformal=Conformal.of_numbers(on_scale, means[:, 0]))
+        smoothing = Smoothing.fit(actual, means) if smooth else None
+        return replace(self, conformal=Conformal.of_classes(actual, means), smoothing=smoothing)
 
     @cached_property
     def schema(self) -> Schema:
@@ -74,6 +89,18 @@ class Predictor:
     def coordinates(self, queries: pl.DataFrame, first_row: int = 0) -> Floats:
         return self.recipe.encode(queries, first_row=first_row)
 
+    def row_coordinates(self, positions: Ints) -> Floats:
+        """Of some of the model's own rows."""
+        with _said_in_training():
+            return self.coordinates(self.read(self.rows[positions]))
+
+    @cached_property
+    def far_distance(self) -> float:
+        return far_distance(self.index, self.row_coordinates)
+
+    def probabilities(self, shares: Floats) -> Floats:
+        return shares if self.smoothing is None else self.smoothing.apply(shares)
+
     def poll(
         self, queries: pl.DataFrame, coordinates: Floats, depth: int = 0
     ) -> tuple[Neighbors, Votes]:
@@ -84,17 +111,19 @@ class Predictor:
         return neighbors, self.electorate.vote(neighbors, [k], self.setting.weights, ids)
 
     def answer(self, queries: pl.DataFrame, coordinates: Floats) -> Answers:
-        return self.decide(queries, self.poll(queries, coordinates)[1])
+        return self.decide(queries, *self.poll(queries, coordinates))
 
-    def decide(self, queries: pl.DataFrame, votes: Votes) -> Answers:
+    def decide(self, queries: pl.DataFrame, neighbors: Neighbors, votes: Votes) -> Answers:
         means, outcome, threshold = votes.means[0], self.outcome, self.setting.threshold
+        predicted: NDArray[Any]
         if not outcome.labels:
             predicted = outcome.in_own_units(means)
         elif threshold is not None and outcome.positive is not None:
             predicted = apply_threshold(means, outcome.positive, threshold)
         else:
             predicted = votes.winners[0]
-        return Answers(~np.isnan(means[:, 0]) & self._has_values(queries), predicted, means)
+        answered = ~np.isnan(means[:, 0]) & self._has_values(queries)
+        return Answers(answered, predicted, means, neighbors.distances[neighbors.starts[:-1]])
 
     def id_codes(self, queries: pl.DataFrame) -> Ints | None:
         """The voters' code for each query's id."""
@@ -121,7 +150,7 @@ class Predictor:
         names = list(self.recipe.schema)
         if any(not queries[name].has_nulls() for name in names):
             return True
-        return np.any([queries[name].is_not_null().to_numpy() for name in names], axis=0)
+        return np.asarray(np.any([queries[name].is_not_null() for name in names], axis=0))
 
     def to_state(self) -> State:
         return {
@@ -133,6 +162,8 @@ class Predictor:
             "rows": self.rows,
             "row_numbers": self.row_numbers,
             "index": self.index.layout(),
+            "conformal": self.conformal and self.conformal.to_state(),
+            "smoothing": self.smoothing,
         }
 
     @classmethod
@@ -142,7 +173,7 @@ class Predictor:
         rows, row_numbers = state["rows"], state["row_numbers"]
         if row_numbers.shape != (len(rows),) or setting.k > len(rows):
             raise ValueError("its rows do not match its settings")
-        with warnings.catch_warnings(action="ignore", category=NearwiseWarning):  # said in training
+        with _said_in_training():
             coordinates = recipe.encode(read_as(rows, recipe.schema))
         predictor = cls(
             Outcome.from_state(state["outcome"]),
@@ -153,6 +184,13 @@ class Predictor:
             rows,
             row_numbers,
             index_for(coordinates, recipe, setting.metric.distance, state["index"]),
+            state["conformal"] and Conformal.from_state(state["conformal"]),
+            state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
         )
         predictor.electorate  # noqa: B018  (so that a row with no label is refused now)
         return predictor
+
+
+def _said_in_training() -> AbstractContextManager[object]:
+    """Whatever is odd about the model's own rows has been reported once already."""
+    return warnings.catch_warnings(action="ignore", category=NearwiseWarning)

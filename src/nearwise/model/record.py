@@ -30,4 +30,5 @@ class Record:
 
     @classmethod
     def from_state(cls, state: State) -> "Record":
-        return cls(**state | {"recipe": Recipe.from_state(state["recipe"])})
+        fields: State = state | {"recipe": Recipe.from_state(state["recipe"])}
+        return cls(**fields)

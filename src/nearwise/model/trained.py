@@ -70,12 +70,23 @@ class Model(Result):
         code = self.predictor.outcome.positive
         return None if code is None else self.labels[code]
 
-    def predict(self, table: TableLike, *, reading: ReadOptions | None = None) -> pl.DataFrame:
-        """A row per input row, in order: `prediction`, and `p_<label>` for each class."""
-        return predict_rows(self.predictor, self.predictor.read(table, reading))
+    def predict(
+        self, table: TableLike, level: float | None = None, *, reading: ReadOptions | None = None
+    ) -> pl.DataFrame:
+        """A row per input row, in order: `prediction`, and `p_<label>` for each class.
+
+        With a `level` such as 0.9, also `lower` and `upper`, or a list of `labels`, that hold the
+        truth for about that share of new rows; and `far`, for a row unlike any the model holds.
+        """
+        return predict_rows(self.predictor, self.predictor.read(table, reading), level)
 
     def predict_to(
-        self, table: TableLike, out: PathLike | None, *, reading: ReadOptions | None = None
+        self,
+        table: TableLike,
+        out: PathLike | None,
+        level: float | None = None,
+        *,
+        reading: ReadOptions | None = None,
     ) -> int:
         """Write the input's columns, then the predictions, to a file or to standard output.
 
@@ -88,7 +99,7 @@ class Model(Result):
             heights.append(len(batch))
             return batch
 
-        write_table(map(counting, predict_beside(self.predictor, table, reading)), out)
+        write_table(map(counting, predict_beside(self.predictor, table, level, reading)), out)
         return sum(heights)
 
     def evaluate(self, table: TableLike, *, reading: ReadOptions | None = None) -> Evaluation:

@@ -1,43 +1,23 @@
-"""`train`: split, tune, test, refit."""
+"""`train`: from a table to a model."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from nearwise.errors import NearwiseError, check_choice, check_count
 from nearwise.features import Recipe
+from nearwise.findings import Finding
 from nearwise.formatting import quoted
 from nearwise.model import cautions
-from nearwise.model.evaluating import evaluate_held_out, evaluate_table
-from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
+from nearwise.model.stages import Choice, Search, Sides, choose_setting, score_and_refit, split_rows
 from nearwise.model.trained import Model
-from nearwise.runtime import progress
 from nearwise.scoring import Evaluation
-from nearwise.tables import ReadOptions, TableLike, as_table, read_as, schema_of
-from nearwise.tuning import (
-    CV,
-    SELECTIONS,
-    Executor,
-    FitSpace,
-    Grid,
-    Problem,
-    Setting,
-    Space,
-    choose_score,
-    draw_resamples,
-    fit_recipe_space,
-    hold_out,
-    pose_problem,
-    run_here,
-    tune,
-)
+from nearwise.tables import ReadOptions, TableLike, as_table
+from nearwise.tuning import CV, SELECTIONS, Executor, Grid, choose_score, pose_problem, run_here
 from nearwise.voting import Balance
 
 _TEN_FOLDS = CV(folds=10)
@@ -55,6 +35,7 @@ def train(
     distance: str | Iterable[str] = "euclidean",
     p: float | None = None,
     weights: str | Iterable[str] = "uniform",
+    smooth: bool | None = None,
     balance: Balance | None = None,
     select: str = "best",
     score: str | None = None,
@@ -81,6 +62,8 @@ def train(
             `p`), "cosine" and "gower".
         weights: One or several of "uniform", "distance", "triangular", "epanechnikov",
             "gaussian" and "optimal".
+        smooth: Whether shares of the vote are calibrated into probabilities, never 0 or 1.
+            By default they are under the last four weights.
         balance: Class weights, row weights and the decision threshold.
         select: "best", or "one-se" for the largest k within a standard error of the best.
         score: What tuning optimises. By default "kappa", or "rmse" for a number.
@@ -110,83 +93,52 @@ def train(
         positive=positive,
     )
     score = choose_score(score, problem.outcome)
-    sides = _split(problem, test, seed, reading)
+    search = Search(grid, resampling, score, select, smooth, seed, executor)
+    sides = split_rows(problem, test, seed, reading)
+    choice = choose_setting(sides.training, search)
+    predictor, holdout = score_and_refit(sides, search, choice)
+    return Model(
+        predictor,
+        pl.DataFrame({"k": [choice.setting.k]}) if choice.tuning is None else choice.tuning.table(),
+        holdout,
+        list(_findings(sides, search, choice, holdout)),
+        _record(data, sides, search, choice, holdout),
+    )
 
-    fit_space: FitSpace = fit_recipe_space
-    training, resamples, tuning = sides.training, None, None
-    if resampling is None:
-        setting = grid.only_setting(len(training))
-    else:
-        rng = np.random.default_rng([seed, 1])  # a stream apart from the test split's
-        resamples = draw_resamples(resampling, training.partition, training.actual, rng)
-        tuning = tune(
-            training, resamples, grid, score, select, fit_space=fit_space, executor=executor
-        )
-        setting = tuning.setting
-    predictor, holdout = _test_and_refit(problem, sides, setting, fit_space)
 
-    findings = [*(holdout.findings if holdout else ()), *cautions.about_rows(problem)]
-    findings += cautions.about_classes(training, holdout, resamples)
-    if tuning is not None and resamples is not None:
-        findings += cautions.about_tuning(tuning, grid, resamples.fewest_fitted)
-    record = Record(
+def _findings(
+    sides: Sides, search: Search, choice: Choice, holdout: Evaluation | None
+) -> Iterator[Finding]:
+    yield from holdout.findings if holdout else ()
+    yield from cautions.about_rows(sides.whole)
+    yield from cautions.about_classes(sides.training, holdout, choice.resamples)
+    if choice.tuning is not None and choice.resamples is not None:
+        yield from cautions.about_tuning(choice.tuning, search.grid, choice.resamples.fewest_fitted)
+    yield from sides.whole.plan.findings
+
+
+def _record(
+    data: TableLike, sides: Sides, search: Search, choice: Choice, holdout: Evaluation | None
+) -> Record:
+    problem, tuning = sides.whole, choice.tuning
+    return Record(
         source=Path(data).name if isinstance(data, str | os.PathLike) else None,
         recipe=problem.plan.recipe,
         roles=dict(problem.plan.roles),
         group=problem.group,
         time=problem.time,
-        seed=seed,
+        seed=search.seed,
         table_rows=len(problem.frame),
-        training_rows=len(training),
+        training_rows=len(sides.training),
         test_rows=holdout.n if holdout else 0,
         fitted_rows=len(problem),
         refitted=sides.held_out is not None,
-        score=score,
-        select=select,
-        resampling=None if resamples is None else resamples.description,
+        score=search.score,
+        select=search.select,
+        resampling=None if choice.resamples is None else choice.resamples.description,
         pooled=tuning is not None and tuning.pooled,
         chosen=None if tuning is None else tuning.chosen,
     )
-    table = pl.DataFrame({"k": [setting.k]}) if tuning is None else tuning.table()
-    return Model(predictor, table, holdout, [*findings, *problem.plan.findings], record)
-
-
-@dataclass(frozen=True, eq=False)
-class _Sides:
-    """The training rows, and the test: rows held out of the same table, or another table."""
-
-    training: Problem
-    held_out: Problem | None = None
-    table: pl.DataFrame | None = None
-
-
-def _split(problem: Problem, test: Any, seed: int, reading: ReadOptions | None) -> _Sides:
-    if not isinstance(test, Real | None):  # read now, so that a wrong path fails before tuning
-        optional = [] if problem.id is None else [problem.id]
-        names = [problem.outcome.target.column, *optional]
-        schema = problem.plan.schema | schema_of(problem.frame, names)
-        return _Sides(problem, table=read_as(test, schema, reading, optional))
-    training, held_out = hold_out(problem.partition, test, seed)
-    return (
-        _Sides(problem.take(training), problem.take(held_out)) if len(held_out) else _Sides(problem)
-    )
-
-
-def _test_and_refit(
-    problem: Problem, sides: _Sides, setting: Setting, fit_space: FitSpace
-) -> tuple[Predictor, Evaluation | None]:
-    def fitted_on(rows: Problem) -> tuple[Predictor, Space]:
-        space = fit_space(rows, np.arange(len(rows)), setting.metric)
-        return Predictor.fit(rows, space, setting), space
-
-    with progress.task("Testing and fitting"):
-        holdout = None
-        if sides.held_out is not None:
-            holdout = evaluate_held_out(*fitted_on(sides.training), sides.held_out)
-        predictor, _ = fitted_on(problem)
-    if sides.table is not None:
-        holdout = evaluate_table(predictor, sides.table)
-    return predictor, holdout
 
 
 def _check_types(**options: tuple[Any, type]) -> None:

@@ -96,10 +96,11 @@ class Candidates:
         columns, stretch = self._aligned(recipe)
         gaps = _remainder_gaps(self.coordinates, coordinates, columns, stretch, fitted, held_out)
         # No Minkowski norm is above the sum, nor, from the Euclidean one up, above that.
-        slack = gaps.sum(1) if self.distance.power < 2 else np.sqrt((gaps * gaps).sum(1))
+        slack = gaps.sum(1) if (self.distance.power or 0) < 2 else np.sqrt((gaps * gaps).sum(1))
         bound = stretch.min() * self.horizons[self.point_of_row[held_out]] - slack
         furthest = found.distances[found.starts[1:] - 1]
-        return (found.starts[1:] > found.starts[:-1]) & (furthest * (1 + 4 * TIE_TOLERANCE) < bound)
+        within: Flags = furthest * (1 + 4 * TIE_TOLERANCE) < bound
+        return within & (found.starts[1:] > found.starts[:-1])
 
     def _aligned(self, recipe: FittedRecipe) -> tuple[Ints, Floats]:
         """For each shared coordinate, its place in the resample (-1 for none) and its stretch."""

@@ -50,5 +50,6 @@ def copies_arise_by_chance(frame: pl.DataFrame, fingerprints: pl.Series) -> bool
         counts = column.unique_counts().to_numpy().astype(np.float64)
         # A value that only one distinct row has is taken for a measurement, which never recurs
         # by chance, unless rows recur so often that it is plainly one of a few.
-        crowding *= counts @ counts / n**2 if recurring else counts @ (counts - 1) / (n * (n - 1))
+        itself = 0 if recurring else 1
+        crowding *= float(counts @ (counts - itself)) / (n * (n - itself))
     return crowding >= _CROWDED

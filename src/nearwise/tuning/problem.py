@@ -98,7 +98,7 @@ def pose_problem(
     reserved = [name for name in (parsed.column, id, group, time, weights) if name is not None]
     plan = plan_columns(frame, recipe or Recipe(), reserved)
     actual = outcome.encode(values)
-    compared = frame.drop({*plan.identifiers, id} - {None, group, time})
+    compared = frame.drop(plan.identifiers + ([id] if id and id not in (group, time) else []))
     partition = Partition.of(
         compared if len(rows) == len(frame) else compared[rows],
         actual if outcome.labels else quantile_strata(actual),

@@ -99,7 +99,7 @@ class Tuning:
         """Settings that score the same resolve to the larger k."""
         best = self._merits[allowed].max()
         level = allowed & (self._merits >= best - _SAME_SCORE * abs(best))
-        return int(max(np.flatnonzero(level), key=self._preference))
+        return max(map(int, np.flatnonzero(level)), key=self._preference)
 
     def _preference(self, position: int) -> tuple[float, ...]:
         setting = self.settings[position]

@@ -1,6 +1,7 @@
 """The test split."""
 
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,13 +38,14 @@ def split(
     return frame[problem.rows[training]], frame[problem.rows[testing]]
 
 
-def hold_out(partition: Partition, share: float, seed: int) -> Resample:
+def hold_out(partition: Partition, share: Any, seed: int) -> Resample:
     """The training rows and the test rows."""
-    if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= share < 1:
+    if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= float(share) < 1:
         raise NearwiseError(
             f"test must be a share from 0 to below 1, such as 0.2, not {quoted(share)}."
         )
     rng = np.random.default_rng(check_count("seed", seed, least=0))
+    share = float(share)
     if share == 0:
         return np.arange(len(partition)), np.arange(0)
     if partition.times is not None:

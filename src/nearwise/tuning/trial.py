@@ -90,7 +90,8 @@ class Trials:
         self, metric: Metric, voters: Voters, fitted: Ints, held_out: Ints, depth: int
     ) -> list[_Poll]:
         space = self.fit_space(self.problem, fitted, metric)
-        polls, unproven = [], np.arange(len(held_out))
+        polls: list[_Poll] = []
+        unproven = np.arange(len(held_out))
         if metric in self.shared:
             polls, unproven = self._reuse(
                 self.shared[metric], space, voters, fitted, held_out, depth

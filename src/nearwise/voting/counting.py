@@ -25,6 +25,8 @@ NO_WINNER = -1
 
 @kernel
 def count_votes(
+    first_query: int,
+    last_query: int,
     starts: Ints,
     points: Ints,
     distances: Floats,
@@ -33,8 +35,6 @@ def count_votes(
     scheme: int,
     dimensions: int,
     class_sizes: Floats,
-    first_query: int,
-    last_query: int,
     means: Floats,
     winners: Ints,
     settled_by: NDArray[np.int8],

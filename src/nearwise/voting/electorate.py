@@ -67,11 +67,10 @@ class Electorate:
             np.empty(shape, np.int8),
             np.zeros(len(neighbors.points)),
         )
-        found = (neighbors.starts, neighbors.points, neighbors.distances)
         rule = (np.array(ks, np.int64), WEIGHTS.index(weights), self._dimensions)
-        sizes = self.voters.class_sizes
+        job = (*neighbors, ballots, *rule, self.voters.class_sizes, *votes)
         spread(
-            lambda part: count_votes(*found, ballots, *rule, sizes, part.start, part.stop, *votes),
+            lambda part: count_votes(part.start, part.stop, *job),
             chunks(shape[1], _QUERIES_PER_TASK),
         )
         return votes

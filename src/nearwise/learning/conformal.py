@@ -1,0 +1,82 @@
+"""Intervals and label sets that hold the truth at a requested rate.
+
+Both come from how the chosen setting did on rows that it was not fitted on. A new row that is
+like those rows is as likely to do worse than any one of them as better, which gives the rate.
+"""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from nearwise.arrays import Flags, Floats, Ints, State
+from nearwise.errors import NearwiseError
+from nearwise.formatting import counted, percent, quoted
+
+_ROWS_PER_BAND = 150
+_MOST_BANDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Conformal:
+    """`misses` are the held-out rows' errors, ascending.
+
+    For a class, the error is the share of the vote that went to other classes. For a number, it
+    is in units of the typical error at that prediction, which is `typical` at each of `knots`:
+    errors often grow with the value.
+    """
+
+    misses: Floats
+    knots: Floats
+    typical: Floats
+
+    @classmethod
+    def of_classes(cls, actual: Ints, shares: Floats) -> "Conformal":
+        return cls(np.sort(1 - shares[np.arange(len(actual)), actual]), np.zeros(1), np.ones(1))
+
+    @classmethod
+    def of_numbers(cls, actual: Floats, predicted: Floats) -> "Conformal":
+        errors = np.abs(actual - predicted)
+        count = min(_MOST_BANDS, max(1, len(actual) // _ROWS_PER_BAND))
+        band = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
+        band = np.unique(band, return_inverse=True)[1]
+        knots, typical = (np.bincount(band, v) / np.bincount(band) for v in (predicted, errors))
+        typical += 0.05 * errors.mean() or 1.0  # a band with no error must still be able to widen
+        return cls(np.sort(errors / np.interp(predicted, knots, typical)), knots, typical)
+
+    def interval(self, predicted: Floats, level: float) -> tuple[Floats, Floats]:
+        margin = self.allowance(level) * np.interp(predicted, self.knots, self.typical)
+        return predicted - margin, predicted + margin
+
+    def plausible(self, shares: Floats, predicted: Ints, level: float) -> Flags:
+        """By row and class. The prediction is always among them, so no set is empty."""
+        plausible = 1 - shares <= self.allowance(level) + 1e-12
+        plausible[np.arange(len(predicted)), predicted] = True
+        return plausible
+
+    def allowance(self, level: float) -> float:
+        """The error that a share `level` of new rows stay within."""
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise NearwiseError(
+                f"level must be a share between 0 and 1, such as 0.9, not {quoted(level)}."
+            )
+        n = len(self.misses)
+        rank = max(1, math.ceil((n + 1) * level - 1e-9))
+        if rank > n:
+            raise NearwiseError(
+                f"The model was checked on {counted(n, 'held-out row')}, which can vouch for a "
+                f"level of {percent(math.floor(1e4 * n / (n + 1)) / 1e4, 2)} at most. "
+                "Lower level (--level), or train on more rows."
+            )
+        return float(self.misses[rank - 1])
+
+    def to_state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State) -> "Conformal":
+        misses, knots, typical = (np.ravel(state[name]) for name in ("misses", "knots", "typical"))
+        if not 0 < len(knots) == len(typical):
+            raise ValueError("its intervals are incomplete")
+        return cls(misses, knots, typical)
