@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 from nearwise import NearwiseError
-from nearwise.scoring import SCORES, score_classes, score_numbers
+from nearwise.scoring import MOST_CLASSES, SCORES, score_classes, score_numbers
 
 
 def votes(seed, rows, classes, k, settings=3):
@@ -104,6 +104,20 @@ def test_a_thousand_classes_need_no_matrix():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * 1000 * 8
+
+
+@pytest.mark.parametrize("code", [-1, 2])
+def test_a_code_of_no_class_is_refused(code):
+    good, bad, probabilities = np.array([0, 1]), np.array([0, code]), np.full((1, 2, 2), 0.5)
+    for actual, predicted in [(good, bad), (bad, good)]:
+        with pytest.raises(ValueError, match="codes must lie in 0 to 1"):
+            score_classes(actual, predicted[None], probabilities, 1)
+
+
+def test_the_last_of_the_most_classes_is_ranked_too():
+    actual = np.array([MOST_CLASSES - 1, *range(MOST_CLASSES)])
+    probabilities = np.eye(MOST_CLASSES)[actual][None]
+    assert score_classes(actual, actual[None], probabilities, None)["roc_auc"] == [1]
 
 
 def test_a_score_of_the_other_task_is_refused():

@@ -1,12 +1,15 @@
 """Every classification score for many settings at once."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
 from nearwise.scoring.catalog import score_names
-from nearwise.scoring.kernels import rank_classes
+from nearwise.scoring.kernels import key_areas, pack_keys
+from nearwise.scoring.labels import check_class_count
 from nearwise.scoring.margins import Margins, class_mean
 
 _CLIP = float(np.finfo(np.float64).eps)
@@ -27,6 +30,8 @@ def score_classes(
     """
     wanted = score_names("classification", names)
     _check_shapes(actual, predicted, probabilities)
+    check_class_count(probabilities.shape[2])
+    actual, predicted = _for_kernel(actual, np.int64), _for_kernel(predicted, np.int64)
     margins = Margins.count(actual, predicted, probabilities.shape[2])
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = margins.scores(positive)
@@ -55,7 +60,7 @@ def surprise(probabilities: Floats) -> Floats:
 
 
 def _check_shapes(actual: Ints, predicted: Ints, probabilities: Floats) -> None:
-    """The kernel checks no bounds."""
+    """The kernels check no bounds."""
     if predicted.shape != probabilities.shape[:-1] or predicted.shape[1:] != actual.shape:
         raise ValueError(
             f"Shapes {actual.shape}, {predicted.shape} and {probabilities.shape} are not "
@@ -64,21 +69,17 @@ def _check_shapes(actual: Ints, predicted: Ints, probabilities: Floats) -> None:
 
 
 def _areas(actual: Ints, probabilities: Floats, classes: Ints, sizes: Floats) -> Floats:
-    rows = len(actual)
-    values = np.empty((len(classes), rows))
-    areas = np.empty((2, len(probabilities), len(classes)))
-    rank_classes(
-        np.require(actual, np.int64, ["C", "W"]),
-        np.require(probabilities, np.float64, ["C", "W"]),
-        np.ascontiguousarray(classes),
-        sizes,
-        values,
-        values.view(np.int64),
-        np.empty(values.shape, np.bool_),
-        np.empty(len(classes), np.int64),
-        np.full(2 << rows.bit_length(), -1),
-        np.empty((3, rows + 1)),
-        np.empty((2, rows + 1), np.int64),
-        areas,
-    )
+    """ROC AUC and average precision: (2, settings, classes)."""
+    settings, rows = len(probabilities), len(actual)
+    keys, ends = np.empty((settings, rows * len(classes)), np.int64), np.empty(settings, np.int64)
+    probabilities = _for_kernel(probabilities, np.float64)
+    width = pack_keys(actual, probabilities, _for_kernel(classes, np.int64), keys, ends)
+    keys[:, :width].sort()
+    areas = np.empty((2, settings, len(classes)))
+    key_areas(keys, ends, sizes, np.empty((rows + 1, 3)), areas)
     return areas
+
+
+def _for_kernel(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """A read-only or strided array would be compiled for separately."""
+    return np.array(array, dtype, copy=None if array.flags.writeable else True, order="C")

@@ -1,131 +1,106 @@
-"""The areas under the ROC and precision-recall curves.
+"""The loops over rows: counts per class, and the areas under the ROC and precision-recall curves.
 
-Both need a class's probabilities in order. A vote gives few distinct values and mostly zeros, so
-the zeros are only counted, the rest are grouped in a hash table, and just the groups are sorted.
-The callers allocate all scratch space: numpy calls inside a kernel are slow to compile.
+The areas need each class's probabilities in order. A vote gives mostly zeros, so those are only
+counted. Every other probability is packed into one integer with its class and whether its row is
+in that class, so that a single call of numpy's vectorised sort orders all classes of all settings.
+The callers allocate: numpy calls inside a kernel are slow to compile.
 """
 
 import numpy as np
 
-from nearwise.arrays import Flags, Floats, Ints
-from nearwise.runtime.compiling import helper, kernel
+from nearwise.arrays import Floats, Ints
+from nearwise.runtime.compiling import kernel
 
 # Probabilities this close are one value, so the order in which votes were summed changes nothing.
 TIE_GAP = 1e-12
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+# A key, from its high bits down: the class (11), 1 - probability (51), whether the row belongs (1).
+_CLASS_BITS = 11
+_CLASS_MASK = 2**_CLASS_BITS - 1
+_CLASS_SHIFT = 63 - _CLASS_BITS
+_ONE = 2**50
+_PADDING = 2**63 - 1
 
 
 @kernel
-def rank_classes(
-    actual: Ints,
-    probabilities: Floats,
-    classes: Ints,
-    sizes: Floats,
-    values: Floats,
-    bits: Ints,
-    belongs: Flags,
-    filled: Ints,
-    slots: Ints,
-    groups: Floats,
-    orders: Ints,
-    areas: Floats,
-) -> None:
-    """Fill `areas` (2, settings, classes). `bits` is `values` viewed as integers."""
-    n = len(actual)
-    for setting in range(len(probabilities)):
-        _gather_nonzero(actual, probabilities[setting], classes, values, belongs, filled)
-        for c in range(len(classes)):
-            count = _group(values[c], bits[c], belongs[c], filled[c], slots, groups, orders[0])
-            _add_zeros(groups, count, sizes[c], n - sizes[c])
-            order = _sort_descending(groups[0], count + 1, orders[0], orders[1])
-            areas[0, setting, c], areas[1, setting, c] = curve_areas(groups, order, count + 1)
-
-
-@helper
-def _gather_nonzero(
-    actual: Ints, probabilities: Floats, classes: Ints, values: Floats, belongs: Flags, filled: Ints
-) -> None:
-    """One pass in memory order, with no branch to mispredict: a zero is simply written over."""
-    for c in range(len(classes)):
-        filled[c] = 0
+def count_margins(actual: Ints, predicted: Ints, sizes: Floats, counts: Floats) -> bool:
+    """Add up each class's rows, and per setting its predictions and hits. False for a bad code."""
     for row in range(len(actual)):
-        truth = actual[row]
-        for c in range(len(classes)):
-            # Unsigned indexes spare numba's test for a negative one.
-            place, value = np.uint64(filled[c]), probabilities[row, np.uint64(classes[c])]
-            values[c, place] = value
-            belongs[c, place] = truth == classes[c]
-            filled[c] += value != 0
-
-
-@helper
-def _group(
-    values: Floats, bits: Ints, belongs: Flags, n: int, slots: Ints, groups: Floats, used: Ints
-) -> int:
-    """Write (value, positives, negatives) of each distinct value; return how many there are.
-
-    `slots` has a power-of-two length above n, and is all -1 before and after.
-    """
-    count, mask = 0, len(slots) - 1
-    for i in range(n):
-        slot = np.int64((np.uint64(bits[i]) * _GOLDEN) >> np.uint64(32)) & mask
-        while slots[slot] >= 0 and groups[0, slots[slot]] != values[i]:
-            slot = (slot + 1) & mask
-        if slots[slot] < 0:
-            slots[slot], used[count] = count, slot
-            groups[0, count], groups[1, count], groups[2, count] = values[i], 0.0, 0.0
-            count += 1
-        groups[2 - belongs[i], slots[slot]] += 1.0
-    for group in range(count):
-        slots[used[group]] = -1
-    return count
-
-
-@helper
-def _add_zeros(groups: Floats, count: int, positives: float, negatives: float) -> None:
-    """Whichever rows are in no group yet had probability 0."""
-    for group in range(count):
-        positives -= groups[1, group]
-        negatives -= groups[2, group]
-    groups[0, count], groups[1, count], groups[2, count] = 0.0, positives, negatives
-
-
-@helper
-def _sort_descending(keys: Floats, count: int, order: Ints, spare: Ints) -> Ints:
-    """A bottom-up merge sort. It returns whichever of the two buffers holds the order."""
-    for i in range(count):
-        order[i] = i
-    width = 1
-    while width < count:
-        for start in range(0, count, 2 * width):
-            middle = start + width if start + width < count else count
-            end = middle + width if middle + width < count else count
-            left, right = start, middle
-            for place in range(start, end):
-                from_left = left < middle
-                if from_left and right < end:
-                    from_left = keys[order[left]] >= keys[order[right]]
-                spare[place] = order[left if from_left else right]
-                left += from_left
-                right += 1 - from_left
-        order, spare, width = spare, order, 2 * width
-    return order
+        truth = np.uint64(actual[row])
+        if truth >= len(sizes):
+            return False
+        sizes[truth] += 1
+        # Settings go inside: successive additions to one counter would wait for each other.
+        for setting in range(len(predicted)):
+            code = np.uint64(predicted[setting, row])
+            if code >= len(sizes):
+                return False
+            counts[0, setting, code] += 1
+            counts[1, setting, code] += code == truth
+    return True
 
 
 @kernel
-def curve_areas(groups: Floats, order: Ints, count: int) -> tuple[float, float]:
-    """ROC AUC and average precision of groups of (value, positives, negatives), highest first."""
+def pack_keys(actual: Ints, probabilities: Floats, classes: Ints, keys: Ints, ends: Ints) -> int:
+    """Start each setting's row of `keys` with its keys, and pad to the width that is returned."""
+    width = 0
+    for setting in range(len(probabilities)):
+        end = 0
+        # First just the places, with no branch to mispredict: a zero's is written over.
+        # Unsigned indexes spare numba's test for a negative one.
+        for row in range(len(actual)):
+            for c in range(len(classes)):
+                keys[setting, np.uint64(end)] = row << _CLASS_BITS | c
+                end += probabilities[setting, row, np.uint64(classes[c])] > 0
+        for place in range(end):
+            row, c = keys[setting, place] >> _CLASS_BITS, keys[setting, place] & _CLASS_MASK
+            value = probabilities[setting, np.uint64(row), np.uint64(classes[c])]
+            rest = np.int64((1 - value) * _ONE) if value < 1 else 0
+            belongs = actual[np.uint64(row)] == classes[c]
+            keys[setting, place] = c << _CLASS_SHIFT | rest << 1 | belongs
+        ends[setting] = end
+        width = end if end > width else width
+    for setting in range(len(probabilities)):
+        for place in range(ends[setting], width):
+            keys[setting, place] = _PADDING
+    return width
+
+
+@kernel
+def key_areas(keys: Ints, ends: Ints, sizes: Floats, groups: Floats, areas: Floats) -> None:
+    """Fill `areas` (2, settings, classes) from sorted keys. `groups` is (rows + 1, 3) scratch."""
+    rows = len(groups) - 1
+    for setting in range(len(keys)):
+        place, end = 0, ends[setting]
+        for c in range(len(sizes)):
+            count, positives, negatives = 0, sizes[c], rows - sizes[c]
+            while place < end and keys[setting, place] >> _CLASS_SHIFT == c:
+                start, value, inside = place, keys[setting, place] >> 1, 0
+                while place < end and keys[setting, np.uint64(place)] >> 1 == value:
+                    inside += keys[setting, np.uint64(place)] & 1
+                    place += 1
+                groups[count, 0] = 1 - (value & (2 * _ONE - 1)) / _ONE
+                groups[count, 1], groups[count, 2] = inside, place - start - inside
+                positives -= groups[count, 1]
+                negatives -= groups[count, 2]
+                count += 1
+            groups[count, 0], groups[count, 1], groups[count, 2] = 0.0, positives, negatives
+            areas[0, setting, c], areas[1, setting, c] = curve_areas(groups, count + 1)
+
+
+@kernel
+def curve_areas(groups: Floats, count: int) -> tuple[float, float]:
+    """ROC AUC and average precision of rows of (value, positives, negatives), highest first."""
     found = false_alarms = positives = negatives = pairs = precision = 0.0
     for i in range(count):
-        positives += groups[1, order[i]]
-        negatives += groups[2, order[i]]
-        if i + 1 < count and groups[0, order[i]] - groups[0, order[i + 1]] <= TIE_GAP:
+        positives += groups[i, 1]
+        negatives += groups[i, 2]
+        if i + 1 < count and groups[i, 0] - groups[i + 1, 0] <= TIE_GAP:
             continue
         pairs += negatives * (found + positives / 2)
         found += positives
         false_alarms += negatives
-        if positives > 0:
-            precision += positives * found / (found + false_alarms)
+        precision += positives * found / (found + false_alarms)
         positives = negatives = 0.0
     if found == 0 or false_alarms == 0:
         return np.nan, np.nan

@@ -11,7 +11,7 @@ from nearwise.errors import NearwiseError, suggestion
 from nearwise.formatting import quoted
 
 _AFFIRMATIVE = ("1", "true", "yes")
-MOST_CLASSES = 2000  # a confusion matrix grows with the square
+MOST_CLASSES = 2000  # a confusion matrix grows with the square, and a sort key holds 2,048
 
 
 def sorted_labels(series: pl.Series) -> list[Any]:

@@ -1,12 +1,11 @@
 """Scores of predicted classes. All follow from three counts per class, so none needs a matrix."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
+from nearwise.scoring.kernels import count_margins
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,10 @@ class Margins:
     @classmethod
     def count(cls, actual: Ints, predicted: Ints, classes: int) -> "Margins":
         settings = len(predicted)
-        cells = 2 * (predicted + classes * np.arange(settings)[:, None]) + (predicted == actual)
-        counts = np.bincount(cells.ravel(), minlength=2 * settings * classes).astype(np.float64)
-        misses, hits = counts.reshape(settings, classes, 2).transpose(2, 0, 1)
-        sizes = np.bincount(actual, minlength=classes).astype(np.float64)
-        return cls(sizes, misses + hits, hits, len(actual))
+        sizes, counts = np.zeros(classes), np.zeros((2, settings, classes))
+        if not count_margins(actual, predicted, sizes, counts):
+            raise ValueError(f"Class codes must lie in 0 to {classes - 1}.")
+        return cls(sizes, counts[0], counts[1], len(actual))
 
     @classmethod
     def of_matrix(cls, counts: Ints) -> "Margins":
@@ -47,15 +45,18 @@ class Margins:
 
     def scores(self, positive: int | None) -> dict[str, Floats]:
         present, scored = self.present(), self.scored(positive)
-        accuracy = self.hits.sum(axis=1) / self.n
-        chance = (self.predicted * self.actual).sum(axis=1) / self.n**2
+        hits = np.add.reduce(self.hits, axis=1)
+        lucky_hits = (
+            self.predicted.dot(self.actual) / self.n
+        )  # whole numbers, so exact in any order
         sensitivity = self.sensitivity()
+        balanced = class_mean(sensitivity.take(present, axis=1))
         # With one actual class kappa is 0 or 0/0 whatever is predicted, and nothing is balanced.
-        if_mixed = 1.0 if len(present) > 1 else np.nan
+        n_if_mixed = self.n if len(present) > 1 else np.nan
         return {
-            "accuracy": accuracy,
-            "kappa": (accuracy - chance) / (1 - chance) * if_mixed,
-            "balanced_accuracy": class_mean(sensitivity.take(present, axis=1)) * if_mixed,
+            "accuracy": hits / self.n,
+            "kappa": (hits - lucky_hits) / (n_if_mixed - lucky_hits),
+            "balanced_accuracy": balanced if len(present) > 1 else balanced * np.nan,
             "sensitivity": class_mean(sensitivity.take(scored, axis=1)),
             "specificity": class_mean(self.specificity().take(scored, axis=1)),
             "f1": class_mean(self.f1().take(scored, axis=1)),
@@ -90,7 +91,9 @@ class Margins:
         return 2 * self.hits / (np.where(self.actual, self.actual, np.nan) + self.predicted)
 
 
-def class_mean(values: NDArray[Any]) -> Floats:
+def class_mean(values: Floats) -> Floats:
     """The mean over classes for each setting: NaN if any is, or if there are no classes."""
-    mean: Floats = values.sum(axis=1) / values.shape[1]
+    if values.shape[1] == 1:  # the usual case, where a call to numpy outweighs the work
+        return values[:, 0]
+    mean: Floats = np.add.reduce(values, axis=1) / values.shape[1]
     return mean

@@ -74,8 +74,8 @@ class Ranking:
 
     def areas(self) -> tuple[float, float]:
         """ROC AUC and average precision."""
-        groups = np.array([self.lowest, self.positives, self.negatives], np.float64)
-        return curve_areas(groups, np.arange(len(self.lowest)), len(self.lowest))
+        groups = np.column_stack([self.lowest, self.positives, self.negatives])
+        return curve_areas(groups, len(groups))
 
     def error_bound(self) -> float:
         """How far sharing cells can have moved the AUC: half the pairs that it made ties."""
