@@ -56,7 +56,7 @@ def _as_series(values: Any, name: str) -> pl.Series:
     if isinstance(dtype, np.dtype) and dtype.kind in "biufU":
         return pl.Series(np.asarray(values))
     if hasattr(values, "isna"):  # pandas has several ways to be missing
-        values = np.where(values.isna(), None, np.asarray(values, object))
+        values = [None if gap else x for x, gap in zip(values, values.isna(), strict=True)]
     return _from_objects(values, name)
 
 
