@@ -1,4 +1,5 @@
 from . import plot as plot
+from .checks.description import describe as describe
 from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
 from .features import FittedRecipe as FittedRecipe

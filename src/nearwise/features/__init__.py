@@ -16,9 +16,18 @@ and `scaling`, in that order.
 
 from nearwise.features.curves import boxcox
 from nearwise.features.fitted import FittedRecipe
-from nearwise.features.plan import Plan, plan_columns
+from nearwise.features.plan import Plan, draft_plan, plan_columns
 from nearwise.features.prepared import Prepared
 from nearwise.features.recipe import Recipe
 from nearwise.features.target import Target
 
-__all__ = ["FittedRecipe", "Plan", "Prepared", "Recipe", "Target", "boxcox", "plan_columns"]
+__all__ = [
+    "FittedRecipe",
+    "Plan",
+    "Prepared",
+    "Recipe",
+    "Target",
+    "boxcox",
+    "draft_plan",
+    "plan_columns",
+]

@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nearwise.arrays import Flags, Floats, Ints, State
 from nearwise.features.kernels import write_ones
-from nearwise.features.names import Spellings, level_text
+from nearwise.features.names import Spellings, folded, level_text
 from nearwise.features.steps import (
     FEW_ROWS,
     Coordinate,
@@ -18,7 +19,7 @@ from nearwise.features.steps import (
     Treatment,
     require,
     stored_floats,
-    stored_texts,
+    stored_list,
 )
 from nearwise.formatting import counted
 
@@ -49,8 +50,7 @@ def coded(series: pl.Series) -> tuple[list[str], Ints]:
     return [level_text(value) for value in levels.to_list()], codes
 
 
-@dataclass(frozen=True)
-class CategorySpec:
+class CategorySpec(NamedTuple):
     column: str
     most_levels: int | None = None
     drop_most_frequent: bool = False
@@ -66,6 +66,11 @@ class CategoryColumn:
     def key(self) -> PartKey:
         return ("category", self.spec.column)
 
+    @functools.cached_property
+    def has_lookalikes(self) -> bool:
+        """Whether a level that a fit has not seen could be another spelling of one it has."""
+        return len(set(map(folded, self.levels))) < len(self.levels)
+
     def select(self, columns: Collection[str]) -> "CategoryColumn | None":
         return self if self.spec.column in columns else None
 
@@ -80,8 +85,10 @@ class CategoryColumn:
             counts[_MISSING] = 0
         if np.count_nonzero(counts) < 2 or (self.spec.drop_most_frequent and not gower):
             counts[counts.argmax()] = 0
-        slots = np.where(counts, np.cumsum(counts > 0) - 1, _NO_SLOT)
-        if len(lumped) or slots[_OTHER] != _NO_SLOT:
+        slots = np.full(len(counts), _NO_SLOT)
+        (encoded,) = counts.nonzero()
+        slots[encoded] = np.arange(len(encoded))
+        if len(lumped):
             slots[lumped] = slots[:_MISSING][~seen] = slots[_OTHER]
         return CategoryStep(self.spec.column, gower, self.levels, seen, slots)
 
@@ -119,16 +126,16 @@ class CategoryStep:
         levels = [self.levels[code] for code in np.flatnonzero(self.seen)]
         return levels, Spellings(levels), self.slots[:_MISSING][self.seen].tolist()
 
-    def _slots_for(self, levels: list[str]) -> Ints:
-        if levels is self.levels:
+    def _slots_for(self, part: CategoryColumn) -> Ints:
+        if part.levels is self.levels and not part.has_lookalikes:
             return self.slots
         _, spellings, known = self._known
-        missing, other = self.slots[_MISSING:].tolist()
-        found = (spellings.find(level) for level in levels)
-        return np.array([*(other if at is None else known[at] for at in found), missing, other])
+        missing, other = self.slots.item(_MISSING), self.slots.item(_OTHER)
+        found = [other if at is None else known[at] for at in map(spellings.find, part.levels)]
+        return np.array([*found, missing, other])
 
     def write(self, part: CategoryColumn, rows: Ints, out: Floats, start: int) -> None:
-        slots = self._slots_for(part.levels)
+        slots = self._slots_for(part)
         if not self.gower:
             write_ones(part.codes, rows, slots, out, start)
         elif self._slot_count:
@@ -181,7 +188,7 @@ class CategoryStep:
 
     @classmethod
     def from_state(cls, state: State, gower: bool) -> "CategoryStep":
-        levels = stored_texts(state, "levels")
+        levels = stored_list(state, "levels", str)
         slots = stored_floats(state, "slots", (len(levels) + 2,))
         used = np.unique(slots[slots != _NO_SLOT])
         require(np.array_equal(used, np.arange(len(used))), "slots")

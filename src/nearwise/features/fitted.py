@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from nearwise.arrays import Flags, Floats, Ints, State
-from nearwise.errors import NearwiseError, suggestion
+from nearwise.errors import NearwiseError
 from nearwise.features.categories import CategoryStep
 from nearwise.features.names import snake_names
 from nearwise.features.numeric import NumberBlock, NumberStep
@@ -24,6 +24,7 @@ from nearwise.features.steps import (
     Treatment,
     check_room,
     require,
+    stored_list,
 )
 from nearwise.features.text import TextStep
 from nearwise.findings import Finding
@@ -144,8 +145,10 @@ class FittedRecipe(Result):
         measures = numbers.measures if numbers else ()
         positions = {m.column: at for at, m in enumerate(measures) if not m.is_flag}
         if numbers is None or column not in positions:
-            choices = suggestion("", positions) if positions else "The recipe has none."
-            raise NearwiseError(f"{quoted(column)} is not used as a number. {choices}")
+            raise NearwiseError(
+                f"{quoted(column)} is not used as a number, so it has no transform. The columns "
+                f"that are: {listing(positions) or 'none'}."
+            )
         frame = read_as(table, {column: self.schema[column]})
         before, after = numbers.before_and_after(frame, positions[column])
         return pl.DataFrame({"before": before, "after": after})
@@ -197,7 +200,7 @@ class FittedRecipe(Result):
         schema, gower = dict(state["schema"]), state["gower"]
         require(isinstance(gower, bool), "distance")
         require(all(type(c) is str and k in get_args(Kind) for c, k in schema.items()), "columns")
-        steps = [_STEP_READERS[step["step"]](step, gower) for step in state["steps"]]
+        steps = [_STEP_READERS[s["step"]](s, gower) for s in stored_list(state, "steps", dict)]
         fitted = cls(schema, steps, gower)
         require(bool(steps) and set(fitted.sources) == schema.keys(), "steps")
         measures = fitted._numbers.measures if fitted._numbers else ()

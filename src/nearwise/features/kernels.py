@@ -1,31 +1,65 @@
 """The loops that run once per resample. Callers have checked every row number and width."""
 
+import math
+
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import kernel
+from nearwise.runtime.compiling import helper, kernel
 
 # Beyond this, the difference of two numbers could overflow.
 LARGEST = 1e300
 
 
 @kernel
-def add_moments(
-    values: Floats, rows: Ints, fill: Floats, shift: Floats, unit: Floats, out: Floats
-) -> None:
-    """Fold some rows into `out`: each column's least and greatest value, and the sum and sum of
-    squares of (value - shift) * unit. A missing value counts as `fill`."""
-    low, high, total, squares = out[0], out[1], out[2], out[3]
-    for i in range(len(rows)):
-        row = values[rows[i]]
-        for j in range(len(row)):
-            value, filler = row[j], fill[j]
-            value = value if value == value else filler
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
-            gap = (value - shift[j]) * unit[j]
-            total[j] += gap
-            squares[j] += gap * gap
+def find_moments(values: Floats, rows: Ints, fill: Floats, out: Floats) -> None:
+    """Each column's least and greatest value, mean and deviation, into the first four of the six
+    rows of `out`. A missing value counts as `fill`.
+
+    One pass measures from the first row. Where that lost digits or overflowed, a second measures
+    from the mean, or in units of the range.
+    """
+    low, high, total, squares, shift, unit = out[0], out[1], out[2], out[3], out[4], out[5]
+    count, width = len(rows), len(fill)
+    for j in range(width):
+        first = values[rows[0], j]
+        low[j] = high[j] = shift[j] = first if first == first else fill[j]
+        unit[j] = 1.0
+    for _ in range(2):
+        for j in range(width):
+            total[j] = squares[j] = 0.0
+        for i in range(count):
+            row = values[rows[i]]
+            for j in range(width):
+                value, filler = row[j], fill[j]
+                value = value if value == value else filler
+                low[j] = value if value < low[j] else low[j]
+                high[j] = value if value > high[j] else high[j]
+                gap = (value - shift[j]) * unit[j]
+                total[j] += gap
+                squares[j] += gap * gap
+        if _settle(out, count):
+            break
+    for j in range(width):
+        total[j] = shift[j] + total[j] / unit[j]
+        squares[j] = math.sqrt(squares[j]) / unit[j] if squares[j] > 0 else 0.0
+
+
+@helper
+def _settle(out: Floats, count: int) -> bool:
+    """Turn sums into means and variances. False if some column wants another shift and unit."""
+    settled = True
+    for j in range(out.shape[1]):
+        span, offset = out[1, j] - out[0, j], out[2, j] / count
+        variance = (out[3, j] - out[2, j] * offset) / (count - 1) if count > 1 else 0.0
+        out[2, j], out[3, j] = offset, variance
+        in_range = 1e-100 < span < 1e100
+        if span > 0 and out[5, j] == 1 and not (in_range and offset * offset < 900 * variance):
+            out[4, j] += offset if in_range else 0.0
+            # Any unit but 1 marks the column as moved, and halving rounds nothing.
+            out[5, j] = 0.5 if in_range else 1 / (span + 1e-300)
+            settled = False
+    return settled
 
 
 @kernel

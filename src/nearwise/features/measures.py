@@ -20,7 +20,7 @@ from nearwise.features.steps import (
     Surprises,
     check_room,
     require,
-    stored_texts,
+    stored_list,
 )
 from nearwise.formatting import quoted
 from nearwise.runtime.threads import chunks
@@ -59,6 +59,7 @@ class Measure:
     def suits(self, kind: Kind) -> bool:
         return kind in SUITED_KINDS[self.reading]
 
+    @functools.cached_property
     def coordinate(self) -> Coordinate:
         if self.reading == "keyword":
             word = self.words[0]
@@ -76,7 +77,7 @@ class Measure:
 
     @classmethod
     def from_state(cls, state: State) -> "Measure":
-        reading, words = state["reading"], tuple(stored_texts(state, "words"))
+        reading, words = state["reading"], tuple(stored_list(state, "words", str))
         require(reading in get_args(Reading), "reading")
         require(reading != "keyword" or len(words) == 1, "keyword")
         transform = Transform(*state["transform"]) if state["transform"] else None
@@ -88,13 +89,11 @@ def measure_all(frame: pl.DataFrame, measures: Sequence[Measure], surprises: Sur
     texts: dict[tuple[str, bool], list[str]] = {}
     if frame.height <= FEW_ROWS:
         stored = dict(zip(frame.columns, zip(*frame.rows(), strict=True), strict=False))
-        columns = [
-            stored.get(m.column, ())
-            if m.reading in ("number", "flag")
-            else _measure(frame, m, texts, surprises)
-            for m in measures
-        ]
-        return np.array(columns, dtype=np.float64).T.copy()
+        values: list[float | None] = []
+        for m in measures:
+            is_stored = stored and m.reading in ("number", "flag")
+            values.extend(stored[m.column] if is_stored else _measure(frame, m, texts, surprises))
+        return np.array(values, dtype=np.float64).reshape(len(measures), -1).T.copy()
     check_room(frame.height, len(measures))
     arrays = [_measure(frame, measure, texts, surprises) for measure in measures]
     block = np.empty((frame.height, len(measures)))
@@ -153,7 +152,7 @@ def columns_with_gaps(
     gappy = np.zeros(len(measures), dtype=np.bool_)
     for rows in chunks(len(block), _ROWS_IN_CACHE):
         sizes = np.abs(block[rows])
-        if sizes.max() <= LARGEST:  # not so where any is NaN
+        if sizes.item(sizes.argmax()) <= LARGEST:  # argmax finds NaN first
             continue
         gappy |= np.isnan(sizes).any(axis=0)
         for row, position in np.argwhere(sizes > LARGEST)[:1]:

@@ -13,7 +13,14 @@ from nearwise.features.kernels import write_scaled
 from nearwise.features.measures import Measure, columns_with_gaps, measure_all
 from nearwise.features.medians import Medians
 from nearwise.features.scaling import SCALES, fit_scaling
-from nearwise.features.steps import Coordinate, Surprises, Treatment, require, stored_floats
+from nearwise.features.steps import (
+    Coordinate,
+    Surprises,
+    Treatment,
+    require,
+    stored_floats,
+    stored_list,
+)
 from nearwise.formatting import listing
 from nearwise.runtime.threads import chunks
 
@@ -46,6 +53,10 @@ class NumberBlock:
         return np.array([measure.is_flag for measure in self.measures])
 
     @functools.cached_property
+    def _fixed_fill(self) -> Floats:
+        return np.where(self._flags, _MISSING_FLAG, np.nan)
+
+    @functools.cached_property
     def _transforms(self) -> dict[int, Transform]:
         return {at: m.transform for at, m in enumerate(self.measures) if m.transform}
 
@@ -69,7 +80,7 @@ class NumberBlock:
         }
         if curves:
             values, rows = _bent(values, rows, curves), np.arange(len(rows))
-        medians = Medians(np.where(self._flags, _MISSING_FLAG, np.nan), (values, rows))
+        medians = Medians(self._fixed_fill.copy(), (values, rows))
         method = None if gower else self.scale
         fill = medians.covering(self.gappy)
         center, scales = fit_scaling(values, rows, fill, method, exempt=self._flags)
@@ -83,7 +94,7 @@ class NumberBlock:
 def _constant_flags(values: Floats, rows: Ints, flags: Ints) -> Ints:
     """Those flags that would vary only by what stands in for their missing values."""
     block = values[np.ix_(rows, flags)]
-    return flags[~((block == 0).any(axis=0) & (block == 1).any(axis=0))]
+    return flags.compress(~((block == 0).any(axis=0) & (block == 1).any(axis=0)))
 
 
 def _bent(values: Floats, rows: Ints, curves: dict[int, Curve]) -> Floats:
@@ -134,7 +145,7 @@ class NumberStep:
         return before, self.curves[position].apply(before) if position in self.curves else before
 
     def coordinates(self) -> list[Coordinate]:
-        return [measure.coordinate() for measure in self.measures]
+        return [measure.coordinate for measure in self.measures]
 
     def treatments(self) -> list[Treatment]:
         keywords: dict[str, list[str]] = {}
@@ -156,7 +167,7 @@ class NumberStep:
             return Treatment(measure.column, measure.reading, "0/1")
         curve = self.curves.get(position)
         origin = {"date": "days", "ordered": "position in order"}.get(measure.reading)
-        done = [origin, curve and str(curve), SCALES.get(self.method or "")]
+        done = [origin, str(curve or ""), SCALES.get(self.method or "")]
         phrase = ", ".join(filter(None, done)) or "as it is"
         return Treatment(
             measure.column, measure.reading, phrase, curve.shown_lambda if curve else None
@@ -175,8 +186,8 @@ class NumberStep:
 
     @classmethod
     def from_state(cls, state: State, gower: bool) -> "NumberStep":
-        measures = tuple(Measure.from_state(measure) for measure in state["measures"])
-        curves = {curve["at"]: curve_from_state(curve) for curve in state["curves"]}
+        measures = tuple(Measure.from_state(m) for m in stored_list(state, "measures", dict))
+        curves = {c["at"]: curve_from_state(c) for c in stored_list(state, "curves", dict)}
         fill, center, scales = (
             stored_floats(state, name, (len(measures),)) for name in ("medians", "center", "scales")
         )

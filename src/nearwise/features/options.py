@@ -32,6 +32,7 @@ def column_names(field: str, given: object) -> tuple[str, ...]:
 
 def setting_by_column(field: str, given: object, read: Callable[[Any], Value]) -> dict[str, Value]:
     """A mapping from columns, or "column=setting" texts; a bare setting is for every column."""
+    pairs: list[Any]
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -121,16 +121,17 @@ class _Planner:
         unusable = roles.unusable_columns(self.frame, candidates)
         for column in candidates:
             reason = unusable.get(column)
-            if reason == "constant" and self._varies_as_category(column):
-                continue
-            if reason == "constant" or (reason and column not in self.insisted):
+            if reason and not self._overruled(column, reason):
                 chosen[column] = reason
                 self.noted[reason.replace(" ", "_")].append(column)
         return chosen
 
-    def _varies_as_category(self, column: str) -> bool:
-        asked = column in self.asked.categorical or column in self.asked.also_categorical
-        return asked and self.frame.get_column(column).n_unique() > 1
+    def _overruled(self, column: str, reason: roles.Unusable) -> bool:
+        if reason != "constant" or column in self.asked.keep:
+            return column in self.insisted
+        # One number and some blanks is a constant, but as a category it has two levels.
+        as_category = column in self.asked.categorical or column in self.asked.also_categorical
+        return as_category and self.frame.get_column(column).n_unique() > 1
 
     def _use(self, column: str) -> list[str]:
         """Add all of a column's uses to the plan, and name them."""
@@ -162,6 +163,7 @@ class _Planner:
         return uses
 
     def _measure(self, series: pl.Series) -> Measure | None:
+        """The column as one number, unless it is not to be used as one."""
         column, kind, asked = series.name, self.kinds[series.name], self.asked
         if column in asked.categorical:
             return None
@@ -194,7 +196,7 @@ class _Planner:
         if text is None:
             return None
         transform = Transform.parse(text)
-        if transform.needs_positive and cast(float, series.min()) <= 0:
+        if transform.needs_positive and (series <= 0).any():
             self.noted["not_positive"].append(series.name)
             return transform.for_any_sign()
         return transform

@@ -33,13 +33,18 @@ def yeo_johnson(values: Floats, lam: float) -> Floats:
 
 
 def boxcox_lambda(logs: Floats) -> float:
-    """The likeliest lambda on the grid, given the logs of values that are not all equal."""
+    """The likeliest lambda on the grid, given the logs of the values."""
     centered = logs - logs.mean()  # which takes the Jacobian out of the likelihood
+    low, high = float(centered.min()), float(centered.max())
+    if low == high:
+        return 1.0
 
     def cost(lam: float) -> float:
         # Measured from the largest term, no power overflows.
-        top = centered.max() if lam > 0 else centered.min()
-        return float(_log_deviation(power(centered - top, lam)) + lam * top)
+        top = high if lam > 0 else low
+        gaps = power(centered - top, lam)
+        gaps -= gaps.sum() / len(gaps)
+        return math.log((gaps * gaps).sum()) / 2 + lam * top
 
     return _lowest_on_grid(cost)
 

@@ -1,11 +1,10 @@
 """What the user asks to be done with the columns."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 from nearwise.arrays import State
 from nearwise.errors import NearwiseError, check_choice, check_count, warn
@@ -95,12 +94,11 @@ class Recipe:
 
     def fit(self, table: TableLike, target: str | None = None) -> FittedRecipe:
         """Learn every step from a table's rows: those that have a target, if one is named."""
-        frame = as_table(table)
-        reserved = [] if target is None else [Target.parse(target, frame.columns).column]
-        known = frame.get_column(reserved[0]).is_not_null() if reserved else pl.Series([True])
-        row_numbers = None if known.all() else known.arg_true().to_numpy().astype("int64")
-        if row_numbers is not None:
-            frame = frame.filter(known)
+        frame, reserved, row_numbers = as_table(table), [], None
+        if target is not None:
+            reserved = [Target.parse(target, frame.columns).column]
+            known = frame.get_column(reserved[0]).is_not_null()
+            frame, row_numbers = frame.filter(known), np.flatnonzero(known.to_numpy())
         plan = plan_columns(frame, self, reserved)
         for finding in plan.findings:
             if finding.code == "not_positive":  # the one case of doing other than was asked
@@ -118,13 +116,8 @@ class Recipe:
         return hash((self.drop, self.categorical, self.scale))
 
     def __repr__(self) -> str:
-        default = Recipe()
-        changed = (f.name for f in dataclasses.fields(self))
-        shown = [
-            f"{name}={getattr(self, name)!r}"
-            for name in changed
-            if getattr(self, name) != getattr(default, name)
-        ]
+        default = vars(Recipe())
+        shown = [f"{name}={v!r}" for name, v in vars(self).items() if v != default[name]]
         return f"Recipe({', '.join(shown)})"
 
 

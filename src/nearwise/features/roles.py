@@ -73,9 +73,11 @@ def _unique_to_rows(
 
 
 def _repeats_little(series: pl.Series) -> bool:
-    if not (series.dtype in (pl.String, pl.Int64) or _is_named(series, _ID_NAME)):
-        return False
-    return series.n_unique() * _MOST_COPIES >= max(series.count(), _FEWEST_ROWS * _MOST_COPIES)
+    fewest = max(series.count() / _MOST_COPIES, _FEWEST_ROWS)
+    if series.dtype.is_integer() and cast(int, series.max()) - cast(int, series.min()) + 1 < fewest:
+        return False  # which saves counting them
+    could_be = series.dtype in (pl.String, pl.Int64) or _is_named(series, _ID_NAME)
+    return could_be and series.n_unique() >= fewest
 
 
 def _kind_of_unique_text(series: pl.Series) -> Unusable | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from nearwise.runtime.memory import check_fits
 
 CoordinateKind = Literal["number", "level", "flag", "text"]
 PartKey = tuple[str, ...]
+Item = TypeVar("Item")
 
 # Up to this many rows, Python's own values are quicker than a call into polars.
 FEW_ROWS = 16
@@ -118,10 +119,10 @@ def stored_floats(state: State, name: str, shape: tuple[int | None, ...]) -> Flo
     return array
 
 
-def stored_texts(state: State, name: str) -> list[str]:
-    texts = state[name]
-    require(isinstance(texts, list) and all(isinstance(text, str) for text in texts), name)
-    return list(texts)
+def stored_list(state: State, name: str, item_type: type[Item]) -> list[Item]:
+    items = state[name]
+    require(isinstance(items, list) and all(isinstance(item, item_type) for item in items), name)
+    return list(items)
 
 
 def require(condition: bool, what: str) -> None:

@@ -21,7 +21,7 @@ from nearwise.features.steps import (
     Treatment,
     require,
     stored_floats,
-    stored_texts,
+    stored_list,
 )
 from nearwise.formatting import counted
 from nearwise.runtime.memory import check_fits
@@ -48,15 +48,16 @@ class TextColumn:
     def of(cls, series: pl.Series, dimensions: int) -> "TextColumn":
         from scipy import sparse
 
-        tokens = series.cast(pl.String).fill_null("").str.to_lowercase().str.extract_all(_WORD)
-        starts = np.concatenate([[0], np.cumsum(tokens.list.len().to_numpy(), dtype=np.int64)])
-        flat = tokens.explode().drop_nulls()
-        words = flat.unique().sort()
-        codes = flat.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int64)
-        shape = (series.len(), len(words))
-        frequencies = sparse.csr_array((np.ones(len(codes)), codes, starts), shape=shape)
-        frequencies.sum_duplicates()
-        frequencies.data = 1 + np.log(frequencies.data)
+        pieces = [_counted(series[some]) for some in chunks(max(len(series), 1), _ROWS_AT_ONCE)]
+        words = pl.concat([own_words for own_words, _ in pieces]).unique().sort()
+        blocks = [
+            sparse.csr_array(
+                (block.data, _codes(own_words, words)[block.indices], block.indptr),
+                shape=(block.shape[0], len(words)),
+            )
+            for own_words, block in pieces
+        ]
+        frequencies = blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
         return cls(series.name, dimensions, words.to_list(), frequencies)
 
     @property
@@ -80,6 +81,25 @@ class TextColumn:
         words = [self.words[code] for code in kept]
         scale = spread if spread > 1e-9 else np.inf
         return TextStep(self.column, words, projection, points.mean(axis=0), scale)
+
+
+def _counted(texts: pl.Series) -> tuple[pl.Series, Sparse]:
+    """Some texts' own words, sorted, and their frequencies."""
+    from scipy import sparse
+
+    tokens = texts.cast(pl.String).fill_null("").str.to_lowercase().str.extract_all(_WORD)
+    starts = np.concatenate([[0], np.cumsum(tokens.list.len().to_numpy(), dtype=np.int64)])
+    flat = tokens.explode().drop_nulls()
+    words = flat.unique().sort()
+    entries = np.ones(len(flat)), _codes(flat, words), starts
+    frequencies = sparse.csr_array(entries, shape=(len(texts), len(words)))
+    frequencies.sum_duplicates()
+    frequencies.data = 1 + np.log(frequencies.data)
+    return words, frequencies
+
+
+def _codes(some_words: pl.Series, words: pl.Series) -> Ints:
+    return some_words.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int64)
 
 
 def _directions(frequencies: Sparse, rarity: Floats, dimensions: int) -> Floats:
@@ -173,7 +193,7 @@ class TextStep:
 
     @classmethod
     def from_state(cls, state: State, gower: bool) -> "TextStep":
-        words, center = stored_texts(state, "words"), stored_floats(state, "center", (None,))
+        words, center = stored_list(state, "words", str), stored_floats(state, "center", (None,))
         projection = stored_floats(state, "projection", (len(words), len(center)))
         scale = float(stored_floats(state, "scale", ()))
         require(len(center) > 0 and scale >= 0, "text scale")

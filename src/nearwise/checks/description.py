@@ -1,0 +1,84 @@
+"""A first look at a table: what each column holds, and what a recipe would make of it."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearwise.features import Recipe, Target, draft_plan
+from nearwise.formatting import printable
+from nearwise.tables import Kind, TableLike, as_table, schema_of
+
+_TOP_LEVELS = 3
+_UNIQUE_ROLES = ("identifier", "free text", "text", "keywords", "keywords and text")
+_STATISTICS = ("min", "q1", "median", "q3", "max", "mean", "sd", "skew")
+_COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("column", "type", "role"), str),
+    **dict.fromkeys(("missing", "distinct"), int),
+    **dict.fromkeys(_STATISTICS, float),
+    **dict.fromkeys(("top_levels", "period"), str),
+}
+
+
+def describe(
+    data: TableLike, recipe: Recipe | None = None, target: str | None = None
+) -> pl.DataFrame:
+    """A row per column: its type, its role in the recipe, and its missing and distinct counts.
+
+    Numbers also get their quartiles, mean, standard deviation and skew; categories their most
+    frequent levels; and dates the period that they span.
+    """
+    frame = as_table(data)
+    reserved = [] if target is None else [Target.parse(target, frame.columns).column]
+    roles = draft_plan(frame, recipe or Recipe(), reserved).roles
+    roles |= dict.fromkeys(reserved, "target")
+    kinds = schema_of(frame, frame.columns)
+    rows = [_described(series, kinds[series.name], roles[series.name]) for series in frame]
+    return pl.DataFrame(rows, _COLUMNS)
+
+
+def _described(series: pl.Series, kind: Kind, role: str) -> dict[str, Any]:
+    values = series.drop_nulls()
+    distinct = values.n_unique()
+    row = {"column": series.name, "type": kind, "role": role}
+    found: dict[str, Any] = row | {"missing": series.null_count(), "distinct": distinct}
+    if distinct == 0:
+        return found
+    if kind in ("integer", "number"):
+        found |= _statistics(values)
+    if kind in ("date", "datetime"):
+        found["period"] = f"{values.min()!s} to {values.max()!s}"
+    has_levels = kind in ("text", "boolean") or "category" in role
+    if (has_levels or (role == "target" and distinct <= 10)) and role not in _UNIQUE_ROLES:
+        found["top_levels"] = _top_levels(values)
+    return found
+
+
+def _statistics(values: pl.Series) -> dict[str, float]:
+    """Infinity shows as the least or greatest value, and is left out of the other figures."""
+    numbers = values.to_numpy().astype(np.float64, copy=False)
+    found = {"min": numbers.min(), "max": numbers.max()}
+    finite = numbers[np.isfinite(numbers)]
+    if len(finite) == 0:
+        return found
+    # A power of two near the largest value: dividing by it rounds nothing, and no cube overflows.
+    unit = math.ldexp(0.5, math.frexp(np.abs(finite).max())[1])
+    shrunk = finite / unit
+    q1, median, q3 = np.quantile(shrunk, [0.25, 0.5, 0.75])
+    gaps = shrunk - median
+    mean = gaps.mean()
+    found |= {"q1": q1 * unit, "median": median * unit, "q3": q3 * unit}
+    found["mean"] = (median + mean) * unit
+    gaps -= mean
+    if len(gaps) > 1:
+        found["sd"] = gaps.std(ddof=1) * unit
+    if gaps.any():
+        found["skew"] = np.mean(gaps * gaps * gaps) / gaps.std() ** 3
+    return found
+
+
+def _top_levels(values: pl.Series) -> str:
+    counts = values.alias("level").value_counts().sort("count", "level", descending=[True, False])
+    top = counts.head(_TOP_LEVELS).rows()
+    return ", ".join(f"{printable(level, 24)} ({count:,})" for level, count in top)
