@@ -114,8 +114,9 @@ def test_keywords_are_literal_and_ignore_case_unless_asked():
 def test_names_are_snake_case_and_never_collide():
     names = ["totalCharges", "Total Charges", "total_charges_2", "^.*$", "*", "Größe %", "custID"]
     table = {name: np.arange(2.0) for name in names} | {"pay": ["<=50K", ">50K"]}
-    fitted = nw.Recipe().fit(table)
-    assert fitted.transform(table).columns == [
+    frame = pl.DataFrame(table)
+    fitted = plan_columns(frame, nw.Recipe()).prepare(frame).fit()
+    assert fitted.names == [
         *["total_charges", "total_charges_3", "total_charges_2", "column", "column_2"],
         *["größe_percent", "cust_id", "pay_le_50k", "pay_gt_50k"],
     ]
