@@ -6,6 +6,13 @@ from .features import FittedRecipe as FittedRecipe
 from .features import Recipe as Recipe
 from .features import boxcox as boxcox
 from .findings import Finding as Finding
+from .linear import Correlation as Correlation
+from .linear import GroupMeans as GroupMeans
+from .linear import Regression as Regression
+from .linear import correlate as correlate
+from .linear import correlation as correlation
+from .linear import group_means as group_means
+from .linear import regress as regress
 from .model import Explanation as Explanation
 from .model import Model as Model
 from .model import load as load

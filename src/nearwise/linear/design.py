@@ -1,0 +1,150 @@
+"""From a formula's terms to the columns of a matrix, coded and named as R does it."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from nearwise.arrays import Floats
+from nearwise.errors import NearwiseError
+from nearwise.formatting import quoted
+from nearwise.linear.formula import MAX_TERMS, Formula, Term
+from nearwise.linear.selection import Group, UnfitError
+from nearwise.linear.variables import Variable
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A number, or the flag of the level at `code`, which may be a `contrast` with the first."""
+
+    variable: Variable
+    code: int | None = None
+    contrast: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        return self.code is None
+
+
+# One coefficient's column: the product of its pieces. The intercept has none.
+Column: TypeAlias = tuple[Piece, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`levels` has each category's levels in sorted order, the baseline first."""
+
+    formula: Formula
+    levels: Mapping[Variable, pl.Series]
+    columns: list[Column]
+
+    @property
+    def baselines(self) -> dict[str, Any]:
+        """The level that the others are compared with, for each category that has one."""
+        pieces = (piece for column in self.columns for piece in column if piece.contrast)
+        return {piece.variable.column: self.levels[piece.variable][0] for piece in pieces}
+
+    def level(self, piece: Piece) -> Any:
+        return self.levels[piece.variable][piece.code or 0]
+
+    def name(self, column: Column) -> str:
+        return ":".join(map(self._piece_name, column)) or "(Intercept)"
+
+    def _piece_name(self, piece: Piece) -> str:
+        level = "" if piece.is_number else self.level(piece)
+        return f"{piece.variable}{str(level).upper() if isinstance(level, bool) else level}"
+
+    def fitted_values(self, group: Group) -> dict[Variable, Floats]:
+        """Each predictor's numbers, or its levels' codes. Undefined numbers are refused."""
+        return {
+            v: codes(group.columns[v.column], self.levels[v])
+            if v in self.levels
+            else v.numbers(group)
+            for v in self.formula.predictors
+        }
+
+    def new_values(self, columns: Mapping[str, pl.Series]) -> dict[Variable, Floats]:
+        """The same for new rows, where what is missing, unseen or undefined is not finite."""
+        return {
+            v: codes(columns[v.column], self.levels[v])
+            if v in self.levels
+            else v.apply(columns[v.column])
+            for v in self.formula.predictors
+        }
+
+    def matrix(self, values: Mapping[Variable, Floats], height: int) -> Floats:
+        matrix = np.empty((height, len(self.columns)), order="F")
+        for target, column in zip(matrix.T, self.columns, strict=True):
+            parts = (
+                values[p.variable] if p.is_number else values[p.variable] == p.code for p in column
+            )
+            target[:] = next(parts, 1.0)
+            for part in parts:
+                with np.errstate(all="ignore"):
+                    target *= part
+        return matrix
+
+
+def codes(values: pl.Series, levels: pl.Series) -> Floats:
+    """Each value's place among the levels; NaN where it has none."""
+    if levels.dtype in (pl.String, pl.Enum):
+        places = values.cast(pl.String).cast(pl.Enum(levels.cast(pl.String)), strict=False)
+        return places.to_physical().cast(pl.Float64).to_numpy()
+    known = levels.cast(values.dtype)
+    return values.replace_strict(
+        known, np.arange(len(known)), default=None, return_dtype=pl.Float64
+    ).to_numpy()
+
+
+def plan_design(formula: Formula, group: Group) -> Design:
+    """The columns for the levels that this group holds."""
+    categories = (v for v in formula.predictors if v.is_category(group.columns[v.column]))
+    levels = {variable: _levels(variable, group) for variable in categories}
+    spanned: set[frozenset[Variable]] = {frozenset()} if formula.intercept else set()
+    choices = []
+    for term in formula.terms:
+        choices.append([_pieces(variable, term, levels, spanned) for variable in term])
+        # A category's flags add up to 1, so a term also spans itself without that category.
+        spanned |= {frozenset(term), *(frozenset(term) - {v} for v in term if v in levels)}
+    _check_width(sum(math.prod(map(len, pieces)) for pieces in choices), levels)
+    # Reversed twice, so that the first variable's levels change fastest.
+    columns = [c[::-1] for pieces in choices for c in itertools.product(*reversed(pieces))]
+    return Design(formula, levels, [(), *columns] if formula.intercept else columns)
+
+
+def _levels(variable: Variable, group: Group) -> pl.Series:
+    levels = group.columns[variable.column].unique().sort()
+    if len(levels) == 1:
+        raise UnfitError(
+            f"{quoted(variable.column)} is {quoted(levels[0])} in every row{group.suffix}, so "
+            "there is nothing to compare it with. Remove it from the formula."
+        )
+    return levels
+
+
+def _pieces(
+    variable: Variable,
+    term: Term,
+    levels: Mapping[Variable, pl.Series],
+    spanned: set[frozenset[Variable]],
+) -> list[Piece]:
+    """A category has a baseline where the rest of its term is in the model already."""
+    if variable not in levels:
+        return [Piece(variable)]
+    contrast = frozenset(term) - {variable} in spanned
+    _check_width(len(levels[variable]) - contrast, levels)
+    return [Piece(variable, code, contrast) for code in range(contrast, len(levels[variable]))]
+
+
+def _check_width(width: int, levels: Mapping[Variable, pl.Series]) -> None:
+    if width > MAX_TERMS:
+        widest = max(levels, key=lambda variable: len(levels[variable]))
+        raise NearwiseError(
+            f"The formula needs more than {MAX_TERMS:,} coefficients, which is the limit: "
+            f"{quoted(widest.column)} has {len(levels[widest]):,} levels. Remove it, or merge its "
+            "rare levels."
+        )
