@@ -4,3 +4,24 @@ A plot draws what a result already holds. It takes `ax`, which is matplotlib axe
 to fill, or None for a new pyplot figure, and returns the axes that it drew on. `canvas` has what
 all plots share: panels, colors, a bound on the points drawn, and the way users' text is written.
 """
+
+from nearwise.plot.linear_groups import box, scatter
+from nearwise.plot.linear_residuals import (
+    assumptions,
+    qq,
+    residual_histogram,
+    residual_order,
+    residual_spread,
+    residuals,
+)
+
+__all__ = [
+    "assumptions",
+    "box",
+    "qq",
+    "residual_histogram",
+    "residual_order",
+    "residual_spread",
+    "residuals",
+    "scatter",
+]

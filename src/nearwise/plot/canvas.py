@@ -125,7 +125,7 @@ def _shortened(text: str, length: int) -> str:
 def label(ax: Axes, *, title: object = None, x: object = None, y: object = None) -> None:
     """Write the title and the axis labels that are given."""
     if title is not None:
-        ax.set_title(literal(title, 38, lines=2), fontsize=10.5)
+        ax.set_title(literal(title, 38, lines=2), fontsize=10.5, pad=14)  # room for a note
     if x is not None:
         ax.set_xlabel(literal(x, 42, lines=2), fontsize=10)
     if y is not None:
@@ -160,10 +160,9 @@ def legend(
 
 
 def note(ax: Axes, text: str) -> None:
-    """A small remark in the lower right corner, such as how much was left undrawn."""
-    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1.5}
+    """A small remark above the right corner, where it hides no data."""
     corner: dict[str, Any] = {"transform": ax.transAxes, "ha": "right", "va": "bottom"}
-    ax.text(0.99, 0.015, literal(text, 56, 2), fontsize=8, color=GUIDE, bbox=backing, **corner)
+    ax.text(1, 1.005, literal(text, 60), fontsize=8, color=GUIDE, **corner)
 
 
 def sample_rows(count: int, limit: int = MAX_POINTS) -> Ints:

@@ -1,0 +1,150 @@
+"""A regression's residuals: a plot for each of the four assumptions, and their histogram."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from nearwise.arrays import Floats
+from nearwise.linear import Regression
+from nearwise.linear.assumptions import normal_quantiles
+from nearwise.linear.fitting import Fit
+from nearwise.linear.selection import positions_by_value
+from nearwise.linear.variables import Variable
+from nearwise.plot import canvas
+from nearwise.plot.linear_panels import (
+    Drawn,
+    boxes,
+    check_result,
+    group_panels,
+    positions,
+    predictor,
+    shown_groups,
+    spots,
+)
+
+_MAX_MODELS = 6
+_TREND_BINS = 15
+_ROWS_A_BIN = 15
+_QQ_POINTS = 1_000
+
+
+def residuals(result: Regression, against: str | None = None, *, ax: canvas.Canvas = None) -> Drawn:
+    """Residuals against the fitted values, or against a predictor. Their trend should be flat."""
+    check_result(result, "residuals", Regression)
+    variable = None if against is None else predictor(result, against)
+    return group_panels(result.fits, ax, lambda panel, fit: _residuals(panel, fit, variable))
+
+
+def residual_order(result: Regression, *, ax: canvas.Canvas = None) -> Drawn:
+    """Residuals in the table's order. Waves or steps mean that rows are not independent."""
+    check_result(result, "residual_order", Regression)
+    return group_panels(result.fits, ax, _order)
+
+
+def residual_spread(result: Regression, *, ax: canvas.Canvas = None) -> Drawn:
+    """The residuals' size against the fitted values. Its trend should be flat."""
+    check_result(result, "residual_spread", Regression)
+    return group_panels(result.fits, ax, _spread)
+
+
+def residual_histogram(result: Regression, *, ax: canvas.Canvas = None) -> Drawn:
+    """The residuals' histogram, under the bell curve of the same spread."""
+    check_result(result, "residual_histogram", Regression)
+    return group_panels(result.fits, ax, _histogram)
+
+
+def qq(result: Regression, *, ax: canvas.Canvas = None) -> Drawn:
+    """The residuals' quantiles against a normal distribution's. They should follow the line."""
+    check_result(result, "qq", Regression)
+    return group_panels(result.fits, ax, _qq)
+
+
+def assumptions(result: Regression, *, ax: canvas.Canvas = None) -> list[Axes]:
+    """The four assumptions' plots under their verdicts; with `by`, a row of them per group."""
+    check_result(result, "assumptions", Regression)
+    shown = shown_groups(result.fits, _MAX_MODELS)
+    reviews = [review for review in result.reviews if review.fit in shown]
+    panels = canvas.panels(4 * len(reviews), ax, columns=2 if len(reviews) == 1 else 4)
+    ahead = iter(panels)
+    for review in reviews:
+        for check, draw in zip(review.checks, [_residuals, _order, _qq, _spread], strict=True):
+            draw(panel := next(ahead), review.fit)
+            canvas.label(panel, title=f"{check.assumption.replace('_', ' ')}: {check.verdict}")
+            if result.by is not None:
+                name = canvas.literal(review.fit.group.title, 38)
+                panel.set_title(f"{name}\n{panel.get_title()}", fontsize=10.5, pad=14)
+    return panels
+
+
+def _residuals(ax: Axes, fit: Fit, against: Variable | None = None) -> None:
+    if against is None:
+        spots(ax, fit.fitted, fit.residuals)
+        _trend(ax, fit.fitted, fit.residuals)
+    elif against in fit.design.levels:
+        places = positions_by_value(fit.group.columns[against.column])
+        boxes(ax, {level: fit.residuals[rows.to_numpy()] for level, rows in places.items()})
+    else:
+        spots(ax, positions(against, fit.group), fit.residuals)
+        _trend(ax, against.numbers(fit.group), fit.residuals)
+    _zero_line(ax)
+    canvas.label(ax, x=_fitted_name(fit) if against is None else against.name, y="residual")
+
+
+def _order(ax: Axes, fit: Fit) -> None:
+    spots(ax, fit.group.rows, fit.residuals)
+    _trend(ax, fit.group.rows.astype(np.float64), fit.residuals)
+    _zero_line(ax)
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    canvas.label(ax, x="row", y="residual")
+
+
+def _spread(ax: Axes, fit: Fit) -> None:
+    spots(ax, fit.fitted, np.abs(fit.residuals))
+    _trend(ax, fit.fitted, np.abs(fit.residuals))
+    canvas.label(ax, x=_fitted_name(fit), y="size of residual")
+
+
+def _histogram(ax: Axes, fit: Fit) -> None:
+    bins = int(np.clip(2 * fit.n ** (1 / 3), 5, 60))
+    # Residuals that differ only by rounding would leave no room between the bins' edges.
+    reach = 1e-9 * np.abs(fit.residuals).max()
+    counts, edges = np.histogram(
+        fit.residuals, bins, (fit.residuals.min() - reach, fit.residuals.max() + reach)
+    )
+    ax.stairs(counts, edges, fill=True, color=canvas.MAIN, alpha=0.6)
+    if spread := fit.residuals.std():
+        along = np.linspace(edges[0], edges[-1], 200)
+        bell = np.exp(-(((along - fit.residuals.mean()) / spread) ** 2) / 2) / np.sqrt(2 * np.pi)
+        ax.plot(along, bell / spread * fit.n * (edges[1] - edges[0]), color=canvas.ACCENT)
+    canvas.label(ax, x="residual", y="rows")
+
+
+def _qq(ax: Axes, fit: Fit) -> None:
+    expected, seen = normal_quantiles(fit.n), np.sort(fit.residuals)
+    # Even steps along the axis thin the crowded middle and keep the tails whole.
+    steps = np.searchsorted(expected, np.linspace(expected[0], expected[-1], _QQ_POINTS))
+    shown = np.arange(fit.n) if fit.n <= _QQ_POINTS else np.unique(steps)
+    spots(ax, expected[shown], seen[shown])
+    ends = expected[[0, -1]]
+    ax.plot(ends, seen.mean() + seen.std() * ends, color=canvas.ACCENT)
+    canvas.label(ax, x="normal quantile", y="residual")
+
+
+def _trend(ax: Axes, x: Floats, y: Floats) -> None:
+    """The mean of y in bins of x that hold equal shares of all the rows."""
+    bins = min(_TREND_BINS, len(x) // _ROWS_A_BIN)
+    if bins < 3:
+        return
+    edges = np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1]) + 1e-9 * np.ptp(x)
+    places = np.searchsorted(edges, x)
+    counts = np.bincount(places)
+    across, up = (np.bincount(places, v)[counts > 0] / counts[counts > 0] for v in (x, y))
+    ax.plot(across, up, color=canvas.ACCENT, marker="o", markersize=3)
+
+
+def _zero_line(ax: Axes) -> None:
+    ax.axhline(0, color=canvas.GUIDE, linewidth=1)
+
+
+def _fitted_name(fit: Fit) -> str:
+    return f"fitted {fit.design.formula.outcome.name}"
