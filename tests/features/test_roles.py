@@ -48,6 +48,8 @@ def table(**columns):
         ("price", RNG.permutation(N) + 100, "number"),
         ("paid", RNG.permutation(10**5)[:N], "number"),
         ("number_of_sales", RNG.permutation(10**5)[:N], "number"),
+        ("Number", RNG.permutation(10**5)[:N], "number"),
+        ("grant number", RNG.permutation(900)[:12], "number"),
         ("store_id", RNG.integers(0, 20, N), "number"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

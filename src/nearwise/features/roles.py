@@ -14,6 +14,7 @@ Unusable = Literal["constant", "identifier", "free text"]
 
 _NEARLY_ALL = 0.9
 _FEWEST_ROWS = 10  # below this, values are often all different by chance
+_SMALL_TABLE = 30  # and below this, whole numbers often are
 _MOST_COPIES = 4  # a value that comes more often than this is a level, whatever else repeats
 _WORDS_OF_FREE_TEXT = 5
 _COUNTER_DENSITY = 0.65  # a counter keeps at least this share of its numbers through a split
@@ -21,7 +22,7 @@ _COUNTER_DENSITY = 0.65  # a counter keeps at least this share of its numbers th
 _OWNERS = "user|cust|customer|client|emp|employee|patient|order|product|item|record|row|account"
 _ID_NAME = re.compile(
     rf"(.* )?(id|uid|uuid|guid|({_OWNERS}|member|student|subject|passenger|case)(id|no|num))( .*)?"
-    r"|(.* )?(no|nr|num|number|key|identifier|code)"
+    r"|(.* )?(no|nr|key|identifier|code)|.* (num|number)"
     r"|(row )?(index|idx)|row|rownames?|serial|unnamed 0"
 )
 _YEAR_NAME = re.compile(r"(.* )?(year|yr|vintage)( .*)?")
@@ -102,8 +103,8 @@ def _is_numbered_id(series: pl.Series, is_first: bool) -> bool:
 
 
 def _is_named_id(series: pl.Series) -> bool:
-    """In a tiny table, only a name that can mean nothing else is evidence enough."""
-    if series.count() < _FEWEST_ROWS:
+    """In a small table, only a name that can mean nothing else is evidence enough."""
+    if series.count() < _SMALL_TABLE:
         return series.count() > 2 and "id" in words_of(series.name)
     return _is_named(series, _ID_NAME)
 
@@ -120,7 +121,7 @@ def _is_counter(series: pl.Series, is_first: bool) -> bool:
     if low in (0, 1) and count == span and in_order:
         return True
     # Shuffled, or with rows taken out. One that starts high could as well be a sorted measurement.
-    return (0 <= low <= 5 and count >= 30) or (is_first and in_order and count >= 200)
+    return (0 <= low <= 5 and count >= _SMALL_TABLE) or (is_first and in_order and count >= 200)
 
 
 def is_year(series: pl.Series) -> bool:
