@@ -1,9 +1,11 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 import typer.main
@@ -11,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import nearwise as nw
 from nearwise.cli import app
+from nearwise.model.reproducing import location
 
 TRAIN = ("train", "plants.csv", "--target", "thrives")
 HEAVY = ("sklearn", "statsmodels", "scipy.stats", "pandas", "matplotlib")
@@ -98,7 +101,7 @@ def test_a_second_round_of_predictions_overwrites_no_column(run):
         ("train plants.csv --target thrives --k 1:99999999999", "more than 10,000 values"),
         ("train plants.csv --target thrives --k 500", "k = 500 is more than the 108 rows"),
         ("train plants.csv --target thrives --folds 5 --bootstrap 9", "Give only one"),
-        ("train plants.csv --target thrives --threads 0", "not in the range"),
+        ("train plants.csv --target thrives --threads 0", "--threads"),
         ("predict plants.csv plants.csv", "not a nearwise model"),
     ],
 )
@@ -150,3 +153,40 @@ sys.exit(", ".join(name for name in {HEAVY} if name in sys.modules) or 0)
     )
     assert result.returncode == 0, result.stderr
     assert Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"k": np.arange(3, 20, 4), "weights": ["uniform", "gaussian"], "smooth": False, "seed": 2},
+        {"k": [3, 9], "resampling": nw.Bootstrap(3), "test": "plants.csv", "positive": "no"},
+        {"resampling": nw.CV(4, 2), "balance": nw.Balance({"yes": 2.0}, "water", "tune")},
+        {"recipe": nw.Recipe(scale=None, transform="log", keywords={"soil": ["cl", "an"]})},
+        {"k": 5, "resampling": None, "distance": "minkowski", "p": 3, "audit": False, "test": 0},
+    ],
+)
+def test_the_recorded_call_and_command_repeat_the_run(run, options):
+    model = nw.train("plants.csv", "thrives", **options)
+    repeated = json.loads(run(*shlex.split(model.record.command)[1:], "--json").stdout)
+    for again in (repeated, eval(model.record.call).to_dict()):
+        assert again | {"record": None} == model.to_dict() | {"record": None}
+
+
+def test_a_run_on_a_table_in_memory_has_a_call_but_no_command(run):
+    record = nw.train(nw.read("plants.csv"), "thrives", k=[1, 3, 5, 7]).record
+    assert (record.call, record.command) == ("nw.train(data, 'thrives', k=range(1, 8, 2))", None)
+
+
+def test_a_recorded_url_keeps_no_secret():
+    assert location("http://me:pw@localhost:80/a.csv?token=1") == "http://localhost:80/a.csv"
+
+
+def test_explain_one_row(run):
+    run(*TRAIN, "--k", 5, "--out", "plants.nw")
+    explain = ("explain", "plants.nw", "plants.csv", "--row")
+    assert "Query 7: thrives is predicted as" in run(*explain, 7).stdout
+    neighbors = json.loads(run(*explain, 7, "--show", 8, "--json").stdout)["neighbors"]
+    assert (neighbors[0]["query"], neighbors[0]["row"]) == (7, 7)
+    assert [row["weight"] for row in neighbors] == [0.2] * 5 + [0] * 3
+    assert "no row 150: the table has 150 rows" in run(*explain, 150, code=2).stderr

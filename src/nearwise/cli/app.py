@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import nearwise
-from nearwise.cli import demo_verb, evaluate_verb, predict_verb, train_verb
+from nearwise.cli import demo_verb, evaluate_verb, explain_verb, predict_verb, train_verb
 from nearwise.cli.groups import with_option_groups
 from nearwise.cli.terminal import attended
 
@@ -19,7 +19,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_VERBS = (train_verb.train, predict_verb.predict, evaluate_verb.evaluate, demo_verb.demo)
+_VERBS = (
+    train_verb.train,
+    predict_verb.predict,
+    explain_verb.explain,
+    evaluate_verb.evaluate,
+    demo_verb.demo,
+)
 
 for _verb in _VERBS:
     app.command()(attended(with_option_groups(_verb)))

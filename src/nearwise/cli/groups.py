@@ -8,7 +8,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 Verb = Callable[..., None]
 
@@ -39,11 +39,11 @@ def with_option_groups(verb: Verb) -> Verb:
     return with_parameters(expanded, flat)
 
 
-def with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Any:
+def with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Verb:
     """Give a function of keyword arguments the signature that typer should see."""
     function.__signature__ = inspect.Signature(parameters)
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return function
+    return cast(Verb, function)
 
 
 def _group_of(parameter: inspect.Parameter) -> Group | None:

@@ -58,10 +58,13 @@ def train(
     distance: Annotated[
         list[str] | None,
         option(
-            "euclidean (default), manhattan, chebyshev, minkowski:P, cosine or gower. "
+            "euclidean (default), manhattan, chebyshev, minkowski, cosine or gower. "
             "Give several to tune over them.",
             panel=TUNING,
         ),
+    ] = None,
+    p: Annotated[
+        float | None, option("The power of distance minkowski.", "--p", panel=TUNING)
     ] = None,
     weights: Annotated[
         list[str] | None,
@@ -103,8 +106,9 @@ def train(
         time=time,
         recipe=recipe,
         k=k_values(k),
-        distance=comma_lists(distance or ["euclidean"]),
-        weights=comma_lists(weights or ["uniform"]),
+        distance=comma_lists(distance) if distance else "euclidean",
+        p=p,
+        weights=comma_lists(weights) if weights else "uniform",
         smooth=smooth,
         balance=balance,
         select=select,

@@ -35,4 +35,5 @@ class Smoothing(NamedTuple):
 
     def apply(self, shares: Floats) -> Floats:
         raised = (shares + self.floor) ** self.power
-        return raised / raised.sum(axis=1, keepdims=True)
+        raised /= raised.sum(axis=1, keepdims=True)
+        return raised

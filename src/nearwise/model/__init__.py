@@ -1,18 +1,22 @@
 """Train, predict, explain, and the model file.
 
-training    `train`: split, tune, test, refit
+training    `train`: from a table to a model
+stages      its steps: split, choose a setting, test, refit
 predictor   the fitted part: rows, recipe, index and vote
 trained     `Model`: a predictor with the record of how it was made and how it did
 record      that record
+reproducing the call and the command that repeat a run
 summary     the model as one screen of text
 cautions    findings about the rows and the tuning
 predicting  votes to a table of predictions
 evaluating  predictions against the truth
 explaining  the voters behind a prediction
+explanation those as tables
+story       one query of them in words
 storage     the file
 """
 
-from nearwise.model.explaining import Explanation
+from nearwise.model.explanation import Explanation
 from nearwise.model.trained import Model, load
 from nearwise.model.training import train
 

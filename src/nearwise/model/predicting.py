@@ -23,6 +23,12 @@ def predict_rows(
 ) -> pl.DataFrame:
     """A row for each typed query, in order."""
     answers = answer_rows(predictor, queries, predictor.coordinates(queries, first_row))
+    return predictions_table(predictor, answers, level, first_row)
+
+
+def predictions_table(
+    predictor: Predictor, answers: Answers, level: float | None, first_row: int
+) -> pl.DataFrame:
     columns = _predictions(predictor, answers)
     if level is not None:
         columns += _uncertainty(predictor, answers, level)

@@ -94,6 +94,13 @@ class Predictor:
         with _said_in_training():
             return self.coordinates(self.read(self.rows[positions]))
 
+    def column_shares(self, queries: Floats, positions: Ints) -> Floats:
+        """Each source column's share of the distance from each query to one of the rows."""
+        squares = abs(queries - self.row_coordinates(positions)) ** (self.index.distance.power or 2)
+        by_coordinate = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
+        sources = np.array(self.recipe.sources, object)
+        return by_coordinate @ (sources[:, None] == np.array(list(self.recipe.schema), object))
+
     @cached_property
     def far_distance(self) -> float:
         return far_distance(self.index, self.row_coordinates)

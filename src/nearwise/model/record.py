@@ -8,7 +8,9 @@ from nearwise.features import Recipe
 
 @dataclass(frozen=True)
 class Record:
-    source: str | None  # the file's name
+    source: str | None  # the table's path or URL
+    call: str  # the Python that repeats the run
+    command: str | None  # the same on the command line, where that can say it
     recipe: Recipe
     roles: dict[str, str]  # of every column in the table
     group: str | None

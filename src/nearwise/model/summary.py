@@ -116,7 +116,7 @@ def _choice(predictor: Predictor, tuning: pl.DataFrame, record: Record) -> Secti
     ks = tuning["k"].unique().sort()
     tried = f"{len(ks)} values of k from {ks[0]} to {ks[-1]}" if len(ks) > 1 else f"k = {k}"
     if others := [name for name in _settings(tuning) if name != "k"]:
-        tried += f" with each {joined(others)}"
+        tried += f", with each choice of {joined(others)}"
     won = (
         "did best"
         if record.select == "best"

@@ -9,7 +9,8 @@ from nearwise.arrays import State
 from nearwise.findings import Finding
 from nearwise.model import storage
 from nearwise.model.evaluating import evaluate_table
-from nearwise.model.explaining import Explanation, explain_rows
+from nearwise.model.explaining import explain_rows
+from nearwise.model.explanation import Explanation
 from nearwise.model.predicting import predict_beside, predict_rows
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
@@ -107,10 +108,15 @@ class Model(Result):
         return evaluate_table(self.predictor, table, reading)
 
     def explain(
-        self, table: TableLike, show: int | None = None, *, reading: ReadOptions | None = None
+        self,
+        table: TableLike,
+        show: int | None = None,
+        *,
+        row: int | None = None,
+        reading: ReadOptions | None = None,
     ) -> Explanation:
-        """The rows that vote on each query, or else the `show` nearest."""
-        return explain_rows(self.predictor, self.predictor.read(table, reading), show)
+        """The rows that vote on each query, or on the one numbered `row`; or the `show` nearest."""
+        return explain_rows(self.predictor, self.predictor.read(table, reading), show, row)
 
     def save(self, path: PathLike) -> None:
         """Write the model file. An existing file is replaced only once the new one is whole."""

@@ -1,8 +1,7 @@
 """`train`: from a table to a model."""
 
-import os
+import inspect
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -13,6 +12,7 @@ from nearwise.findings import Finding
 from nearwise.formatting import quoted
 from nearwise.model import cautions
 from nearwise.model.record import Record
+from nearwise.model.reproducing import as_call, as_command, location
 from nearwise.model.stages import Choice, Search, Sides, choose_setting, score_and_refit, split_rows
 from nearwise.model.trained import Model
 from nearwise.scoring import Evaluation
@@ -77,6 +77,7 @@ def train(
         reading: Overrides for how files are read.
         executor: Runs the resamples; `nearwise.cluster.train` passes its own.
     """
+    arguments = _changed_arguments(locals())
     _check_types(recipe=(recipe, Recipe), balance=(balance, Balance))
     seed, balance = check_count("seed", seed, least=0), balance or Balance()
     grid = Grid.of(k, distance, weights, balance.thresholds, p)
@@ -102,7 +103,7 @@ def train(
         pl.DataFrame({"k": [choice.setting.k]}) if choice.tuning is None else choice.tuning.table(),
         holdout,
         list(_findings(sides, search, choice, holdout)),
-        _record(data, sides, search, choice, holdout),
+        _record(arguments, sides, search, choice, holdout),
     )
 
 
@@ -118,11 +119,17 @@ def _findings(
 
 
 def _record(
-    data: TableLike, sides: Sides, search: Search, choice: Choice, holdout: Evaluation | None
+    arguments: dict[str, Any],
+    sides: Sides,
+    search: Search,
+    choice: Choice,
+    holdout: Evaluation | None,
 ) -> Record:
     problem, tuning = sides.whole, choice.tuning
     return Record(
-        source=Path(data).name if isinstance(data, str | os.PathLike) else None,
+        source=location(arguments["data"]),
+        call=as_call(arguments),
+        command=as_command(arguments),
         recipe=problem.plan.recipe,
         roles=dict(problem.plan.roles),
         group=problem.group,
@@ -139,6 +146,21 @@ def _record(
         pooled=tuning is not None and tuning.pooled,
         chosen=None if tuning is None else tuning.chosen,
     )
+
+
+def _changed_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Those that differ from their defaults, and can change the result."""
+    same_as_none = (Recipe(), Balance(), ReadOptions())
+    defaults = {name: each.default for name, each in inspect.signature(train).parameters.items()}
+    return {
+        name: given[name]
+        for name, default in defaults.items()
+        if name != "executor"
+        and not any(
+            type(given[name]) is type(same) and given[name] == same
+            for same in (default, *same_as_none)
+        )
+    }
 
 
 def _check_types(**options: tuple[Any, type]) -> None:

@@ -79,5 +79,5 @@ class Voters:
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """The ranges from each start, of each length, end to end."""
-    offsets = np.cumsum(lengths) - lengths
-    return np.repeat(starts - offsets, lengths) + np.arange(lengths.sum(), dtype=np.int64)
+    offsets: Ints = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return offsets + np.arange(len(offsets))

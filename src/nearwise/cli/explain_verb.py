@@ -1,0 +1,25 @@
+"""nearwise explain"""
+
+from typing import Annotated
+
+import nearwise as nw
+from nearwise.cli import terminal
+from nearwise.cli.common import Data, Json, ModelFile, Reading, option
+
+
+def explain(
+    model: ModelFile,
+    data: Data,
+    *,
+    row: Annotated[int, option("The row of DATA to explain, counted from 0.", metavar="N")] = 0,
+    show: Annotated[
+        int | None, option("List the N nearest rows, whether they vote or not.", metavar="N")
+    ] = None,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Show the training rows that vote on one prediction, and how the vote went.
+
+    Example: nearwise explain churn.nw new.csv --row 3
+    """
+    terminal.show(nw.load(model).explain(data, show, row=row, reading=reading), as_json)

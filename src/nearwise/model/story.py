@@ -1,0 +1,179 @@
+"""One query of an explanation, told as a textbook would tell it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from nearwise.formatting import counted, joined, number, percent, printable, quoted
+from nearwise.views import Block, Grid, Section, cell
+
+if TYPE_CHECKING:
+    from nearwise.model.explanation import Explanation
+
+_PRINTED_VOTERS = 40
+_PRINTED_CHARACTERS = 40  # for the table's own columns, beside the voters' figures
+_NAMED_SHARES = 6
+_WORKED_COORDINATES = 4
+_TIE_BREAKS = {
+    "smaller total distance": "its voters are nearer in total",
+    "more common class": "its voters are as near in total, and it is more common in training",
+    "first label": "it is as near and as common as its rival, and comes first in order",
+}
+
+
+class Story:
+    def __init__(self, explanation: "Explanation", position: int) -> None:
+        self.explanation, self.position = explanation, position
+        self.predictor = explanation.predictor
+        self.verdict = explanation.verdicts.row(position, named=True)
+        numbers, query = explanation.neighbors["query"], self.verdict["query"]
+        start, stop = (numbers.search_sorted(query, side) for side in ("left", "right"))
+        self.listed = slice(start, min(stop, start + _PRINTED_VOTERS))
+        self.unlisted = stop - self.listed.stop
+        self.neighbors = explanation.neighbors[self.listed]
+
+    def section(self) -> Section:
+        query, prediction = self.verdict["query"], self.verdict["prediction"]
+        if prediction is None:
+            return Section(f"Query {query}: no prediction", ["It has no values, or no voter."])
+        shown = quoted(prediction) if self.predictor.outcome.labels else number(prediction)
+        blocks: list[Block] = [self._grid(), *self._who_votes(), *self._worked_distance()]
+        blocks += [*self._count(), *self._sources(), *self._remoteness()]
+        return Section(
+            f"Query {query}: {self.predictor.outcome.target.column} is predicted as {shown}", blocks
+        )
+
+    @cached_property
+    def _column_shares(self) -> list[tuple[str, float]]:
+        """Averaged over the listed rows, the largest first."""
+        shares = self.explanation.shares_of(self.listed).sum(axis=0)
+        pairs = zip(self.predictor.recipe.schema, shares / (shares.sum() or 1), strict=True)
+        return sorted(pairs, key=lambda pair: -pair[1])
+
+    @cached_property
+    def _own_values(self) -> dict[str, list[str]]:
+        """The query's value, then the voters', in any id and the columns that differ most."""
+        voters = self.predictor.rows[self.explanation.positions[self.listed]]
+        query = self.explanation.queries.row(self.position, named=True)
+        fitting, room = {}, _PRINTED_CHARACTERS
+        for name in [*self.predictor.optional_columns, *dict(self._column_shares)]:
+            cells = [printable(_value(value), 16) for value in (query.get(name, ""), *voters[name])]
+            room -= 2 + max(map(len, [name, *cells]))
+            if room < 0 and len(fitting) >= 2:
+                break
+            fitting[name] = cells
+        return {name: fitting[name] for name in voters.columns if name in fitting}
+
+    def _grid(self) -> Grid:
+        columns, names = self._own_values, list(self._own_values)
+        figures = self.neighbors.select(
+            "rank", "row", "distance", "squared_distance", "weight", "outcome"
+        )
+        rows = [["query", "", *(columns[name][0] for name in names), "", "", "", ""]]
+        for i, (rank, row, distance, squared, weight, outcome) in enumerate(figures.rows(), 1):
+            own = [columns[name][i] for name in names]
+            vote = [number(distance), number(squared), percent(weight), _value(outcome)]
+            rows.append([str(rank), str(row), *own, *vote])
+        target = self.predictor.outcome.target.column
+        return Grid(["rank", "row", *names, "distance", "squared", "weight", target], rows)
+
+    def _who_votes(self) -> Iterator[str]:
+        k, voters = self.predictor.setting.k, self.verdict["voters"]
+        used = self.predictor.recipe.schema
+        if (shown := len(used.keys() & self._own_values.keys())) < len(used):
+            yield f"Of {len(used):,} columns, the table shows the {shown} that differ most."
+        if self.unlisted:
+            yield f"And {counted(self.unlisted, 'more row')}, in neighbors (--json)."
+        if voters > k:
+            yield f"k is {k}, but {voters:,} rows vote: all that tie with the last place count."
+        elif voters < k and self.neighbors["distance"][0] == 0:
+            yield f"k is {k}, but the rows at distance 0 share the whole vote."
+
+    def _worked_distance(self) -> Iterator[str]:
+        asked = self.explanation.coordinates[self.position]
+        if (
+            str(self.predictor.setting.metric.distance) != "euclidean"
+            or len(asked) > _WORKED_COORDINATES
+        ):
+            return
+        nearest = self.neighbors.row(0, named=True)
+        own = self.predictor.row_coordinates(self.explanation.positions[self.listed][:1])[0]
+        terms = [f"({_signed(a)} - {_signed(b)})²" for a, b in zip(asked, own, strict=True)]
+        unscaled = np.array_equal(asked, self.explanation.queries.row(self.position))
+        yield (
+            f"Row {nearest['row']}{'' if unscaled else ', in the model’s coordinates'}: "
+            f"{' + '.join(terms)} = {number(nearest['squared_distance'])}, whose square root is "
+            f"{number(nearest['distance'])}."
+        )
+
+    def _count(self) -> Iterator[str]:
+        if self.explanation.tally is None:
+            yield self._average()
+            return
+        tally = self.explanation.tally.filter(query=self.verdict["query"])
+        parts = [
+            f"{quoted(label)} {counted(voters, 'vote')} ({percent(weight, 0)})"
+            for _, label, voters, weight, _ in tally.head(_NAMED_SHARES).rows()
+        ]
+        if (others := len(tally) - len(parts)) > 0:
+            parts.append(f"{others} more")
+        yield f"Tally: {joined(parts)}. {self._winner(tally)}"
+        if self.predictor.smoothing is not None:
+            yield "The model's probabilities are these shares, smoothed so that none is certain."
+
+    def _average(self) -> str:
+        plain_mean = self.predictor.setting.weights == "uniform" and not self.predictor.balance.rows
+        mean = "geometric mean" if self.predictor.outcome.target.transform else "average"
+        return (
+            f"The {'' if plain_mean else 'weighted '}{mean} of "
+            f"{counted(self.verdict['voters'], 'voter')} is {number(self.verdict['prediction'])}."
+        )
+
+    def _winner(self, tally: pl.DataFrame) -> str:
+        winner, reason = quoted(self.verdict["prediction"]), self.verdict["settled_by"]
+        outcome, threshold = self.predictor.outcome, self.predictor.setting.threshold
+        if threshold is not None and outcome.positive is not None:
+            positive = quoted(outcome.labels[outcome.positive])
+            return f"{positive} needs {percent(threshold, 0)} of the vote, so it is {winner}."
+        if reason in _TIE_BREAKS:
+            totals = " against ".join(map(number, tally["total_distance"].head(2)))
+            why = f"{_TIE_BREAKS[reason]} (distances {totals})"
+            return f"The vote is split. {winner} wins because {why}."
+        if len(tally) == 1:
+            return f"{winner} wins with every vote."
+        by_heads = np.allclose(tally["weight"], tally["voters"] / tally["voters"].sum())
+        return (
+            f"{winner} wins, {tally['voters'][0]} to {tally['voters'][1]}."
+            if by_heads
+            else f"{winner} wins on weight."
+        )
+
+    def _sources(self) -> Iterator[str]:
+        shares = [(name, share) for name, share in self._column_shares if share >= 0.005]
+        if len(self._column_shares) > 1 and shares:
+            parts = [
+                f"{quoted(name)} {percent(share, 0)}" for name, share in shares[:_NAMED_SHARES]
+            ]
+            if (rest := 1 - sum(share for _, share in shares[:_NAMED_SHARES])) >= 0.005:
+                parts.append(f"the other columns {percent(rest, 0)}")
+            yield f"The distance to these rows comes from {joined(parts)}."
+
+    def _remoteness(self) -> Iterator[str]:
+        if self.verdict["far"]:
+            nearest, usual = number(self.verdict["nearest"]), number(self.predictor.far_distance)
+            yield (
+                f"This query is far from every training row: the nearest is at {nearest}, and "
+                f"beyond {usual} is unusual. Its neighbors may say little about it."
+            )
+
+
+def _value(value: object) -> str:
+    """A table's own value, with enough digits to recognise it by."""
+    return f"{value:.6g}" if isinstance(value, float) else cell(value)
+
+
+def _signed(value: float) -> str:
+    return f"({number(value, 3)})" if value < 0 else number(value, 3)
