@@ -127,3 +127,10 @@ def test_evaluate_counts_an_unseen_class_as_a_mistake(customers, model):
     right = (model.predict(table)["prediction"] == table["churn"]).sum()
     assert (evaluation.n, evaluation.scores["accuracy"]) == (199, pytest.approx(right / 199))
     assert "unseen_class" in codes(evaluation)
+
+
+@pytest.mark.parametrize("labels", ["AAAAABBBBB", "BBBBBAAAAA"])
+def test_identical_rows_all_vote_whatever_their_order(labels):
+    model = nw.train({"x": [1.0] * 10, "y": list(labels)}, "y", k=3)
+    assert model.predict({"x": 1.0}).row(0) == ("A", 0.5, 0.5)
+    assert "all_constant" in [finding.code for finding in model.findings]

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from nearwise.features import Recipe, Target, draft_plan
-from nearwise.formatting import printable
+from nearwise.formatting import counted, printable
 from nearwise.tables import Kind, TableLike, as_table, schema_of
+from nearwise.views import Grid, Section
 
 _TOP_LEVELS = 3
 _UNIQUE_ROLES = ("identifier", "free text", "text", "keywords", "keywords and text")
@@ -82,3 +83,32 @@ def _top_levels(values: pl.Series) -> str:
     counts = values.alias("level").value_counts().sort("count", "level", descending=[True, False])
     top = counts.head(_TOP_LEVELS).rows()
     return ", ".join(f"{printable(level, 24)} ({count:,})" for level, count in top)
+
+
+def description_sections(columns: pl.DataFrame, rows: int) -> list[Section]:
+    """A description as two grids that each fit a terminal: the numbers, and all the rest."""
+    is_number = pl.col("median").is_not_null() & pl.col("top_levels").is_null()
+    numbers = columns.filter(is_number).select(
+        "column",
+        "type",
+        "role",
+        "missing",
+        "min",
+        "q1",
+        "median",
+        "q3",
+        "max",
+        "mean",
+        pl.col("skew").round(1),
+    )
+    others = columns.filter(~is_number).select(
+        "column",
+        "type",
+        "role",
+        pl.coalesce("top_levels", "period").alias("most frequent, or period"),
+        "missing",
+        "distinct",
+    )
+    grids = {"Numbers": Grid.of(numbers, 3), "Other columns": Grid.of(others, 4)}
+    size = Section("", [f"{counted(rows, 'row')} and {counted(len(columns), 'column')}."])
+    return [size, *(Section(title, [grid]) for title, grid in grids.items() if grid.rows)]

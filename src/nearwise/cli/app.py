@@ -5,7 +5,15 @@ from typing import Annotated
 import typer
 
 import nearwise
-from nearwise.cli import demo_verb, evaluate_verb, explain_verb, predict_verb, train_verb
+from nearwise.cli import (
+    demo_verb,
+    describe_verb,
+    evaluate_verb,
+    explain_verb,
+    linear_verbs,
+    predict_verb,
+    train_verb,
+)
 from nearwise.cli.groups import with_option_groups
 from nearwise.cli.terminal import attended
 
@@ -24,6 +32,9 @@ _VERBS = (
     predict_verb.predict,
     explain_verb.explain,
     evaluate_verb.evaluate,
+    describe_verb.describe,
+    linear_verbs.correlate,
+    linear_verbs.regress,
     demo_verb.demo,
 )
 

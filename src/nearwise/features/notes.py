@@ -20,6 +20,10 @@ _MESSAGES = {
         "{} is left out, as its value never varies.",
         "{} are left out, as their values never vary.",
     ),
+    "all_constant": (
+        "{} never varies and there is no other column, so every row gets the same prediction.",
+        "{} never vary and there is no other column, so every row gets the same prediction.",
+    ),
     "many_levels": (
         f"{{}} has many levels, so all but the {DEFAULT_LEVELS} most frequent are lumped into one. "
         "lump (--lump) sets how many are kept.",

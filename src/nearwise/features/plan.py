@@ -1,7 +1,7 @@
 """Each column's role, decided once from the training rows and the same in every resample."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -119,6 +119,9 @@ class _Planner:
         )
         candidates = [column for column in self.kinds if column not in chosen]
         unusable = roles.unusable_columns(self.frame, candidates)
+        if self._are_identical(candidates, unusable):
+            self.noted["all_constant"] = candidates
+            return chosen
         for column in candidates:
             reason = unusable.get(column)
             if reason and not self._overruled(column, reason):
@@ -132,6 +135,12 @@ class _Planner:
         # One number and some blanks is a constant, but as a category it has two levels.
         as_category = column in self.asked.categorical or column in self.asked.also_categorical
         return as_category and self.frame.get_column(column).n_unique() > 1
+
+    def _are_identical(self, candidates: list[str], unusable: Mapping[str, str]) -> bool:
+        """Identical rows still make a model: they all tie, and so all vote."""
+        return all(
+            unusable.get(c) == "constant" and not self.frame[c].has_nulls() for c in candidates
+        )
 
     def _use(self, column: str) -> list[str]:
         """Add all of a column's uses to the plan, and name them."""

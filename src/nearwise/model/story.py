@@ -58,7 +58,8 @@ class Story:
         """The query's value, then the voters', in any id and the columns that differ most."""
         voters = self.predictor.rows[self.explanation.positions[self.listed]]
         query = self.explanation.queries.row(self.position, named=True)
-        fitting, room = {}, _PRINTED_CHARACTERS
+        fitting: dict[str, list[str]] = {}
+        room = _PRINTED_CHARACTERS
         for name in [*self.predictor.optional_columns, *dict(self._column_shares)]:
             cells = [printable(_value(value), 16) for value in (query.get(name, ""), *voters[name])]
             room -= 2 + max(map(len, [name, *cells]))

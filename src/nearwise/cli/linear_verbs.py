@@ -1,0 +1,71 @@
+"""nearwise correlate, nearwise regress"""
+
+from typing import Annotated
+
+import typer
+
+import nearwise as nw
+from nearwise.cli.common import Data, Json, Reading, check_outputs, option
+from nearwise.cli.terminal import show
+from nearwise.tables import as_table, write_table
+
+By = Annotated[str | None, option("Do it for each group of this column.", metavar="COLUMN")]
+Where = Annotated[
+    str | None, option('Keep the rows that meet an SQL condition: "price > 10".', metavar="SQL")
+]
+Level = Annotated[float, option("The coverage of the intervals.", metavar="SHARE")]
+
+
+def correlate(
+    data: Data,
+    x: Annotated[str, typer.Argument(metavar="X", help='A column, or "log(COLUMN)".')],
+    y: Annotated[str, typer.Argument(metavar="Y", help="Another.")],
+    *,
+    by: By = None,
+    where: Where = None,
+    method: Annotated[str, option("pearson, or spearman to use ranks.")] = "pearson",
+    level: Level = 0.95,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Measure how closely two columns move together.
+
+    Example: nearwise correlate wine.csv "log(price)" points --by variety
+    """
+    show(
+        nw.correlation(as_table(data, reading), x, y, by, where, method=method, level=level),
+        as_json,
+    )
+
+
+def regress(
+    data: Data,
+    formula: Annotated[
+        str, typer.Argument(metavar="FORMULA", help='Such as "log(price) ~ points * variety".')
+    ],
+    *,
+    by: By = None,
+    where: Where = None,
+    robust: Annotated[
+        bool, option("Standard errors that allow for unequal spread.", "--robust")
+    ] = False,
+    cluster: Annotated[
+        str | None, option("Standard errors clustered by this column.", metavar="COLUMN")
+    ] = None,
+    level: Level = 0.95,
+    out: Annotated[
+        str | None, option("Write each row's fitted value and residual.", metavar="FILE")
+    ] = None,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Fit a linear model, check its assumptions, and read each term out in words.
+
+    Example: nearwise regress wine.csv "log(price) ~ points" --where "country = 'US'"
+    """
+    check_outputs([out], [data])
+    table = as_table(data, reading)
+    result = nw.regress(table, formula, by, where, robust=robust, cluster=cluster, level=level)
+    if out is not None:
+        write_table(result.rows, out)
+    show(result, as_json)
