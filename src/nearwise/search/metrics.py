@@ -153,3 +153,8 @@ _MEASURES: dict[type, Callable[..., float]] = {
     Cosine: _cosine,
     Gower: _gower,
 }
+
+
+def effort(metric: Metric) -> int:
+    """Roughly what an estimate costs per coordinate, in multiplications."""
+    return {Euclidean: 1, Cosine: 1, Minkowski: 20, Gower: 6}.get(type(metric), 3)

@@ -84,7 +84,7 @@ def _sort_run(points: Value, keys: Value, new_points: Value, new_keys: Value, n:
 
         def count_before(other_keys: Value, other_points: Value) -> Value:
             before = (other_keys < key) | (other_keys.equals(key) & (other_points < point))
-            return before.bits().call("ctpop")
+            return before.count()
 
         place = Variable(count_before(tail_keys, tail_points))
         with loop(0, whole, lanes) as first:

@@ -5,40 +5,48 @@ import numpy as np
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_count
 from nearwise.runtime.compiling import kernel
-from nearwise.search.answers import Neighbors, Part
+from nearwise.runtime.threads import chunks, spread
+from nearwise.search.answers import Neighbors
 from nearwise.search.distances import Distance
+from nearwise.search.merging import Points
 from nearwise.search.metrics import Metric, measure, minkowski_metric
 from nearwise.search.ranking import TIE_TOLERANCE, Lists, Wanted, new_lists, rank
 from nearwise.search.vectors import at, raw
 
 
-def scan(
-    metric: Metric, points: Floats, counts: Ints, queries: Floats, chosen: Ints, wanted: Wanted
-) -> Part:
-    lists = new_lists(len(points), len(points))
-    found = []
-    for query in chosen:
-        kept = _scan(metric, points, counts, queries[query], wanted, lists)
-        found.append((lists.points[:kept].copy(), lists.distances[:kept].copy()))
-    lengths = np.array([len(each) for each, _ in found], np.int64)
-    return Part(chosen, lengths, *map(np.concatenate, zip(*found, strict=True)))
+def scan(metric: Metric, points: Points, query: Floats, wanted: Wanted) -> tuple[Ints, Floats]:
+    """One query's list of points, and their distances."""
+    n = len(points.values)
+    lists = new_lists(n, n)
+    spread(
+        lambda part: _measure_all(metric, query, points.values[part], lists.distances[part]),
+        chunks(n, 2**19 // (metric.width + 4) + 1),
+    )
+    kept = _keep_nearest(lists, points.counts, wanted)
+    return lists.points[:kept], lists.distances[:kept]
 
 
 @kernel
-def _scan(
-    given: Metric, points: Floats, counts: Ints, query: Floats, wanted: Wanted, room: Lists
-) -> int:
-    metric, lists = raw(given), raw(room)
-    kept, crowded, limit = 0, 2 * wanted.k + 16, wanted.radius
+def _measure_all(given: Metric, query: Floats, points: Floats, distances: Floats) -> None:
+    metric = raw(given)
     for point in range(len(points)):
-        distance = measure(metric, raw(query), at(raw(points), point * metric.width))
-        if distance <= limit:
-            lists.points[kept], lists.distances[kept] = point, distance
+        distances[point] = measure(metric, raw(query), at(raw(points), point * metric.width))
+
+
+@kernel
+def _keep_nearest(given: Lists, counts: Ints, wanted: Wanted) -> int:
+    """Turn a distance for each point into a sorted list, in place."""
+    lists, last = raw(given), len(counts) - 1
+    kept, due, limit = 0, 2 * wanted.k + 16, wanted.radius
+    for point in range(len(counts)):
+        if lists.distances[point] <= limit:
+            lists.points[kept], lists.distances[kept] = point, lists.distances[point]
             kept += 1
-            if kept == crowded:
-                kept = rank(lists, np.int64(0), kept, raw(counts), wanted)
-                crowded, limit = 2 * kept + 16, lists.distances[kept - 1] * (1 + TIE_TOLERANCE)
-    return rank(lists, np.int64(0), kept, raw(counts), wanted)
+        if kept == due or point == last:
+            kept = rank(lists, np.int64(0), kept, raw(counts), wanted)
+            if point < last:
+                due, limit = 2 * kept + 16, lists.distances[kept - 1] * (1 + TIE_TOLERANCE)
+    return kept
 
 
 def rerank(

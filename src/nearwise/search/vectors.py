@@ -22,7 +22,7 @@ from numba.extending import intrinsic
 # Inside a kernel: the address of an array's first element, indexed like a flat array.
 Pointer: TypeAlias = Any
 
-_INT, _INT32 = ir.IntType(64), ir.IntType(32)
+INT, INT32, DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
 
 
 def _register_file() -> tuple[int, int]:
@@ -82,10 +82,10 @@ class Value:
 
     def spread(self, lanes: int) -> Value:
         empty = ir.Constant(ir.VectorType(self.raw.type, lanes), ir.Undefined)
-        return self._new(self.builder.insert_element(empty, self.raw, _INT32(0))).pick([0] * lanes)
+        return self._new(self.builder.insert_element(empty, self.raw, INT32(0))).pick([0] * lanes)
 
     def pick(self, lanes: list[int]) -> Value:
-        chosen = ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes)
+        chosen = ir.Constant(ir.VectorType(INT32, len(lanes)), lanes)
         return self._new(self.builder.shuffle_vector(self.raw, self.raw, chosen))
 
     def lane_numbers(self, lanes: int) -> Value:
@@ -104,7 +104,7 @@ class Value:
 
     def __add__(self, other: Operand) -> Value:
         if isinstance(self.raw.type, ir.PointerType):
-            offset = other.to(_INT).raw if isinstance(other, Value) else _INT(other)
+            offset = other.to(INT).raw if isinstance(other, Value) else INT(other)
             return self._new(self.builder.gep(self.raw, [offset]))
         return self._binary(other, "fadd", "add")
 
@@ -123,8 +123,14 @@ class Value:
     def __or__(self, other: Operand) -> Value:
         return self._binary(other, "", "or_")
 
+    def __xor__(self, other: Operand) -> Value:
+        return self._binary(other, "", "xor")
+
     def __lshift__(self, other: Operand) -> Value:
         return self._binary(other, "", "shl")
+
+    def __rshift__(self, other: Operand) -> Value:
+        return self._binary(other, "", "ashr")
 
     def __invert__(self) -> Value:
         return self._binary(-1, "", "xor")
@@ -172,13 +178,22 @@ class Value:
     def reduce(self, combine: Callable[[Value, Value], Value]) -> Value:
         """The lanes combined by halves, an order that is the same on every processor."""
         if self.lanes == 1:
-            return self._new(self.builder.extract_element(self.raw, _INT32(0)))
+            return self._new(self.builder.extract_element(self.raw, INT32(0)))
         lanes, half = list(range(self.lanes)), self.lanes // 2
         return combine(self.pick(lanes[:half]), self.pick(lanes[half:])).reduce(combine)
 
     def bits(self) -> Value:
         """The result of a comparison as a whole number, a bit per lane."""
-        return self._new(self.builder.bitcast(self.raw, ir.IntType(self.lanes))).to(_INT)
+        return self._new(self.builder.bitcast(self.raw, ir.IntType(self.lanes))).to(INT)
+
+    def count(self) -> Value:
+        """The lanes in which a comparison holds."""
+        return self.bits().call("ctpop")
+
+    def as_flags(self, lanes: int) -> Value:
+        """The reverse of `bits`."""
+        flags = ir.VectorType(ir.IntType(1), lanes)
+        return self._new(self.builder.bitcast(self.to(ir.IntType(lanes)).raw, flags))
 
     def reinterpreted(self, element: Any) -> Value:
         return self._new(self.builder.bitcast(self.raw, self._shaped(element)))
@@ -187,6 +202,11 @@ class Value:
     def register_lanes(self) -> int:
         """How many of the numbers that this points to fill a register."""
         return REGISTER_BYTES * 8 // _bits(self.raw.type.pointee)
+
+    def filled(self, number: Operand) -> Value:
+        """A register full of one number, of the type that this points to."""
+        zero = self._new(ir.Constant(self.raw.type.pointee, 0))
+        return zero.like(number).spread(self.register_lanes)
 
     def __getitem__(self, offset: Operand) -> Value:
         return self._new(self.builder.load((self + offset).raw))
@@ -202,12 +222,36 @@ class Value:
         """A load that does not touch the memory of the other lanes."""
         vector = ir.VectorType(self.raw.type.pointee, wanted.lanes)
         filler = ir.Constant(vector, [otherwise] * wanted.lanes)
-        arguments = [self._vector_address(wanted.lanes), _INT32(1), wanted.raw, filler]
+        arguments = [self._vector_address(wanted.lanes), INT32(1), wanted.raw, filler]
         return self._llvm(f"masked.load.{_suffix(vector)}.p0", vector, arguments)
 
     def store(self, value: Value) -> None:
         address = self._vector_address(value.lanes) if value.lanes else self.raw
         self.builder.store(value.to(self.raw.type.pointee).raw, address, align=1)
+
+    def store_where(self, wanted: Value, value: Value) -> None:
+        vector = value.to(self.raw.type.pointee).raw
+        arguments = [vector, self._vector_address(wanted.lanes), INT32(1), wanted.raw]
+        self._llvm(f"masked.store.{_suffix(vector.type)}.p0", ir.VoidType(), arguments)
+
+    def store_packed(self, wanted: Value, value: Value) -> None:
+        """Store the wanted lanes side by side, and rubbish after them up to a whole vector."""
+        empty = ir.Constant(value.raw.type, ir.Undefined)
+        if REGISTER_BYTES == 64:
+            packed = value.call("experimental.vector.compress", wanted, self._new(empty))
+            self.store(packed)
+            return
+        row = self._new(_packing_table(self.builder, value.lanes)) + wanted.bits() * value.lanes
+        sources = row.load(value.lanes).to(INT32).raw
+        for lane in map(INT32, range(value.lanes)):  # LLVM sees one permutation in this
+            source = self.builder.extract_element(sources, lane)
+            moved = self.builder.extract_element(value.raw, source)
+            empty = self.builder.insert_element(empty, moved, lane)
+        self.store(self._new(empty))
+
+    def prefetch(self) -> None:
+        address = self.builder.bitcast(self.raw, ir.IntType(8).as_pointer())
+        self._llvm("prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(2), INT32(1)])
 
     def field(self, name: str) -> Value:
         """A member of a named tuple."""
@@ -242,6 +286,13 @@ def loop(start: Operand, stop: Value, step: int = 1) -> Iterator[Value]:
     first, stride = stop.like(start).raw, stop.like(step).raw
     with cgutils.for_range_slice(stop.builder, first, stop.raw, stride) as (index, _):
         yield Value(stop.builder, index)
+
+
+@contextlib.contextmanager
+def either(condition: Value) -> Iterator[tuple[Any, Any]]:
+    """Two contexts: for where the condition holds, and for where it does not."""
+    with condition.builder.if_else(condition.raw) as branches:
+        yield branches
 
 
 def when(condition: Value) -> contextlib.AbstractContextManager[None]:
@@ -306,6 +357,14 @@ def at(typing_context: Any, pointer: Any, offset: Any) -> Any:
     return pointer(pointer, types.int64), lambda _, builder, __, values: builder.gep(
         values[0], [values[1]]
     )
+
+
+def _packing_table(builder: Any, lanes: int) -> Any:
+    """For each set of lanes, written as bits: their numbers, then zeros."""
+    rows = ([lane for lane in range(lanes) if bits >> lane & 1] for bits in range(2**lanes))
+    table = b"".join(bytes(row).ljust(lanes, b"\0") for row in rows)
+    stored = cgutils.global_constant(builder, "packing", cgutils.make_bytearray(table))
+    return builder.bitcast(stored, ir.IntType(8).as_pointer())
 
 
 def _bits(element: Any) -> int:

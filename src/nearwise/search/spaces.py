@@ -1,0 +1,100 @@
+"""What each distance asks of the rows before its metric can measure them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearwise.arrays import Flags, Floats
+from nearwise.errors import NearwiseError
+from nearwise.formatting import counted
+from nearwise.runtime.threads import chunks, spread
+from nearwise.search.distances import Distance
+from nearwise.search.metrics import Cosine, Gower, Metric, minkowski_metric
+
+
+class Space:
+    """The Minkowski family, which measures rows as they are."""
+
+    def __init__(self, metric: Metric, width: int) -> None:
+        self.metric = metric
+        self.width = width  # of the rows as given
+
+    def prepare(self, rows: Floats) -> Floats:
+        """Rows as the metric takes them. It may reuse the array."""
+        return rows
+
+
+class CosineSpace(Space):
+    """Rows of length 1. A zero vector takes a direction of its own, square to all others."""
+
+    def prepare(self, rows: Floats) -> Floats:
+        units = np.empty((len(rows), self.width + 1))
+
+        def fill(part: slice) -> None:
+            largest = np.abs(rows[part]).max(axis=1, keepdims=True)
+            zero = largest == 0
+            shrunk = rows[part] / (largest + zero)  # so that squares neither overflow nor vanish
+            lengths = np.sqrt(np.square(shrunk).sum(axis=1, keepdims=True))
+            np.divide(shrunk, lengths + zero, out=units[part, :-1])
+            units[part, -1:] = zero
+
+        spread(fill, chunks(len(rows), 2**15 // self.width + 1))
+        return units
+
+
+class GowerSpace(Space):
+    """Columns compared by equality hold each level's number, or -1 for an unseen level."""
+
+    def __init__(self, points: Floats, categorical: Flags) -> None:
+        ranges = _ranges(points, categorical)
+        super().__init__(Gower(len(ranges), ranges), len(ranges))
+        self._levels = {
+            column: np.unique(points[:, column]) for column in np.flatnonzero(ranges == 0)
+        }
+
+    def prepare(self, rows: Floats) -> Floats:
+        for column, levels in self._levels.items():
+            values = rows[:, column]
+            places = np.searchsorted(levels, values).clip(max=len(levels) - 1)
+            codes = np.where(levels[places] == values, places, -1)
+            rows[:, column] = np.where(np.isnan(values), np.nan, codes)
+        return rows
+
+
+def space_for(distance: Distance, points: Floats, categorical: ArrayLike | None) -> Space:
+    width = points.shape[1]
+    flags = _categorical_flags(categorical, width)
+    if distance.name == "gower":
+        return GowerSpace(points, flags)
+    if flags.any():
+        raise NearwiseError(
+            f"categorical belongs to the gower distance, not to {distance}. "
+            "Use 'gower', or turn each category into 0/1 columns."
+        )
+    if distance.power is None:
+        return CosineSpace(Cosine(width + 1), width)
+    return Space(minkowski_metric(distance.power, width), width)
+
+
+def _categorical_flags(categorical: ArrayLike | None, width: int) -> Flags:
+    flags = np.zeros(width, bool) if categorical is None else np.asarray(categorical)
+    if flags.shape != (width,) or flags.dtype != bool:
+        raise NearwiseError(
+            f"categorical must be True or False for each column: the points have "
+            f"{counted(width, 'column')}, and it holds {counted(flags.size, 'value')} "
+            f"of type {flags.dtype}."
+        )
+    return flags
+
+
+def _ranges(points: Floats, categorical: Flags) -> Floats:
+    """A column of numbers that never varies has no range to divide by: it counts as a category."""
+    with np.errstate(over="ignore"):
+        ranges: Floats = np.fmax.reduce(points) - np.fmin.reduce(points)
+    ranges[categorical | np.isnan(ranges)] = 0
+    extreme = np.flatnonzero((ranges > 1e300) | ((ranges > 0) & (ranges < 1e-300)))
+    if len(extreme):
+        raise NearwiseError(
+            f"Column {extreme[0]} has a range of {ranges[extreme[0]]:g}, and gower can divide only "
+            "by one from 1e-300 to 1e300. Rescale the column."
+        )
+    return ranges

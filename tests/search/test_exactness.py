@@ -1,0 +1,154 @@
+"""Every way of searching gives brute force's answer, on data chosen to break rounding."""
+
+import numpy as np
+import pytest
+from search_oracle import assert_exact, assert_same, brute_distances, with_tree
+
+from nearwise.search import Index, engine
+
+
+def with_rows(values, where, new):
+    values[where] = new
+    return values
+
+
+def thin_shell(rng, values):
+    """Rows whose distances from the last ones differ only in the seventh digit."""
+    radii = 1 + 1e-6 * rng.random((len(values), 1))
+    shell = values / np.linalg.norm(values, axis=1, keepdims=True) * radii
+    return with_rows(shell, slice(-80, None), 1e-7 * values[-80:])
+
+
+DATA = {
+    "gaussian": lambda rng, x: x,
+    "correlated": lambda rng, x: (
+        x[:, :3] @ rng.normal(size=(x[:, :3].shape[1], x.shape[1])) + x / 99
+    ),
+    "grid": lambda rng, x: np.round(x),
+    "tenths": lambda rng, x: np.round(x) / 10 + 0.3,
+    "sparse flags": lambda rng, x: 1.0 * (x > 1.2),
+    "copies": lambda rng, x: x[rng.integers(len(x) // 20 + 1, size=len(x))],
+    "one value": lambda rng, x: 0 * x + 7,
+    "offset": lambda rng, x: x + 1e9,
+    "mixed scales": lambda rng, x: x * np.logspace(-12, 12, x.shape[1]),
+    "far clusters": lambda rng, x: x + 1e5 * rng.integers(3, size=(len(x), 1)),
+    "huge flag": lambda rng, x: with_rows(x * 1e-12, (..., 0), 1e12 * (x[:, 0] > 0)),
+    "huge": lambda rng, x: x * 1e250,
+    "tiny": lambda rng, x: x * 1e-250,
+    "outliers": lambda rng, x: with_rows(x, slice(None, None, 97), x[::97] * 1e200),
+    "heavy tails": lambda rng, x: x * np.exp(20 * rng.normal(size=(len(x), 1))),
+    "far queries": lambda rng, x: with_rows(x, slice(-80, None), x[-80:] * 1e7),
+    "remote queries": lambda rng, x: with_rows(x, slice(-80, None), x[-80:] * 1e60),
+    "thin shell": thin_shell,
+    "sorted": lambda rng, x: np.sort(x, axis=0),
+}
+
+
+def sample(kind, rows, columns, seed=0):
+    """Points, and 90 queries of which 10 are copies of points."""
+    rng = np.random.default_rng(seed)
+    values = DATA[kind](rng, rng.normal(size=(rows + 80, columns)))
+    return values[:rows], np.vstack([values[rows:], values[rng.integers(rows, size=10)]])
+
+
+@pytest.mark.parametrize(("rows", "columns", "k"), [(1500, 2, 1), (1200, 9, 12), (900, 41, 5)])
+@pytest.mark.parametrize("kind", DATA)
+def test_euclidean_is_brute_force_by_every_route(kind, rows, columns, k):
+    points, queries = sample(kind, rows, columns)
+    apart, tree = brute_distances(queries, points), with_tree(points)
+    assert_exact(tree, queries, k, apart)
+    assert_same(Index(points).neighbors(queries, k), tree.neighbors(queries, k))  # flat
+    assert_same(Index(points).query(queries[:3], k), tree.query(queries[:3], k))  # scanned
+
+
+@pytest.mark.parametrize("distance", ["manhattan", "chebyshev", "minkowski:1.5", "minkowski:40"])
+@pytest.mark.parametrize("kind", DATA)
+def test_the_minkowski_family_is_brute_force(kind, distance, monkeypatch):
+    monkeypatch.setattr(engine, "_BLURRED_SCANS", np.inf)  # spares compiling float64 walks
+    points, queries = sample(kind, 700, 17 if len(kind) % 2 else 3)
+    apart = brute_distances(queries, points, distance)
+    assert_exact(with_tree(points, distance), queries, 6, apart)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_shape_and_any_k(seed):
+    rng = np.random.default_rng(seed)
+    rows = int(rng.choice([1, 2, 15, 16, 17, 63, 64, 65, 79, 80, 81, 128, 129, 500, 1100]))
+    columns = int(rng.choice([1, 2, 4, 7, 8, 15, 16, 17, 32, 33, 70]))
+    points, queries = sample(rng.choice(["gaussian", "grid", "copies"]), rows, columns, seed)
+    apart = brute_distances(queries, points)
+    for k in {1, rows, int(rng.integers(rows)) + 1}:
+        assert_exact(with_tree(points), queries[::4], k, apart[::4])
+
+
+@pytest.mark.parametrize("kind", ["grid", "copies", "sparse flags", "one value"])
+@pytest.mark.parametrize("k", [1, 7, 150])
+def test_equals_come_lowest_row_first(kind, k):
+    points, queries = sample(kind, 3000, 5)
+    squares = np.square(queries[:, None] - points).sum(axis=2)
+    expected = np.argsort(squares, axis=1, kind="stable")[:, :k]
+    np.testing.assert_array_equal(with_tree(points).query(queries, k)[1], expected)
+
+
+def test_a_thousand_distinct_points_can_tie():
+    index = with_tree(np.vstack([np.eye(500), -np.eye(500)]))
+    found = index.neighbors(np.zeros((20, 500)), 1)
+    np.testing.assert_array_equal(found.points.reshape(20, -1), np.tile(np.arange(1000), (20, 1)))
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "grid", "copies", "offset", "far clusters", "tiny"])
+@pytest.mark.parametrize("share", [0, 0.01, 0.7])
+def test_radius_is_brute_force(kind, share):
+    points, queries = sample(kind, 1500, 7)
+    apart = brute_distances(queries, points)
+    radius = np.quantile(apart, share) * (1 + 1e-7)
+    distances, rows = with_tree(points).query_radius(queries, radius)
+    for own, found, near in zip(apart, rows, distances, strict=True):
+        assert sorted(found) == np.flatnonzero(own <= radius).tolist()
+        np.testing.assert_allclose(near, np.sort(own)[: len(found)], rtol=1e-12)
+
+
+def test_a_radius_includes_its_edge():
+    index = with_tree(np.arange(200.0)[:, None])
+    assert index.query_radius([[5], [500]], 1)[1][0].tolist() == [5, 4, 6]
+    assert [len(rows) for rows in index.query_radius([[5], [500]], 1)[1]] == [3, 0]
+    assert [len(rows) for rows in index.query_radius([[5]] * 9, np.inf)[1]] == [200] * 9
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "correlated", "copies", "sorted"])
+def test_cosine_is_scipys(kind):
+    points, queries = sample(kind, 900, 20)
+    apart, index = brute_distances(queries[:80], points, "cosine"), with_tree(points, "cosine")
+    distances, rows = index.query(queries[:80], 5)
+    np.testing.assert_allclose(distances, np.sort(apart)[:, :5], atol=1e-14)
+    np.testing.assert_allclose(distances, np.take_along_axis(apart, rows, 1), atol=1e-14)
+    within = index.query_radius(queries[:80], 0.4)[1]
+    assert list(map(len, within)) == (apart <= 0.4).sum(axis=1).tolist()
+    assert (index.query(points, 1)[0] == 0).all()
+
+
+def test_cosine_of_zero_and_of_extreme_vectors():
+    index = Index([[1e300, 1e300], [0, 0], [-1e-300, 0], [0, 3]], "cosine")
+    distances, rows = index.query([[0, 0], [2, 0]], 4)
+    assert rows.tolist() == [[1, 0, 2, 3], [0, 1, 3, 2]]
+    np.testing.assert_allclose(distances, [[0, 1, 1, 1], [1 - 0.5**0.5, 1, 1, 2]])
+
+
+@pytest.mark.parametrize("missing", [0, 0.05, 0.6])
+@pytest.mark.parametrize("kind", ["gaussian", "grid", "offset", "mixed scales", "far queries"])
+def test_gower_is_brute_force(kind, missing, monkeypatch):
+    monkeypatch.setattr(engine, "_BLURRED_SCANS", np.inf)
+    rng, categorical = np.random.default_rng(1), np.arange(6) % 3 == 1
+    points, queries = sample(kind, 1200, 6)
+    for values, levels in (points, 4), (queries, 5):
+        values[:, categorical] = rng.integers(levels, size=(len(values), 2)) * 0.01 - 1e9
+        values[rng.random(values.shape) < missing] = np.nan
+    apart = brute_distances(queries, points, "gower", categorical)
+    assert_exact(with_tree(points, "gower", categorical=categorical), queries, 8, apart)
+    assert_exact(Index(points, "gower", categorical=categorical), queries[:20], 8, apart[:20])
+
+
+def test_gower_with_constant_and_empty_columns():
+    index = Index([[0, 5, np.nan], [4, 5, np.nan]], "gower")
+    distances, _ = index.query([[1, 5, 2], [1, 6, 2], [np.nan, np.nan, 2]], 2)
+    assert distances.tolist() == [[0.125, 0.375], [0.625, 0.875], [1, 1]]
