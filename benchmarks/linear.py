@@ -5,6 +5,8 @@
 statsmodels is handed a finished matrix, and gives estimates, errors, p-values, intervals and R².
 nearwise starts from a polars table and a formula. Times are CPU seconds on one thread, the best of
 several. The checks of the assumptions run only when asked for, and are timed apart.
+
+It also counts how often a table that meets every assumption is told that it violates one.
 """
 
 import argparse
@@ -68,6 +70,16 @@ def compare(table, formula, matrix, outcome, repeats):
     return np.min(times, axis=0)
 
 
+def false_alarms(rows, tables=500):
+    """The share of clean tables with any of the four verdicts "violated"."""
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(tables):
+        x, z, noise = rng.normal(size=(3, rows))
+        result = nw.regress({"x": x, "z": z, "y": 2 * x + z + noise}, "y ~ x + z")
+        alarms += "violated" in result.assumptions["verdict"]
+    return alarms / tables
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -80,6 +92,8 @@ def main():
         worst = max(worst, ours / theirs)
         print(f"| {name} | {theirs:.3f} s | {ours:.3f} s | {ours / theirs:.2f} | {checks:.2f} s |")
     print(f"The worst ratio is {worst:.2f}; the target is {TARGET}.")
+    for rows in (30, 300, 3_000):
+        print(f"False alarms on clean tables of {rows:,} rows: {false_alarms(rows):.1%}")
     return int(worst > TARGET)
 
 

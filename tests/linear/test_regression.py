@@ -209,6 +209,7 @@ def test_a_fraction_is_no_level_of_whole_numbers(table):
         ("y ~ blank", {}, "Every row lacks a value for 'blank'"),
         ("y ~ x", {"by": ["g", "firm"]}, "one column's name"),
         ("y ~ x", {"cluster": "tenth"}, "'tenth' has one value"),
+        ("y ~ g", {"cluster": "g"}, "errors clustered by it would all be zero"),
         ("y ~ x", {"level": 95}, "between 0 and 1"),
     ],
 )
@@ -239,6 +240,7 @@ def test_cautions(table):
     near = table.with_columns(twin=pl.col("x") + pl.col("z") / 50, double=2 * pl.col("x"))
     assert "near_collinear" in codes(nw.regress(near, "y ~ x + twin"))
     assert codes(nw.regress(near, "double ~ x")) == ["exact_fit"]
+    assert "cluster_is_term" in codes(nw.regress(table, "y ~ x + factor(firm)", cluster="firm"))
     assert "few_clusters" in codes(nw.regress(table, "y ~ x", cluster="g"))
     assert codes(nw.regress(table, "log(y) ~ x * g + z + I(x^2)", cluster="firm")) == []
 

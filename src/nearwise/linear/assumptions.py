@@ -103,7 +103,7 @@ class Checker:
         kept, names = [], []
         for name, curve in curves:
             new = self.unexplained(curve)
-            if (squares := new @ new) > 1e-12 * max(curve @ curve, 1):
+            if (squares := new @ new) > 1e-12 * max(float(curve @ curve), 1):
                 kept.append(new / np.sqrt(squares))
                 names.append(name)
         return _Bends(np.reshape(kept, (len(kept), self.fit.n)), names)

@@ -41,6 +41,8 @@ def _collinear(products: Floats, place: int, design: Design, group: Group) -> Un
     remedy = "Remove one of them from the formula."
     if sum(not piece.is_number for piece in column) > 1:
         remedy = "Write categories as a * b, with rows for every pair of levels, or as a + b."
+    elif any(piece.variable.power > 1 for piece in column):
+        remedy = "Use a lower power, or first subtract a typical value from a column far from zero."
     return UnfitError(
         f"Collinear terms{group.suffix}: {quoted(design.name(column))} can be worked out from "
         f"{listing(partners)}, so their effects cannot be told apart. {remedy}"

@@ -91,7 +91,9 @@ class Correlation(Result):
 
     def _sentence(self, group: Group, row: dict[str, Any]) -> str:
         value, x, y = row["correlation"], self.x.name, self.y.name
-        if row["lower"] is None or row["lower"] <= 0 <= row["upper"]:
+        if row["lower"] is None:
+            return f"Three rows{group.suffix} are too few for an interval."
+        if row["lower"] <= 0 <= row["upper"]:
             trend = "straight-line" if self.method == "pearson" else "rising or falling"
             return f"The rows{group.suffix} show no clear {trend} link between {x} and {y}."
         strength = next(word for least, word in _STRENGTHS if abs(value) >= least)
@@ -164,7 +166,7 @@ def _unit_vector(variable: Variable, group: Group, method: str) -> Floats:
         )
     if method == "spearman":
         values = pl.Series(values).rank("average").cast(pl.Float64).to_numpy()
-    centred = values - values.mean()
+    centred: Floats = values - values.mean()
     centred /= np.abs(centred).max()  # so that the squares neither overflow nor vanish
     return centred / math.sqrt(centred @ centred)
 

@@ -116,7 +116,7 @@ def fit_group(formula: Formula, group: Group, robust: bool, cluster: str | None)
     findings += collinearity.check(products, design, group)
     # R² is not taken from statsmodels, so it need not search the matrix for a constant.
     solved = OLS(centred, matrix, hasconst=False).fit()
-    covariance, errors, df, cautions = _covariance(solved, group, robust, cluster)
+    covariance, errors, df, cautions = _covariance(solved, design, group, robust, cluster)
     return Fit(
         group=group,
         design=design,
@@ -209,12 +209,12 @@ def _check_spread(
 
 
 def _covariance(
-    solved: Any, group: Group, robust: bool, cluster: str | None
+    solved: Any, design: Design, group: Group, robust: bool, cluster: str | None
 ) -> tuple[Floats, str, int, list[Finding]]:
     """The coefficients' covariance, its kind, its degrees of freedom, and any caution."""
     df = int(solved.df_resid)
     if cluster is not None:
-        return _clustered(solved, group, cluster)
+        return _clustered(solved, design, group, cluster)
     if not robust:
         return solved.cov_params(), "classical", df, []
     # statsmodels' own HC3 finds the leverages by a loop over every pair of columns.
@@ -230,7 +230,9 @@ def _covariance(
     return solved.cov_HC1, "HC1", df, [Finding("lone_row", (), message)]
 
 
-def _clustered(solved: Any, group: Group, cluster: str) -> tuple[Floats, str, int, list[Finding]]:
+def _clustered(
+    solved: Any, design: Design, group: Group, cluster: str
+) -> tuple[Floats, str, int, list[Finding]]:
     from statsmodels.stats.sandwich_covariance import cov_cluster
 
     members = group.columns[cluster].rank("dense").to_numpy().astype(np.int64) - 1
@@ -240,9 +242,25 @@ def _clustered(solved: Any, group: Group, cluster: str) -> tuple[Floats, str, in
             f"{quoted(cluster)} has one value{group.suffix}, and cluster (--cluster) needs "
             "several. Choose another column."
         )
-    message = (
-        f"{quoted(cluster)} has only {count} clusters{group.suffix}. With fewer than "
-        f"{_FEW_CLUSTERS}, clustered intervals tend to be too narrow."
-    )
-    cautions = [Finding("few_clusters", (cluster,), message)] if count < _FEW_CLUSTERS else []
-    return cov_cluster(solved, members), "clustered", count - 1, cautions
+    covariance = cov_cluster(solved, members)
+    if np.trace(covariance) < 1e-12 * np.trace(solved.cov_params()):
+        raise UnfitError(
+            f"The terms fit each value of {quoted(cluster)} separately{group.suffix}, so errors "
+            "clustered by it would all be zero. Use robust (--robust) instead."
+        )
+    return covariance, "clustered", count - 1, _cluster_cautions(design, group, cluster, count)
+
+
+def _cluster_cautions(design: Design, group: Group, cluster: str, count: int) -> list[Finding]:
+    said = {}
+    if count < _FEW_CLUSTERS:
+        said["few_clusters"] = (
+            f"{quoted(cluster)} has only {count} clusters{group.suffix}. With fewer than "
+            f"{_FEW_CLUSTERS}, clustered intervals tend to be too narrow."
+        )
+    if any(category.column == cluster for category in design.levels):
+        said["cluster_is_term"] = (
+            f"{quoted(cluster)} is both the cluster and a term{group.suffix}. Each of its levels "
+            "rests on one cluster, so ignore their intervals and p-values."
+        )
+    return [Finding(code, (cluster,), message) for code, message in said.items()]

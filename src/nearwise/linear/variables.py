@@ -108,5 +108,5 @@ def _is_text(values: pl.Series) -> bool:
 def _as_numbers(values: pl.Series) -> Floats:
     """Booleans count as 0 and 1, and dates as days since 1970."""
     if values.dtype.is_temporal():
-        return values.dt.epoch("us").cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY
+        values = values.dt.epoch("us") / _MICROSECONDS_A_DAY
     return values.cast(pl.Float64).to_numpy()

@@ -105,7 +105,8 @@ def spots(ax: Axes, x: Any, y: Any, shades: Ints | None = None, remark: str = ""
     color = canvas.MAIN if shades is None else [canvas.color(shade) for shade in shades[rows]]
     ax.scatter(x[rows], y[rows], color=color, **canvas.dots(len(rows)))
     if x.dtype.kind == "M":
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        short = dates.ConciseDateFormatter(ax.xaxis.get_major_locator())  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(short)
     sampled = f"{len(rows):,} of {len(x):,} rows" if len(rows) < len(x) else ""
     if text := "; ".join(filter(None, [remark, sampled])):
         canvas.note(ax, text)
