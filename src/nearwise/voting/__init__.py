@@ -7,12 +7,14 @@ and for numbers, and a hundred thousand tied copies cost as much as one row.
     voters      the fitted rows: outcomes, weights, ids
     ballots     voters merged by point
     counting    the kernels: who votes, with what weight, and who wins
+    custom      weights from the user's own function of the distances
     electorate  the interface over them
     balance     class weights, row weights and the decision threshold
 """
 
 from nearwise.voting.balance import Balance, apply_threshold
 from nearwise.voting.counting import SETTLED_BY, WEIGHTS
+from nearwise.voting.custom import Weigher
 from nearwise.voting.electorate import Electorate, Votes
 from nearwise.voting.voters import NO_ID, Voters
 
@@ -24,5 +26,6 @@ __all__ = [
     "Electorate",
     "Voters",
     "Votes",
+    "Weigher",
     "apply_threshold",
 ]

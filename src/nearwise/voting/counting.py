@@ -16,6 +16,7 @@ from nearwise.voting.ballots import Ballots
 
 WEIGHTS = ("uniform", "distance", "triangular", "epanechnikov", "gaussian", "optimal")
 _UNIFORM, _DISTANCE, _TRIANGULAR, _EPANECHNIKOV, _GAUSSIAN, _OPTIMAL = range(len(WEIGHTS))
+GIVEN = len(WEIGHTS)  # the scheme under which the caller has filled `entry_weights`
 
 SETTLED_BY = ("most votes", "smaller total distance", "more common class", "first label")
 _VOTES, _NEARER, _COMMONER, _FIRST = range(len(SETTLED_BY))
@@ -56,7 +57,7 @@ def count_votes(
             if scheme == _OPTIMAL:
                 _weigh_by_rank(points, distances, seats, first, end, dimensions, entry_weights)
             for entry in range(counted, end):
-                if scheme != _OPTIMAL:
+                if scheme != _OPTIMAL and scheme != GIVEN:
                     weight = _weight(scheme, distances[entry], distances[first], edge, ks[i])
                     entry_weights[entry] = weight
                 total += _add_ballot(ballots, points[entry], entry_weights[entry], sums)

@@ -10,7 +10,8 @@ from nearwise.arrays import Floats, Ints
 from nearwise.runtime.threads import chunks, spread
 from nearwise.search import Neighbors
 from nearwise.voting.ballots import Ballots, cast_ballots, deduct
-from nearwise.voting.counting import WEIGHTS, count_votes
+from nearwise.voting.counting import GIVEN, WEIGHTS, count_votes
+from nearwise.voting.custom import Weigher, custom_weights
 from nearwise.voting.voters import Voters
 
 _QUERIES_PER_TASK = 4096
@@ -38,7 +39,11 @@ class Electorate:
         return self._ballots.seats
 
     def vote(
-        self, neighbors: Neighbors, ks: Sequence[int], weights: str, ids: Ints | None = None
+        self,
+        neighbors: Neighbors,
+        ks: Sequence[int],
+        weights: str | Weigher,
+        ids: Ints | None = None,
     ) -> Votes:
         """Every one of the ascending `ks`, in one pass over neighbors that reach the largest.
 
@@ -58,16 +63,32 @@ class Electorate:
         return votes._replace(entry_weights=entry_weights)
 
     def _count(
-        self, neighbors: Neighbors, ballots: Ballots, ks: Sequence[int], weights: str
+        self, neighbors: Neighbors, ballots: Ballots, ks: Sequence[int], weights: str | Weigher
+    ) -> Votes:
+        if isinstance(weights, str):
+            blank = np.zeros(len(neighbors.points))
+            return self._tally(neighbors, ballots, ks, WEIGHTS.index(weights), blank)
+        given = (custom_weights(weights, neighbors, ballots.seats, k) for k in ks)
+        by_k = [self._tally(neighbors, ballots, [k], GIVEN, next(given)) for k in ks]
+        means, winners, settled_by, entry_weights = zip(*by_k, strict=True)
+        return Votes(np.vstack(means), np.vstack(winners), np.vstack(settled_by), entry_weights[-1])
+
+    def _tally(
+        self,
+        neighbors: Neighbors,
+        ballots: Ballots,
+        ks: Sequence[int],
+        scheme: int,
+        entry_weights: Floats,
     ) -> Votes:
         shape = (len(ks), len(neighbors.starts) - 1)
         votes = Votes(
             np.empty((*shape, self.voters.width)),
             np.empty(shape, np.int64),
             np.empty(shape, np.int8),
-            np.zeros(len(neighbors.points)),
+            entry_weights,
         )
-        rule = (np.array(ks, np.int64), WEIGHTS.index(weights), self._dimensions)
+        rule = (np.array(ks, np.int64), scheme, self._dimensions)
         job = (*neighbors, ballots, *rule, self.voters.class_sizes, *votes)
         spread(
             lambda part: count_votes(part.start, part.stop, *job),
