@@ -62,13 +62,21 @@ def tune(
             results = executor(trials, advance)
         return _summarise(trials, results, score, select)
 
-    first, *wider = grid.k_ranges(resamples.fewest_fitted)
+    first, *wider = grid.k_ranges(_fewest_seats(problem, resamples))
     tuning = scored(first)
     for ks in wider:
         if not tuning.still_improving:
             break
         tuning = tuning.joined(scored(ks))
     return tuning
+
+
+def _fewest_seats(problem: Problem, resamples: Resamples) -> int:
+    """The largest k that every resample can fill."""
+    seats = problem.voters.seats
+    if seats is None:
+        return resamples.fewest_fitted
+    return int(min(seats[resamples[number][0]].sum() for number in range(len(resamples))))
 
 
 def _plan_trials(problem: Problem, resamples: Resamples, grid: Grid, fit_space: FitSpace) -> Trials:

@@ -31,6 +31,8 @@ class Predictions(NamedTuple):
 
     def scores(self, problem: Problem, thresholds: Sequence[float]) -> Scores:
         """For every vote at every threshold, the threshold varying fastest."""
+        if problem.scorer is not None:
+            return problem.scorer(self)
         actual, outcome = problem.actual[self.positions], problem.outcome
         if not outcome.labels:
             return score_numbers(actual, outcome.in_own_units(self.means))

@@ -1,8 +1,9 @@
 """The labelled rows of a table, with all that a resample needs of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -18,12 +19,16 @@ from nearwise.tuning.outcome import Outcome, check_numbers
 from nearwise.tuning.partition import Partition, quantile_strata
 from nearwise.voting import NO_ID, Balance, Voters
 
+if TYPE_CHECKING:
+    from nearwise.tuning.predictions import Predictions, Scores
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """`frame` and `prepared` are the whole table; `rows` numbers the part of it that is in play.
 
-    `actual` and `partition` follow `rows`, and resamples are positions in it.
+    `actual` and `partition` follow `rows`, and resamples are positions in it. A `scorer`
+    takes the place of the built-in scores; under a name that is not theirs, higher is better.
     """
 
     frame: pl.DataFrame
@@ -37,6 +42,7 @@ class Problem:
     rows: Ints
     actual: NDArray[Any]
     partition: Partition
+    scorer: "Callable[[Predictions], Scores] | None" = None
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -87,9 +87,8 @@ class Tuning:
                 f"{self.score} is undefined on these held-out rows at every k, as they vary too "
                 "little. Tune by another score (--score), or add rows."
             )
-        return np.nan_to_num(
-            values if SCORES[self.score].higher_is_better else -values, nan=-np.inf
-        )
+        is_loss = self.score in SCORES and not SCORES[self.score].higher_is_better
+        return np.nan_to_num(-values if is_loss else values, nan=-np.inf)
 
     @cached_property
     def _ks(self) -> Floats:
