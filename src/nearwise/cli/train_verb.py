@@ -38,6 +38,14 @@ def train(
     positive: Annotated[
         str | None, option("The class that sensitivity and the curves are about.", metavar="LABEL")
     ] = None,
+    auto: Annotated[
+        bool,
+        option(
+            "Learn the distance, use free text, and tune all that is not given. "
+            "Slower, and usually more accurate.",
+            "--auto",
+        ),
+    ] = False,
     k: Annotated[
         str | None,
         option("7, or 5,7,9, or 5:23:2. Default: a range that widens itself.", "--k", panel=TUNING),
@@ -77,6 +85,14 @@ def train(
     smooth: Annotated[
         bool | None,
         option("Calibrate the probabilities. Default: under the last four weights.", panel=TUNING),
+    ] = None,
+    learn: Annotated[
+        list[str] | None,
+        option(
+            "Learn the distance from the target: none (default), weights, curves, score or full. "
+            "Give several to tune over them.",
+            panel=TUNING,
+        ),
     ] = None,
     resampling: Resampling,
     test: Annotated[

@@ -43,7 +43,11 @@ def _resampling(
         return nw.Bootstrap(bootstrap)
     if leave_one_out:
         return nw.LeaveOneOut()
-    return None if no_resampling else nw.CV(**cv)
+    if no_resampling:
+        return None
+    from nearwise.tuning import TEN_FOLDS  # here, so that --help stays quick
+
+    return nw.CV(**cv) if cv else TEN_FOLDS
 
 
 def _balance(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nearwise.arrays import Floats, Ints, State
 from nearwise.errors import NearwiseWarning
 from nearwise.features import FittedRecipe
+from nearwise.learning import STYLES, LearnedMap, LearnedSpace
 from nearwise.learning.conformal import Conformal
 from nearwise.learning.remoteness import far_distance
 from nearwise.learning.smoothing import Smoothing
@@ -20,6 +21,8 @@ from nearwise.search import Index, Neighbors
 from nearwise.tables import ReadOptions, Schema, TableLike, read_as, schema_of
 from nearwise.tuning import Outcome, Problem, Setting, Space, index_for, make_voters
 from nearwise.voting import NO_ID, Balance, Electorate, Votes, apply_threshold
+
+_ROWS_FOR_WEIGHTS = 5000
 
 
 class Answers(NamedTuple):
@@ -43,6 +46,7 @@ class Predictor:
     rows: pl.DataFrame
     row_numbers: Ints  # of each of `rows` in the table it came from
     index: Index = field(repr=False)
+    learned: LearnedMap | None = None  # applied after the recipe
     conformal: Conformal | None = None
     smoothing: Smoothing | None = None
 
@@ -54,7 +58,10 @@ class Predictor:
         rows = pl.DataFrame([column for column in frame if column.name in kept])
         rows = rows if len(problem) == len(frame) else rows[problem.rows]
         index = index_for(space.coordinates(problem.rows), space.recipe, setting.metric.distance)
-        return cls(outcome, space.recipe, setting, balance, problem.id, rows, problem.rows, index)
+        learned = space.learned if isinstance(space, LearnedSpace) else None
+        return cls(
+            outcome, space.recipe, setting, balance, problem.id, rows, problem.rows, index, learned
+        )
 
     def calibrated(self, actual: NDArray[Any], means: Floats, smooth: bool) -> "Predictor":
         """With what its setting's votes on held-out rows say about how far to trust it."""
@@ -81,13 +88,23 @@ class Predictor:
     def electorate(self) -> Electorate:
         voters = make_voters(self.rows, self.actual, self.outcome, self.balance, self.id)
         voters = self.balance.weigh(voters, self.outcome.labels)
-        return Electorate(voters, self.index.point_of_row, self.index.n_points, self.recipe.width)
+        width = (self.learned or self.recipe).width
+        return Electorate(voters, self.index.point_of_row, self.index.n_points, width)
 
     def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
         return read_as(table, self.schema, options, self.optional_columns)
 
     def coordinates(self, queries: pl.DataFrame, first_row: int = 0) -> Floats:
-        return self.recipe.encode(queries, first_row=first_row)
+        return _mapped(self.recipe.encode(queries, first_row=first_row), self.learned)
+
+    @cached_property
+    def column_weights(self) -> pl.DataFrame | None:
+        if self.learned is None:
+            return None
+        sample = self.rows.gather_every(1 + len(self.rows) // _ROWS_FOR_WEIGHTS)
+        with _said_in_training():
+            shares = self.learned.importance(self.recipe.encode(self.read(sample)))
+        return pl.DataFrame({"column": list(shares), "weight": list(shares.values())})
 
     def row_coordinates(self, positions: Ints) -> Floats:
         """Of some of the model's own rows."""
@@ -163,6 +180,7 @@ class Predictor:
         return {
             "outcome": self.outcome.to_state(),
             "recipe": self.recipe.to_state(),
+            "learned": self.learned and self.learned.to_state(),
             "setting": self.setting.as_row(),
             "balance": self.balance.to_state(),
             "id": self.id,
@@ -180,8 +198,11 @@ class Predictor:
         rows, row_numbers = state["rows"], state["row_numbers"]
         if row_numbers.shape != (len(rows),) or setting.k > len(rows):
             raise ValueError("its rows do not match its settings")
+        learned = state["learned"] and LearnedMap.from_state(state["learned"])
+        if setting.metric.learn not in (STYLES if learned else [None]):
+            raise ValueError("its learned distance does not match its settings")
         with _said_in_training():
-            coordinates = recipe.encode(read_as(rows, recipe.schema))
+            coordinates = _mapped(recipe.encode(read_as(rows, recipe.schema)), learned)
         predictor = cls(
             Outcome.from_state(state["outcome"]),
             recipe,
@@ -191,11 +212,16 @@ class Predictor:
             rows,
             row_numbers,
             index_for(coordinates, recipe, setting.metric.distance, state["index"]),
+            learned,
             state["conformal"] and Conformal.from_state(state["conformal"]),
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
         )
         predictor.electorate  # noqa: B018  (so that a row with no label is refused now)
         return predictor
+
+
+def _mapped(coordinates: Floats, learned: LearnedMap | None) -> Floats:
+    return coordinates if learned is None else learned.apply(coordinates)
 
 
 def _said_in_training() -> AbstractContextManager[object]:

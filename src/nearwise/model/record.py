@@ -26,6 +26,7 @@ class Record:
     resampling: str | None  # in words
     pooled: bool
     chosen: int | None  # the row of the tuning table
+    auto: bool
 
     def to_state(self) -> State:
         return vars(self) | {"recipe": self.recipe.to_state()}

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from nearwise.errors import NearwiseError
+from nearwise.learning import auto_grid, auto_resampling
 from nearwise.model.evaluating import evaluate_held_out, evaluate_table
 from nearwise.model.predictor import Predictor
 from nearwise.runtime import progress
 from nearwise.scoring import Evaluation
 from nearwise.tables import ReadOptions, read_as, schema_of
 from nearwise.tuning import (
+    TEN_FOLDS,
     Executor,
     FitSpace,
     Grid,
@@ -51,8 +53,15 @@ class Search:
     seed: int
     executor: Executor
     fit_space: FitSpace = fit_recipe_space
+    auto: bool = False
+    fixed: tuple[str, ...] = ()  # the options that were given, which `auto` leaves alone
 
     def __post_init__(self) -> None:
+        if self.auto and self.resampling is None:
+            raise NearwiseError(
+                "auto (--auto) chooses by resampling. Allow resampling, or leave auto out and "
+                "give learn (--learn) with a single k."
+            )
         if self.smooth and (self.resampling is None or self.grid.thresholds):
             raise NearwiseError(
                 "smooth (--smooth) is learned by resampling, and a threshold applies to the plain "
@@ -62,6 +71,8 @@ class Search:
     def smooths(self, setting: Setting) -> bool:
         if self.smooth is not None:
             return self.smooth
+        if self.auto:
+            return not self.grid.thresholds
         return setting.weights not in ("uniform", "distance") and setting.threshold is None
 
 
@@ -90,11 +101,16 @@ def choose_setting(training: Problem, search: Search) -> Choice:
     if search.resampling is None:
         return Choice(search.grid.only_setting(len(training)))
     rng = np.random.default_rng([search.seed, 1])  # a stream apart from the test split's
-    resamples = draw_resamples(search.resampling, training.partition, training.actual, rng)
+    scheme, grid = search.resampling, search.grid
+    if search.auto and scheme is TEN_FOLDS:
+        scheme = auto_resampling(len(training))
+    resamples = draw_resamples(scheme, training.partition, training.actual, rng)
+    if search.auto:
+        grid = auto_grid(grid, search.fixed, training, resamples.fewest_fitted, search.score)
     tuning = tune(
         training,
         resamples,
-        search.grid,
+        grid,
         search.score,
         search.select,
         fit_space=search.fit_space,

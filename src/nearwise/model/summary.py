@@ -8,6 +8,7 @@ import polars as pl
 
 from nearwise.findings import Finding
 from nearwise.formatting import counted, decimal, joined, listing, number, percent, quoted
+from nearwise.model.learned_summary import learning_sections
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.scoring import SCORES, Evaluation
@@ -39,6 +40,7 @@ def summarise(
     return [
         Section("", [_title(predictor)]),
         Section("What was done", [Bullet(step) for step in steps]),
+        *learning_sections(predictor, tuning, record),
         _choice(predictor, tuning, record),
         _quality(holdout, record),
         Section("What to watch", _cautions(findings)),
@@ -151,7 +153,8 @@ def _rule(predictor: Predictor) -> str:
     setting, outcome = predictor.setting, predictor.outcome
     weights = _VOTES.get(setting.weights, f"nearer ones count more ({setting.weights} weights)")
     nearest = "nearest row" if setting.k == 1 else f"{setting.k} nearest rows"
-    rule = f"A prediction asks the {nearest} by {setting.metric.distance} distance; {weights}."
+    distance = f"{'learned ' * bool(setting.metric.learn)}{setting.metric.distance} distance"
+    rule = f"A prediction asks the {nearest} by {distance}; {weights}."
     if setting.threshold is None or outcome.positive is None:
         return rule
     positive = quoted(outcome.labels[outcome.positive])
@@ -163,7 +166,8 @@ def _quality(holdout: Evaluation | None, record: Record) -> Section:
         advice = "No rows were set aside, so there is no honest score. Evaluate it on new rows."
         return Section("How good it is", [advice])
     title = f"How good it is, on {counted(holdout.n, 'test row')}"
-    return Section(title, holdout.headline(record.score))
+    hint = [] if record.auto else ["auto=True (--auto) learns the distance, and may do better."]
+    return Section(title, [*holdout.headline(record.score), *hint])
 
 
 def _cautions(findings: list[Finding]) -> list[Block]:

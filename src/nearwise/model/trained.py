@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nearwise.arrays import State
@@ -50,8 +51,21 @@ class Model(Result):
         return self.predictor.setting.weights
 
     @property
+    def learn(self) -> str | None:
+        """The style in which the distance was learned, or None for the plain distance."""
+        return self.predictor.setting.metric.learn
+
+    @property
+    def column_weights(self) -> pl.DataFrame | None:
+        """Each `column` and its `weight`, a share of the learned distance, the largest first."""
+        return self.predictor.column_weights
+
+    @property
     def threshold(self) -> float | None:
-        return self.predictor.setting.threshold
+        """The probability from which the positive class is predicted, if one was set or tuned."""
+        if (share := self.predictor.setting.threshold) is None:
+            return None
+        return float(self.predictor.probabilities(np.array([[share, 1 - share]]))[0, 0])
 
     @property
     def target(self) -> str:
@@ -127,6 +141,7 @@ class Model(Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = "target task labels positive k distance weights threshold tuning holdout findings"
+        names += " learn column_weights"
         attributes = {name: getattr(self, name) for name in names.split()}
         return dict(plain(attributes | {"record": self.record.to_state()}))
 

@@ -10,6 +10,7 @@ from nearwise.errors import NearwiseError, check_choice, check_count
 from nearwise.features import Recipe
 from nearwise.findings import Finding
 from nearwise.formatting import quoted
+from nearwise.learning import SpaceLearner, using_free_text, with_learning
 from nearwise.model import cautions
 from nearwise.model.record import Record
 from nearwise.model.reproducing import as_call, as_command, location
@@ -17,10 +18,17 @@ from nearwise.model.stages import Choice, Search, Sides, choose_setting, score_a
 from nearwise.model.trained import Model
 from nearwise.scoring import Evaluation
 from nearwise.tables import ReadOptions, TableLike, as_table
-from nearwise.tuning import CV, SELECTIONS, Executor, Grid, choose_score, pose_problem, run_here
+from nearwise.tuning import (
+    SELECTIONS,
+    TEN_FOLDS,
+    Executor,
+    Grid,
+    choose_score,
+    fit_recipe_space,
+    pose_problem,
+    run_here,
+)
 from nearwise.voting import Balance
-
-_TEN_FOLDS = CV(folds=10)
 
 
 def train(
@@ -32,18 +40,20 @@ def train(
     time: str | None = None,
     recipe: Recipe | None = None,
     k: int | Iterable[int] | None = None,
-    distance: str | Iterable[str] = "euclidean",
+    distance: str | Iterable[str] | None = None,
     p: float | None = None,
-    weights: str | Iterable[str] = "uniform",
+    weights: str | Iterable[str] | None = None,
+    learn: str | Iterable[str] | None = None,
     smooth: bool | None = None,
     balance: Balance | None = None,
     select: str = "best",
     score: str | None = None,
-    resampling: Any = _TEN_FOLDS,
+    resampling: Any = TEN_FOLDS,
     test: float | TableLike = 0.2,
     task: str | None = None,
     positive: Any = None,
     audit: bool = True,
+    auto: bool = False,
     seed: int = 0,
     reading: ReadOptions | None = None,
     executor: Executor = run_here,
@@ -58,10 +68,12 @@ def train(
         time: A column by which every split fits on earlier rows and scores later ones.
         recipe: How columns become coordinates.
         k: One value or several. By default, a range that widens while larger values win.
-        distance: One or several of "euclidean", "manhattan", "chebyshev", "minkowski" (with
-            `p`), "cosine" and "gower".
-        weights: One or several of "uniform", "distance", "triangular", "epanechnikov",
-            "gaussian" and "optimal".
+        distance: One or several of "euclidean" (the default), "manhattan", "chebyshev",
+            "minkowski" (with `p`), "cosine" and "gower".
+        weights: One or several of "uniform" (the default), "distance", "triangular",
+            "epanechnikov", "gaussian" and "optimal".
+        learn: How the distance is learned from the target, inside each resample. One or several
+            of "none" (the default), "weights", "curves", "score" and "full".
         smooth: Whether shares of the vote are calibrated into probabilities, never 0 or 1.
             By default they are under the last four weights.
         balance: Class weights, row weights and the decision threshold.
@@ -73,6 +85,8 @@ def train(
         task: "classification" or "regression", where the target's values would mislead.
         positive: The class that sensitivity and the curves are about.
         audit: Whether to check for leaks.
+        auto: Use free text, and choose by resampling whichever of learn, distance, weights, k
+            and the threshold are not given.
         seed: Decides the split and the resamples.
         reading: Overrides for how files are read.
         executor: Runs the resamples; `nearwise.cluster.train` passes its own.
@@ -80,7 +94,11 @@ def train(
     arguments = _changed_arguments(locals())
     _check_types(recipe=(recipe, Recipe), balance=(balance, Balance))
     seed, balance = check_count("seed", seed, least=0), balance or Balance()
-    grid = Grid.of(k, distance, weights, balance.thresholds, p)
+    options = {"distance": distance, "weights": weights, "learn": learn}
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    named = {"distance": "euclidean", "weights": "uniform", "learn": "none"} | given
+    grid = Grid.of(k, named["distance"], named["weights"], balance.thresholds, p)
+    grid = with_learning(grid, named["learn"])
     check_choice("select", select, SELECTIONS)
     problem = pose_problem(
         as_table(data, reading),
@@ -92,9 +110,13 @@ def train(
         balance=balance,
         task=task,
         positive=positive,
+        adapt_recipe=using_free_text if auto else None,
     )
     score = choose_score(score, problem.outcome)
-    search = Search(grid, resampling, score, select, smooth, seed, executor)
+    fit_space = SpaceLearner(seed) if auto or learn is not None else fit_recipe_space
+    search = Search(
+        grid, resampling, score, select, smooth, seed, executor, fit_space, auto, tuple(given)
+    )
     sides = split_rows(problem, test, seed, reading)
     choice = choose_setting(sides.training, search)
     predictor, holdout = score_and_refit(sides, search, choice)
@@ -145,6 +167,7 @@ def _record(
         resampling=None if choice.resamples is None else choice.resamples.description,
         pooled=tuning is not None and tuning.pooled,
         chosen=None if tuning is None else tuning.chosen,
+        auto=search.auto,
     )
 
 

@@ -23,7 +23,14 @@ from nearwise.tuning.loop import Executor, run_here, tune
 from nearwise.tuning.outcome import CLASSIFICATION, REGRESSION, Outcome, check_numbers
 from nearwise.tuning.predictions import Predictions
 from nearwise.tuning.problem import Problem, make_voters, pose_problem
-from nearwise.tuning.resamples import CV, Bootstrap, LeaveOneOut, Resamples, draw_resamples
+from nearwise.tuning.resamples import (
+    CV,
+    TEN_FOLDS,
+    Bootstrap,
+    LeaveOneOut,
+    Resamples,
+    draw_resamples,
+)
 from nearwise.tuning.results import SELECTIONS, Tuning, choose_score
 from nearwise.tuning.spaces import FitSpace, RecipeSpace, Space, fit_recipe_space, index_for
 from nearwise.tuning.splitting import hold_out, split
@@ -33,6 +40,7 @@ __all__ = [
     "CV",
     "REGRESSION",
     "SELECTIONS",
+    "TEN_FOLDS",
     "Bootstrap",
     "Executor",
     "FitSpace",

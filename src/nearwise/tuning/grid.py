@@ -68,14 +68,14 @@ class Grid:
         p: float | None = None,
     ) -> "Grid":
         """From the arguments of `train`, each of them one value or several."""
-        ks = () if k is None else sorted(check_count("k", value) for value in _several("k", k))
+        ks = () if k is None else sorted(check_count("k", value) for value in several("k", k))
         distances = [
             Distance.parse(name, p if name == "minkowski" else None)
-            for name in _several("distance", distance)
+            for name in several("distance", distance)
         ]
-        if p is not None and "minkowski" not in _several("distance", distance):
+        if p is not None and "minkowski" not in several("distance", distance):
             raise NearwiseError("p is the power of distance 'minkowski'. Set that, or leave p out.")
-        schemes = [check_choice("weights", name, WEIGHTS) for name in _several("weights", weights)]
+        schemes = [check_choice("weights", name, WEIGHTS) for name in several("weights", weights)]
         return cls(tuple(ks), tuple(map(Metric, distances)), tuple(schemes), thresholds)
 
     def settings(self) -> list[Setting]:
@@ -111,7 +111,7 @@ def _check_k_fits(k: int, rows: int, which: str) -> None:
         )
 
 
-def _several(option: str, value: Any) -> list[Any]:
+def several(option: str, value: Any) -> list[Any]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         return [value]
     if not (values := list(dict.fromkeys(value))):

@@ -89,6 +89,7 @@ def pose_problem(
     balance: Balance | None = None,
     task: str | None = None,
     positive: Any = None,
+    adapt_recipe: Callable[[pl.DataFrame, Recipe, list[str]], Recipe] | None = None,
 ) -> Problem:
     """Check the columns that were named, and decide the role of every other."""
     parsed = Target.parse(target, frame.columns)
@@ -102,7 +103,10 @@ def pose_problem(
     _check_balance(balance, outcome)
 
     reserved = [name for name in (parsed.column, id, group, time, weights) if name is not None]
-    plan = plan_columns(frame, recipe or Recipe(), reserved)
+    recipe = recipe or Recipe()
+    if adapt_recipe is not None:
+        recipe = adapt_recipe(frame, recipe, reserved)
+    plan = plan_columns(frame, recipe, reserved)
     actual = outcome.encode(values)
     compared = frame.drop(plan.identifiers + ([id] if id and id not in (group, time) else []))
     partition = Partition.of(

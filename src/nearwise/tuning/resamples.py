@@ -86,6 +86,10 @@ class CV:
         return _listed(f"{counted(len(pairs), 'fold')} forward in time", len(partition), pairs)
 
 
+# The default of `train`. By its identity, `auto` tells it from a CV that was asked for.
+TEN_FOLDS = CV(folds=10)
+
+
 @dataclass(frozen=True)
 class Bootstrap:
     """Fit on `n` samples drawn with replacement, holding out the rows that each one misses."""

@@ -1,0 +1,129 @@
+"""A learned distance, as plain numbers: the ordinary distance between mapped coordinates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearwise.arrays import Floats, Ints, State
+from nearwise.features.steps import require, stored_floats
+from nearwise.runtime.compiling import kernel
+from nearwise.runtime.threads import chunks, spread
+
+_ROWS_PER_TASK = 4096
+_FURTHEST = 1e6  # segments beyond the last knot, so that no finite value overflows
+_MOST_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearnedMap:
+    """Piecewise-linear curves over the recipe's coordinates.
+
+    Each of `inputs` has a run of `knots`, from `starts[i]` up to `starts[i + 1]`. Its own output
+    is the monotone curve through `own`, which carries on past the end knots so that a remote row
+    stays remote. The shared outputs, which come last, add up every input's curves through the
+    columns of `shared`; those are level past the end knots.
+    """
+
+    sources: list[str]  # the source column of each of the recipe's coordinates
+    inputs: Ints
+    starts: Ints
+    knots: Floats
+    own: Floats
+    shared: Floats  # knots x shared outputs
+
+    @property
+    def width(self) -> int:
+        return len(self.inputs) + self.shared.shape[1]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(self.sources))
+
+    def apply(self, coordinates: Floats) -> Floats:
+        """Row by row, so a row maps to the same bits in any batch."""
+        if coordinates.shape[1] != len(self.sources):
+            raise ValueError("the learned distance does not match its recipe")
+        return self._mapped(coordinates, np.arange(len(self.inputs)))
+
+    def column_gaps(self, first: Floats, second: Floats) -> Floats:
+        """Pairs x `columns`: how far apart each column alone puts two rows of recipe coordinates.
+
+        In a shared output, one column's difference can cancel another's or add to it. So the
+        squares of these gaps need not sum to the squared distance.
+        """
+        gaps = np.zeros((len(first), len(self.columns)))
+        for position, chosen in enumerate(self._inputs_by_column):
+            differences = self._mapped(first, chosen) - self._mapped(second, chosen)
+            gaps[:, position] = np.sqrt(np.square(differences).sum(axis=1))
+        return gaps
+
+    def importance(self, coordinates: Floats) -> dict[str, float]:
+        """Each column's share of the squared gaps between these rows, the largest first."""
+        rows = coordinates[:: 1 + coordinates.size // _MOST_CELLS].copy()
+        sizes = np.array(
+            [self._mapped(rows, at).var(axis=0).sum() for at in self._inputs_by_column]
+        )
+        shares = sizes / (sizes.sum() or 1)
+        return {self.columns[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
+
+    @cached_property
+    def _inputs_by_column(self) -> list[Ints]:
+        positions: dict[str, list[int]] = {column: [] for column in self.columns}
+        for position, at in enumerate(self.inputs):
+            positions[self.sources[at]].append(position)
+        return [np.array(each, np.int64) for each in positions.values()]
+
+    def _mapped(self, coordinates: Floats, chosen: Ints) -> Floats:
+        rows = np.require(coordinates, np.float64, "CW")
+        out = np.zeros((len(rows), len(chosen) + self.shared.shape[1]))
+        curves = (self.inputs, self.starts, self.knots, self.own, self.shared)
+        spread(
+            lambda part: _map_rows(rows[part], chosen, *curves, out[part]),
+            chunks(len(rows), _ROWS_PER_TASK),
+        )
+        return out
+
+    def to_state(self) -> State:
+        names = ("sources", "inputs", "starts", "knots", "own", "shared")
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_state(cls, state: State) -> "LearnedMap":
+        sources, knots = list(state["sources"]), stored_floats(state, "knots", (None,))
+        inputs, starts = (
+            stored_floats(state, name, (None,)).astype(np.int64) for name in ("inputs", "starts")
+        )
+        require(bool(((inputs >= 0) & (inputs < len(sources))).all()), "learned inputs")
+        whole = len(starts) == len(inputs) + 1 and (starts[0], starts[-1]) == (0, len(knots))
+        require(whole and bool((starts >= 0).all() and (np.diff(starts) >= 2).all()), "knots")
+        require(bool((np.delete(np.diff(knots), starts[1:-1] - 1) > 0).all()), "knots")
+        own = stored_floats(state, "own", (len(knots),))
+        shared = stored_floats(state, "shared", (len(knots), None))
+        return cls(sources, inputs, starts, knots, own, shared)
+
+
+@kernel
+def _map_rows(
+    rows: Floats,
+    chosen: Ints,
+    inputs: Ints,
+    starts: Ints,
+    knots: Floats,
+    own: Floats,
+    shared: Floats,
+    out: Floats,
+) -> None:
+    for row in range(len(rows)):
+        for position in range(len(chosen)):
+            which = chosen[position]
+            value, left = rows[row, inputs[which]], starts[which]
+            while left + 2 < starts[which + 1] and value >= knots[left + 1]:
+                left += 1
+            along = (value - knots[left]) / (knots[left + 1] - knots[left])
+            along = min(max(along, -_FURTHEST), _FURTHEST)
+            out[row, position] = own[left] + along * (own[left + 1] - own[left])
+            along = min(max(along, 0.0), 1.0)
+            for output in range(shared.shape[1]):
+                low, high = shared[left, output], shared[left + 1, output]
+                out[row, len(chosen) + output] += low + along * (high - low)
