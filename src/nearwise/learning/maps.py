@@ -46,16 +46,16 @@ class LearnedMap:
             raise ValueError("the learned distance does not match its recipe")
         return self._mapped(coordinates, np.arange(len(self.inputs)))
 
-    def column_gaps(self, first: Floats, second: Floats) -> Floats:
+    def column_gaps(self, first: Floats, second: Floats, power: float = 2) -> Floats:
         """Pairs x `columns`: how far apart each column alone puts two rows of recipe coordinates.
 
-        In a shared output, one column's difference can cancel another's or add to it. So the
-        squares of these gaps need not sum to the squared distance.
+        In a shared output, one column's difference can cancel another's or add to it. So
+        these gaps need not add up to the whole distance.
         """
         gaps = np.zeros((len(first), len(self.columns)))
         for position, chosen in enumerate(self._inputs_by_column):
             differences = self._mapped(first, chosen) - self._mapped(second, chosen)
-            gaps[:, position] = np.sqrt(np.square(differences).sum(axis=1))
+            gaps[:, position] = np.linalg.norm(differences, power, axis=1)
         return gaps
 
     def importance(self, coordinates: Floats) -> dict[str, float]:

@@ -48,7 +48,7 @@ class Explanation(Result):
 
     def shares_of(self, listed: slice) -> Floats:
         queries = self.neighbors["query"][listed].to_numpy() - (self.verdicts["query"].first() or 0)
-        return self.predictor.column_shares(self.coordinates[queries], self.positions[listed])
+        return self.predictor.column_shares(self.queries[queries], self.positions[listed])
 
     def to_dict(self) -> dict[str, Any]:
         names = ("verdicts", "neighbors", "tally", "voters", "shares", "queries")

@@ -102,21 +102,30 @@ class Predictor:
         if self.learned is None:
             return None
         sample = self.rows.gather_every(1 + len(self.rows) // _ROWS_FOR_WEIGHTS)
-        with _said_in_training():
-            shares = self.learned.importance(self.recipe.encode(self.read(sample)))
+        shares = self.learned.importance(self._encoded(self.read(sample)))
         return pl.DataFrame({"column": list(shares), "weight": list(shares.values())})
 
     def row_coordinates(self, positions: Ints) -> Floats:
         """Of some of the model's own rows."""
-        with _said_in_training():
-            return self.coordinates(self.read(self.rows[positions]))
+        return _mapped(self._encoded(self.read(self.rows[positions])), self.learned)
 
-    def column_shares(self, queries: Floats, positions: Ints) -> Floats:
+    def column_shares(self, queries: pl.DataFrame, positions: Ints) -> Floats:
         """Each source column's share of the distance from each query to one of the rows."""
-        squares = abs(queries - self.row_coordinates(positions)) ** (self.index.distance.power or 2)
-        by_coordinate = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
-        sources = np.array(self.recipe.sources, object)
-        return by_coordinate @ (sources[:, None] == np.array(list(self.recipe.schema), object))
+        asked, own = self._encoded(queries), self._encoded(self.read(self.rows[positions]))
+        power, sources = self.index.distance.power or 2, self.recipe.sources
+        if self.learned is None:
+            gaps = abs(asked - own)
+        else:
+            gaps, sources = self.learned.column_gaps(asked, own, power), self.learned.columns
+        squares = gaps**power
+        by_gap = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
+        columns = np.array(list(self.recipe.schema), object)
+        return by_gap @ (np.array(sources, object)[:, None] == columns)
+
+    def _encoded(self, rows: pl.DataFrame) -> Floats:
+        """The recipe's coordinates of rows that have been encoded, and warned about, before."""
+        with _said_in_training():
+            return self.recipe.encode(rows)
 
     @cached_property
     def far_distance(self) -> float:

@@ -175,6 +175,8 @@ def _changed_arguments(given: dict[str, Any]) -> dict[str, Any]:
     """Those that differ from their defaults, and can change the result."""
     same_as_none = (Recipe(), Balance(), ReadOptions())
     defaults = {name: each.default for name, each in inspect.signature(train).parameters.items()}
+    if given["auto"] and given["resampling"] is not TEN_FOLDS:
+        defaults["resampling"] = None  # auto picks its own folds, so even ten are a choice
     return {
         name: given[name]
         for name, default in defaults.items()
