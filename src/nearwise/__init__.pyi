@@ -1,4 +1,6 @@
 from . import plot as plot
+from .checks import Audit as Audit
+from .checks import audit as audit
 from .checks.description import describe as describe
 from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning

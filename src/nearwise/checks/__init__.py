@@ -1,0 +1,25 @@
+"""What to know about a table and a model before trusting a score.
+
+The audit screens every column cheaply, and resamples only as much as it can afford:
+
+    effort       how many rows and columns to score, from an estimate of the work
+    screening    each column as one key that hides nothing, and its closeness to the target
+    ablation     the model's score on any subset of its columns, by tuning's own loop
+    gaps         columns that give the target away by being blank
+    leaks        the rules for a `leak` finding
+    proxies      the rules for a `proxy` finding
+    auditing     `audit`, and the brief version within `train`
+    importance   the result
+    cautions     copied rows, imbalance, and a model no better than guessing
+    seriousness  the order of all findings
+    wording      names and options as the sentences give them
+
+`description` is apart from the audit: it summarises each column of a table, for `describe`.
+"""
+
+from nearwise.checks.auditing import audit, audit_problem
+from nearwise.checks.cautions import check_rows_and_scores
+from nearwise.checks.importance import Audit
+from nearwise.checks.seriousness import ranked
+
+__all__ = ["Audit", "audit", "audit_problem", "check_rows_and_scores", "ranked"]

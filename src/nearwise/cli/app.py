@@ -6,6 +6,7 @@ import typer
 
 import nearwise
 from nearwise.cli import (
+    audit_verb,
     demo_verb,
     describe_verb,
     evaluate_verb,
@@ -32,6 +33,7 @@ _VERBS = (
     predict_verb.predict,
     explain_verb.explain,
     evaluate_verb.evaluate,
+    audit_verb.audit,
     describe_verb.describe,
     linear_verbs.correlate,
     linear_verbs.regress,

@@ -1,0 +1,81 @@
+"""Findings that need no further resampling: copied rows, imbalance, and a model with no skill."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nearwise.checks.ablation import yardstick
+from nearwise.checks.wording import scored
+from nearwise.findings import Finding
+from nearwise.formatting import counted, percent, quoted
+from nearwise.scoring import Evaluation
+from nearwise.tuning import Problem, Tuning
+from nearwise.tuning.copies import copy_blocks
+
+_FEWEST_COPIES = 5
+_LEAST_SHARE_OF_COPIES = 0.02
+_LOPSIDED = 10
+_STANDARD_ERRORS = 2
+
+
+def check_rows_and_scores(
+    problem: Problem, holdout: Evaluation | None = None, tuning: Tuning | None = None
+) -> list[Finding]:
+    """`problem` is all the rows. The test scores judge the model, or else the resampled ones."""
+    return [*_no_skill(problem, holdout, tuning), *_copied_rows(problem), *_imbalance(problem)]
+
+
+def _no_skill(
+    problem: Problem, holdout: Evaluation | None, tuning: Tuning | None
+) -> Iterator[Finding]:
+    score, target = yardstick(problem.outcome), problem.outcome.target.column
+    if holdout is not None and holdout.guessing_p_value is not None:
+        skill, clear = holdout.scores[score], holdout.beats_guessing
+        where = f"on {counted(holdout.n, 'test row')}"
+    elif tuning is not None:
+        skill, error = tuning.means[score][tuning.chosen], tuning.errors[score][tuning.chosen]
+        clear, where = skill > _STANDARD_ERRORS * np.nan_to_num(error), "in resampling"
+    else:
+        return
+    if not clear and skill is not None and np.isfinite(skill):
+        yield Finding(
+            "no_skill",
+            (target,),
+            f"The model is not clearly better than guessing: it scores {scored(score, skill)} "
+            f"{where}, which could be luck. Add rows, or columns that bear on {quoted(target)}.",
+        )
+
+
+def _copied_rows(problem: Problem) -> Iterator[Finding]:
+    blocks = problem.partition.blocks
+    if problem.partition.grouped:
+        unique = {*problem.plan.identifiers, problem.id} - {problem.group, problem.time}
+        blocks = copy_blocks(
+            problem.frame[problem.rows, [c for c in problem.frame.columns if c not in unique]]
+        )
+    copies = 0 if blocks is None else len(problem) - np.count_nonzero(np.bincount(blocks))
+    if copies >= max(_FEWEST_COPIES, _LEAST_SHARE_OF_COPIES * len(problem)):
+        yield Finding(
+            "copied_rows",
+            (),
+            f"{copies:,} of the {len(problem):,} rows are copies of other rows. Copies stay on one "
+            "side of every built-in split, so they do not flatter the scores, but each one votes. "
+            "Remove them if they are there by mistake.",
+        )
+
+
+def _imbalance(problem: Problem) -> Iterator[Finding]:
+    labels, balance = problem.outcome.labels, problem.balance
+    if not labels or balance.classes is not None or balance.threshold is not None:
+        return
+    shares = np.bincount(problem.actual, minlength=len(labels)) / len(problem)
+    rarest, commonest = int(shares.argmin()), int(shares.argmax())
+    if shares[commonest] >= _LOPSIDED * shares[rarest]:
+        yield Finding(
+            "imbalance",
+            (problem.outcome.target.column,),
+            f"Class {quoted(labels[rarest])} has {percent(shares[rarest])} of the rows and class "
+            f"{quoted(labels[commonest])} {percent(shares[commonest])}, so the rare one is easily "
+            "outvoted and accuracy flatters. To give each class an equal say, use balance: "
+            "--classes balanced",
+        )

@@ -1,0 +1,113 @@
+"""The result of an audit."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import polars as pl
+
+from nearwise.arrays import State
+from nearwise.checks.wording import shortened
+from nearwise.findings import Finding
+from nearwise.formatting import counted, decimal, number, quoted
+from nearwise.scoring import SCORES
+from nearwise.views import Block, Bullet, Grid, Result, Section, plain
+
+SCHEMA = pl.Schema({"column": pl.String, "without": pl.Float64, "alone": pl.Float64})
+_MOST_ROWS_SHOWN = 30
+_NAME_WIDTH = 40
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit(Result):
+    """How much each column matters, and what to watch.
+
+    `importance` has the resampled `score` without each column and with it alone, the most missed
+    first. `full` and `guessing` are that score with all columns and with none. They were measured
+    on `rows` of the `available_rows`, and `unmeasured` columns were only screened for leaks.
+    `resampling` is None where the rows could not be split, and nothing was measured.
+    """
+
+    target: str
+    score: str
+    k: int
+    full: float | None
+    guessing: float | None
+    importance: pl.DataFrame
+    findings: list[Finding]
+    rows: int
+    available_rows: int
+    unmeasured: int
+    resampling: str | None
+
+    @property
+    def method(self) -> str:
+        """How the scores were measured, in words."""
+        if self.resampling is None:
+            return "These rows could not be split into folds, so no column was checked."
+        rows = counted(self.available_rows, "row")
+        if self.rows < self.available_rows:
+            rows = f"a sample of {self.rows:,} of the {rows}"
+        return f"Measured at k = {self.k} by {self.resampling} on {rows}."
+
+    def sections(self) -> list[Section]:
+        verdict: list[Block] = [Bullet(finding.message) for finding in self.findings]
+        if self.resampling and not any(f.code in ("leak", "proxy") for f in self.findings):
+            verdict.insert(0, "No column looks like a leak.")
+        return [
+            Section(f"Audit of the columns that predict {quoted(self.target)}", verdict),
+            Section("How much each column matters", self.importance_blocks()),
+        ]
+
+    def importance_blocks(self, most_rows: int = _MOST_ROWS_SHOWN) -> list[Block]:
+        if self.resampling is None:
+            return [self.method]
+        score, table = SCORES[self.score], self.importance
+        rows = [
+            [shortened(column, _NAME_WIDTH), self._shown(without), self._shown(alone)]
+            for column, without, alone in table.head(most_rows).rows()
+        ]
+        blocks: list[Block] = [
+            f"With all columns, {score.label} is {self._shown(self.full)}. Guessing scores "
+            f"{self._shown(self.guessing)}. {'Higher' if score.higher_is_better else 'Lower'} is "
+            "better, and the column that is missed most comes first.",
+            Grid(["column", "without it", "alone"], rows),
+        ]
+        if len(table) > most_rows:
+            blocks.append(f"{len(table) - most_rows:,} more are in importance (--json).")
+        if self.unmeasured:
+            blocks.append(
+                f"Screened for leaks but not scored, to save time: "
+                f"{counted(self.unmeasured, 'column')} with weaker links to the target."
+            )
+        return [*blocks, self.method]
+
+    def _shown(self, value: float | None) -> str:
+        return number(value) if self.score in ("rmse", "mae") else decimal(value)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
+
+    def to_state(self) -> State:
+        return self.to_dict()
+
+    @classmethod
+    def from_state(cls, state: State) -> "Audit":
+        def figure(value: Any) -> float | None:
+            return None if value is None else float(value)
+
+        rows = [
+            (str(row["column"]), figure(row["without"]), figure(row["alone"]))
+            for row in state["importance"]
+        ]
+        return cls(
+            target=str(state["target"]),
+            score=SCORES[state["score"]].name,
+            full=figure(state["full"]),
+            guessing=figure(state["guessing"]),
+            importance=pl.DataFrame(rows, SCHEMA, orient="row"),
+            findings=[
+                Finding(f["code"], tuple(f["columns"]), f["message"]) for f in state["findings"]
+            ],
+            resampling=None if state["resampling"] is None else str(state["resampling"]),
+            **{name: int(state[name]) for name in ("k", "rows", "available_rows", "unmeasured")},
+        )
