@@ -262,3 +262,19 @@ def test_views_keep_users_text_as_text(table):
     values = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert values["terms"] == result.terms.to_dicts()
     assert values["r_squared"] == result.r_squared
+
+
+def test_names_that_look_like_patterns_are_only_names(table, monkeypatch):
+    # The table is typed already. How the reader treats such names is its own matter.
+    for reader in ["regression.as_table", "correlations.as_table", "predictions.read_as"]:
+        monkeypatch.setattr(f"nearwise.linear.{reader}", lambda frame, *_: frame)
+    odd = table.rename({"y": "*", "x": "^x.*$", "g": "^.*$"})
+    found = nw.regress(odd, "`*` ~ `^x.*$`", by="^.*$", where='"^x.*$" > 2')
+    expected = nw.regress(table, "y ~ x", by="g", where="x > 2")
+    assert found.rows.rows() == expected.rows.rows()
+    assert found.terms["estimate"].equals(expected.terms["estimate"])
+    assert str(found).count("^.*$ = ") == 6
+    assert found.predict(odd).equals(expected.predict(table))
+    assert str(nw.correlation(odd, "*", "^x.*$", by="^.*$")).count("Higher * goes") == 3
+    with pytest.raises(nw.NearwiseError, match="holds 'a', 'b' and 'c'"):
+        nw.regress(odd, "`*` ~ z", where="`^.*$` = 'd'")

@@ -137,7 +137,7 @@ def _run(query: str, columns: dict[str, pl.Series], condition: object) -> pl.Ser
 
 def _held(values: pl.Series) -> str:
     """What a column holds, to show why nothing matched."""
-    known = values.drop_nulls()
+    known = values.alias("").drop_nulls()
     if known.is_empty():
         return f"{quoted(values.name)} is empty."
     if known.dtype.is_numeric() or known.dtype.is_temporal():

@@ -148,8 +148,9 @@ def _design_matrix(formula: Formula, group: Group) -> tuple[Design, Floats, list
     check_fits(size, "This regression", "Use fewer terms, or fewer rows with where (--where).")
     matrix = design.matrix(design.fitted_values(group), len(group))
     design, matrix, findings = _without_empty_cells(design, matrix, group)
-    widest = max(design.levels.values(), key=len, default=None)
-    hint = "" if widest is None else f", as {quoted(widest.name)} has {len(widest):,} levels"
+    sizes = {variable.column: len(levels) for variable, levels in design.levels.items()}
+    widest = max(sizes, key=sizes.__getitem__, default=None)
+    hint = "" if widest is None else f", as {quoted(widest)} has {sizes[widest]:,} levels"
     _check_rows(group, len(design.columns), hint)
     return design, matrix, findings
 

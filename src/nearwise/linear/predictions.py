@@ -10,7 +10,7 @@ from nearwise.errors import warn
 from nearwise.formatting import counted, listing
 from nearwise.linear.design import codes
 from nearwise.linear.fitting import Fit
-from nearwise.linear.selection import Selection, positions_by_value
+from nearwise.linear.selection import Selection, nameless, positions_by_value
 from nearwise.runtime.threads import chunks
 from nearwise.tables import TableLike, as_table, read_as, schema_of
 
@@ -76,7 +76,7 @@ def _read(fit: Fit, table: TableLike) -> tuple[dict[str, pl.Series], int]:
     if not wanted:
         return {}, as_table(table).height
     frame = read_as(table, schema_of(pl.DataFrame(dict(fit.group.columns)), wanted))
-    return frame.to_dict(), frame.height
+    return nameless(frame, wanted), frame.height
 
 
 def _rows_by_fit(

@@ -104,7 +104,7 @@ def select(
     """The named columns of the rows that meet `where`, by group."""
     if table.is_empty():
         raise NearwiseError("The table has no rows. Give one that has some.")
-    columns = {name: table[name] for name in [*names, *([] if by is None else [by])]}
+    columns = nameless(table, [*names, *([] if by is None else [by])])
     kept = Group(None, None, np.arange(table.height), columns)
     if where is not None:
         kept = _subset(kept, matching_rows(table, where).arg_true())
@@ -117,6 +117,11 @@ def select(
         )
     by_type = None if by is None else table[by].dtype
     return Selection(groups, by, by_type, where, table.height - len(kept), len(kept) - used, gaps)
+
+
+def nameless(table: pl.DataFrame, names: Iterable[str]) -> dict[str, pl.Series]:
+    """Columns that do not carry their names, since polars takes one like ^a.*$ for a pattern."""
+    return {name: table[name].alias("") for name in names}
 
 
 def optional_column(table: pl.DataFrame, name: object, option: str) -> str | None:
