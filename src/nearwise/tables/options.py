@@ -1,7 +1,16 @@
 """The options that override each guess of the reader."""
 
-from dataclasses import dataclass, field
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any
+
+from nearwise.errors import NearwiseError, check_choice, check_count, suggestion
+from nearwise.formatting import quoted
+
+FORMATS = ("csv", "parquet", "arrow", "json", "excel", "arff", "rds")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_LISTS = ("missing", "not_missing", "text_columns", "number_columns", "date_columns")
 
 
 def _option(default: object, text: str) -> Any:
@@ -12,4 +21,83 @@ def _option(default: object, text: str) -> Any:
 class ReadOptions:
     """How to read a table. Whatever is left at None is worked out from the file."""
 
+    format: str | None = _option(None, f"The kind of file: {', '.join(FORMATS)}.")
+    member: str | None = _option(None, "The file to read from a zip archive.")
+    sheet: str | None = _option(None, "The workbook's sheet, by name or by number from 1.")
+    encoding: str | None = _option(None, "The text encoding, such as shift_jis.")
     separator: str | None = _option(None, "What parts the cells: one character, tab or space.")
+    quote: str | None = _option(None, "The character around quoted cells, or none.")
+    skip: int | None = _option(None, "How many lines stand above the header.")
+    header_rows: int | None = _option(None, "How many rows hold column names; 0 for none.")
+    decimal: str | None = _option(None, "The decimal mark: point or comma.")
+    day_first: bool | None = _option(None, "Whether 01/02/2024 is the first of February.")
+    missing: tuple[str, ...] = _option((), "A further value that means missing, such as -999.")
+    not_missing: tuple[str, ...] = _option((), "A value such as NA or ? that is a real level.")
+    text_columns: tuple[str, ...] = _option((), "A column to read as text.")
+    number_columns: tuple[str, ...] = _option((), "A column to read as numbers.")
+    date_columns: tuple[str, ...] = _option((), "A column to read as dates.")
+    pad_rows: bool = _option(False, "Take the cells that a short row lacks as missing.")
+    keep_rows: bool = _option(False, "Keep rows that look like totals, notes or a second header.")
+    keep_case: bool = _option(False, "Keep a rare spelling in another letter case as a level.")
+
+    def __post_init__(self) -> None:
+        for name in _LISTS:
+            self._set(name, _texts(getattr(self, name)))
+        for name in ("skip", "header_rows"):
+            if getattr(self, name) is not None:
+                check_count(flag(name), getattr(self, name), least=0)
+        if self.format is not None:
+            check_choice(flag("format"), self.format, FORMATS)
+        if self.sheet is not None:
+            self._set("sheet", str(self.sheet))
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+        if self.separator is not None:
+            self._set("separator", _SEPARATOR_NAMES.get(self.separator, self.separator))
+            _check_separator(self.separator)
+        if self.quote is not None:
+            check_choice(flag("quote"), self.quote, ('"', "'", "none"))
+        if self.decimal is not None:
+            self._set("decimal", {".": "point", ",": "comma"}.get(self.decimal, self.decimal))
+            check_choice(flag("decimal"), self.decimal, ("point", "comma"))
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+
+def options_from(keywords: Mapping[str, Any]) -> ReadOptions:
+    """Options from keyword arguments, with a refusal for a name that is not one."""
+    known = [option.name for option in fields(ReadOptions)]
+    for name in keywords:
+        if name not in known:
+            raise NearwiseError(f"There is no option {quoted(name)}. {suggestion(name, known)}")
+    return ReadOptions(**keywords)
+
+
+def flag(option: str) -> str:
+    """An option as messages name it, for Python and the command alike."""
+    return f"{option} (--{option.replace('_', '-')})"
+
+
+def _texts(values: object) -> tuple[str, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return () if values is None else (str(values),)
+    return tuple(str(value) for value in values)
+
+
+def _check_encoding(encoding: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except (LookupError, TypeError, ValueError) as error:
+        raise NearwiseError(
+            f"{flag('encoding')} cannot be {quoted(encoding)}. "
+            "Give a name such as utf-8, windows-1250 or shift_jis."
+        ) from error
+
+
+def _check_separator(separator: object) -> None:
+    if not isinstance(separator, str) or len(separator) != 1 or separator in "\"'\\\r\n":
+        raise NearwiseError(
+            f"{flag('separator')} must be one character other than a quote, or the word tab or "
+            f"space, not {quoted(separator)}."
+        )

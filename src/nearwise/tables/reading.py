@@ -1,53 +1,68 @@
-"""The ways in."""
+"""The ways in: with types worked out, or as a model's types, whole or in batches."""
 
-import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
-from nearwise.errors import NearwiseWarning
-from nearwise.tables.names import locate
-from nearwise.tables.options import ReadOptions
-from nearwise.tables.schema import DTYPES, Schema, kind_of
+from nearwise.errors import NearwiseError
+from nearwise.tables.ambiguity import Conventions
+from nearwise.tables.casting import cast, cast_row
+from nearwise.tables.columns import Context
+from nearwise.tables.echo import echoed, exact_types
+from nearwise.tables.formats import opened, whole
+from nearwise.tables.guessing import guessed
+from nearwise.tables.notes import Notes
+from nearwise.tables.options import ReadOptions, flag, options_from
+from nearwise.tables.schema import Schema
+from nearwise.tables.sources import is_file, title_of
 
+# A path, a URL, "-" or an open file; a polars, pandas or Arrow table; a dict of columns, a list
+# of row dicts or one row dict. Naming those types would mean importing their libraries.
 TableLike: TypeAlias = Any
 
-
-class ReadingNote(NearwiseWarning):
-    """What the reader skipped or reinterpreted."""
+_DEFAULTS = ReadOptions()
 
 
 class Batch(NamedTuple):
     """Consecutive rows of a table."""
 
-    given: pl.DataFrame
-    typed: pl.DataFrame
+    given: pl.DataFrame  # every column of the input, unaltered
+    typed: pl.DataFrame  # as `read_as` gives them
     first_row: int
     share_done: float
 
 
 def read(source: TableLike, **options: Any) -> pl.DataFrame:
-    """The typed table, as every command sees it."""
-    return as_table(source, ReadOptions(**options))
+    """The typed table, as every command sees it.
+
+    `source` is a path, an http(s) URL, "-" for standard input, or a table in memory. What was
+    skipped or reinterpreted is said in one `ReadingNote` warning. The options are the fields of
+    `ReadOptions`, and each overrides a guess:
+
+        read("sales.csv", decimal="comma", skip=2, missing=["-999"])
+    """
+    return as_table(source, options_from(options))
 
 
-def as_table(source: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
-    """`read`, with its options in one object."""
-    if isinstance(source, str | os.PathLike):
-        path = os.fspath(source)
-        if path.endswith(".parquet"):
-            frame = pl.read_parquet(path)
-        else:
-            separator = (options and options.separator) or ","
-            frame = pl.read_csv(path, separator=separator, infer_schema_length=None)
-    else:
-        one_row = isinstance(source, Mapping) and not any(
-            hasattr(value, "__len__") and not isinstance(value, str) for value in source.values()
-        )
-        frame = pl.DataFrame([source] if one_row else source, strict=False)
-    frame = frame.cast({n: DTYPES[kind_of(t)] for n, t in frame.schema.items() if t != pl.Enum})
-    return frame.fill_nan(None)
+def as_table(
+    source: TableLike, options: ReadOptions | None = None, target: str | None = None
+) -> pl.DataFrame:
+    """`read`, with its options in one object.
+
+    A pandas category of numbers becomes text, so as to stay a category, unless it is `target`.
+    """
+    options, notes = options or _DEFAULTS, Notes()
+    with opened(source, options, target=target) as blocks:
+        frame = guessed(whole(blocks(notes, False)), options, notes)
+        if frame.is_empty() and is_file(source):
+            raise NearwiseError(
+                "The file has no rows of data. Check that it was saved in full, or set "
+                f"{flag('header_rows')} to 0 if its only line is a row."
+            )
+    notes.issue(title_of(source))
+    return frame
 
 
 def read_as(
@@ -56,15 +71,22 @@ def read_as(
     options: ReadOptions | None = None,
     optional: Collection[str] = (),
 ) -> pl.DataFrame:
-    """Just the schema's columns, under its names and types."""
-    frame = as_table(source, options)
-    columns = []
-    for name, held in locate(frame.columns, schema, optional).items():
-        fractions = schema[name] == "integer" and frame[held].dtype == pl.Float64
-        columns.append(
-            frame[held].cast(DTYPES["number" if fractions else schema[name]]).alias(name)
-        )
-    return pl.DataFrame(columns)
+    """Just the schema's columns, under its names and types, with a row for each input row.
+
+    A column that the source lacks is refused, unless it is `optional`. An "integer" column that
+    holds fractions comes back as Float64.
+    """
+    options = options or _DEFAULTS
+    row = source[0] if type(source) is list and len(source) == 1 else source
+    if type(row) is dict and not options.missing:
+        if (frame := cast_row(row, schema, optional)) is not None:
+            return frame
+    notes = Notes()
+    with opened(source, options, schema) as blocks:
+        context = Context(whole(blocks(notes, False)), Conventions(options), notes)
+        frame = cast(context, schema, optional)
+    notes.issue(title_of(source))
+    return frame
 
 
 def read_batches(
@@ -72,7 +94,20 @@ def read_batches(
     schema: Schema,
     options: ReadOptions | None = None,
     optional: Collection[str] = (),
+    typed_echo: bool = False,
 ) -> Iterator[Batch]:
-    """`read_as`, with the input's own columns."""
-    frame = as_table(source, options)
-    yield Batch(frame, read_as(frame, schema, options, optional), 0, 1.0)
+    """`read_as` in at least one batch, and in flat memory for delimited text and Parquet.
+
+    From a text file, `given` is text as it was spelled, which suits a CSV output. For an output
+    that has types, `typed_echo` spends a first pass on finding the columns of plain numbers.
+    """
+    options, notes = options or _DEFAULTS, Notes()
+    conventions, first_row = Conventions(options), 0
+    with opened(source, options, schema) as blocks:
+        types = exact_types(blocks(Notes(), True)) if typed_echo else {}
+        for block in blocks(notes, True):
+            cells = replace(block, first_row=first_row)
+            typed = cast(Context(cells, conventions, notes), schema, optional)
+            yield Batch(echoed(cells, types), typed, first_row, cells.share_done)
+            first_row += cells.frame.height
+    notes.issue(title_of(source))

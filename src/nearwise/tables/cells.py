@@ -1,0 +1,35 @@
+"""Rows that have names but not yet their final types: what every format hands over."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+Origin = Literal["text", "workbook", "typed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A table, or consecutive rows of one.
+
+    From a text file or a workbook every column is a String as it was spelled. A typed source
+    keeps its types, and `untyped` names those of its columns that came without one.
+    """
+
+    frame: pl.DataFrame
+    origin: Origin = "typed"
+    untyped: frozenset[str] = field(default_factory=frozenset)
+    lines: pl.Series | None = None  # each row's line in its file
+    separator: str = ""
+    first_row: int = 0
+    share_done: float = 1.0
+
+    def is_untyped(self, name: str) -> bool:
+        """Whether the column's type is the reader's to work out."""
+        return self.origin != "typed" or name in self.untyped
+
+    def place(self, row: int) -> str:
+        """Where a user finds a row of this block."""
+        if self.lines is None:
+            return f"row {self.first_row + row:,}"
+        return f"{'line' if self.origin == 'text' else 'sheet row'} {self.lines[row]:,}"

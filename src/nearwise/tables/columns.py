@@ -1,0 +1,217 @@
+"""Read a column of text as numbers, dates, booleans or levels.
+
+Training and prediction share this file, so that a cell means the same to both. They differ in
+who names the kind: `guessing` works it out, and `casting` takes it from the model.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from nearwise.formatting import counted, quoted
+from nearwise.tables.ambiguity import Conventions, Readings, number_readings
+from nearwise.tables.cells import Cells
+from nearwise.tables.dates import dates_in, has_times
+from nearwise.tables.formulas import unguarded
+from nearwise.tables.levels import blanked, tidy
+from nearwise.tables.markers import NUMBER_MARKERS, TEXT_MARKERS, marked
+from nearwise.tables.notes import Notes
+from nearwise.tables.numbers import has_signs
+from nearwise.tables.options import ReadOptions
+from nearwise.tables.schema import DTYPES
+
+STRAY_SHARE = 0.05
+_USUAL_MARKERS = ("NA", "NaN", "nan")  # in a column of numbers, too plain to remark on
+_BOOLEANS = {"true": True, "false": False}
+_LOOSE_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+_SAMPLE = 100
+_CLEAR_POINT = re.compile(r"(^|[^0-9])0?\.|[0-9]{4}\.|\.(?![0-9]{3}$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What the reading of any one column needs to know."""
+
+    cells: Cells
+    conventions: Conventions
+    notes: Notes
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.conventions.options
+
+
+def plain_numbers(context: Context, names: list[str]) -> dict[str, pl.Series]:
+    """The quick way, all at once: those columns in which every cell is a plain number."""
+    if context.options.missing or context.options.decimal == "comma":
+        return {}
+    frame = context.cells.frame
+    casts = {name: dtype for name in names if (dtype := _plain_type(frame[name].head(_SAMPLE)))}
+    values = frame.select(
+        column(name).cast(dtype, strict=False) for name, dtype in casts.items()
+    ).get_columns()
+    return {
+        numbers.name: without_nan(numbers)
+        for numbers in values
+        if numbers.null_count() == frame[numbers.name].null_count()
+    }
+
+
+def _plain_type(sample: pl.Series) -> pl.DataType | None:
+    cells = [cell for cell in sample.to_list() if cell is not None]
+    if cells and all(cell.lstrip("-").isdigit() for cell in cells):
+        return pl.Int64()
+    if cells and re.fullmatch(r"[0-9.eE+-]+", "".join(cells)):
+        return pl.Float64() if any(map(_CLEAR_POINT.search, cells)) else None
+    return None
+
+
+def column(name: str) -> pl.Expr:
+    """pl.col for a user's name, which polars would take as a pattern if it were * or ^x$."""
+    if name == "*" or name.startswith("^"):
+        return pl.col(f"^{pl.escape_regex(name)}$")
+    return pl.col(name)
+
+
+def without_nan(values: pl.Series) -> pl.Series:
+    """Null is the one way to be missing."""
+    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
+
+
+class TextColumn:
+    """A column of text. Work is done once for each distinct spelling, and then spread out."""
+
+    def __init__(self, given: pl.Series, context: Context) -> None:
+        self.given, self.context, self.name = given, context, given.name
+        sample = given.head(5000)
+        self.mostly_distinct = len(sample) == 5000 and sample.n_unique() > 2500
+        if self.mostly_distinct:  # nothing to gain
+            self._spellings = given
+            self.counts = given.is_not_null().cast(pl.Int64)
+        else:
+            self._spellings = given.drop_nulls().unique(maintain_order=True)
+            self.counts = given.drop_nulls().unique_counts().cast(pl.Int64)
+        self.text = tidy(self._spellings)
+        if context.cells.origin == "text":
+            self.text = unguarded(self.text)
+
+    @cached_property
+    def candidates(self) -> pl.Series:
+        """The spellings that should be values, if the column is not one of text."""
+        return blanked(self.text, marked(self.text, NUMBER_MARKERS, self.context.options))
+
+    def spread(self, values: pl.Series) -> pl.Series:
+        """From a value for each spelling to a value for each row."""
+        if self.mostly_distinct:
+            return values.alias(self.name)
+        if values.dtype == pl.String and values.equals(self._spellings):
+            return self.given
+        codes = self.given.cast(pl.Enum(self._spellings)).to_physical()
+        return values.gather(codes).alias(self.name)
+
+    def rows_with(self, spellings: pl.Series) -> int:
+        """How many rows hold the spellings that are marked true."""
+        return int(self.counts.filter(spellings).sum())
+
+    def strays(self, values: pl.Series) -> pl.Series:
+        """Which spellings gave no value, and do not say that they are missing."""
+        return self.candidates.is_not_null() & values.is_null()
+
+    def has_few_strays(self, values: pl.Series) -> bool:
+        """Whether the cells that gave no value are slips, or somebody's own word for missing."""
+        strays = self.strays(values)
+        bad, good = self.rows_with(strays), self.rows_with(values.is_not_null())
+        if bad <= max(1, STRAY_SHARE * good) and good >= 3 * bad:
+            return True
+        return self.text.filter(strays).n_unique() <= 3 and values.n_unique() > 20
+
+    @cached_property
+    def number_readings(self) -> Readings:
+        return number_readings(self.candidates)
+
+    def numbers(self, whole: bool = False) -> pl.Series:
+        """Each spelling as a number. `whole` says that a model expects integers."""
+        readings, context = self.number_readings, self.context
+        point = context.conventions.uses_point(self.text, readings, context.cells, whole)
+        values = readings.under(point, strictly=context.options.decimal is not None)
+        if context.cells.origin == "workbook":  # its own numbers have points, whatever is typed
+            values = values.fill_null(readings.first)
+        values = self._one_scale(values)
+        written = self.text.filter(values.is_not_null())
+        fractions = written.str.contains(r"[.%eEfF]" if point else "[,%eEfF]").any()
+        if fractions or (values != values.floor()).any() or (values.abs() >= 2.0**63).any():
+            return values
+        exact = self.candidates.cast(pl.Int64, strict=False)  # past 2**53, floats skip integers
+        return exact.fill_null(values.cast(pl.Int64))
+
+    def _one_scale(self, values: pl.Series) -> pl.Series:
+        """Beside 45%, 50 might be 0.5 or 50, so the rarer of the two forms is a stray."""
+        percent = self.text.str.ends_with("%") & (values != 0)
+        plain = ~self.text.str.ends_with("%") & (values != 0)
+        rarer = percent if self.rows_with(percent) < self.rows_with(plain) else plain
+        return blanked(values, rarer)
+
+    def dates(self, expected: bool = False) -> pl.Series:
+        """Each spelling as a date, or as a datetime where any has a time."""
+        readings, context = Readings(*dates_in(self.candidates, compact=expected)), self.context
+        day_first = context.conventions.has_day_first(self.text, readings, context.cells)
+        values = readings.under(day_first, strictly=readings.ambiguous.any())
+        timed = has_times(self.text.filter(values.is_not_null()))
+        return values if timed else values.cast(DTYPES["date"])
+
+    def booleans(self, expected: bool = False) -> pl.Series:
+        """Each spelling as a boolean. Where one is `expected`, yes and 1 will do."""
+        words = _LOOSE_BOOLEANS if expected else _BOOLEANS
+        lower = self.candidates.str.to_lowercase()
+        return lower.replace_strict(words, default=None, return_dtype=pl.Boolean)
+
+    def levels(self) -> pl.Series:
+        """Each spelling as text. A typed source has its own null, and needs no markers."""
+        untyped = self.context.cells.origin != "typed"
+        missing = marked(self.text, TEXT_MARKERS if untyped else frozenset(), self.context.options)
+        self._note_markers(self.text.filter(missing))
+        return blanked(self.text, missing)
+
+    def accept(self, values: pl.Series, option: str = "text_columns") -> pl.Series:
+        """The column as these values, with a note of what that makes of its cells."""
+        notes, strays = self.context.notes, self.strays(values)
+        markers = self.text.filter(self.candidates.is_null())
+        self._note_markers(markers.filter(~markers.is_in(_USUAL_MARKERS)))
+        if strays.any():
+            value, row = self.first_of(strays)
+            others = self.rows_with(strays) - 1
+            where = f"{quoted(value)} in {quoted(self.name)} on {self.context.cells.place(row)}"
+            more = f" with {counted(others, 'other cell')} there" if others else ""
+            notes.add("could not read, and so left missing, {}", option, where + more)
+        if values.dtype.is_numeric():
+            self._note_spelling(values)
+        return self.spread(values)
+
+    def first_of(self, spellings: pl.Series) -> tuple[str, int]:
+        """The first cell that holds one of the marked spellings, and its row."""
+        row = self.spread(spellings).arg_true()[0]
+        return self.given[row].strip(), row
+
+    def _note_markers(self, markers: pl.Series) -> None:
+        for marker in markers.drop_nulls().unique(maintain_order=True):
+            if marker not in self.context.options.missing:
+                self.context.notes.add("took as missing {}", "not_missing", quoted(marker))
+
+    def _note_spelling(self, values: pl.Series) -> None:
+        notes, name = self.context.notes, quoted(self.name)
+        written = self.text.filter(values.is_not_null())
+        with_point = self.number_readings.first.filter(values.is_not_null())
+        if self.context.options.decimal is None:
+            if with_point.ne_missing(values.drop_nulls().cast(pl.Float64)).any():
+                notes.add("read decimal commas in {}", "decimal", name)
+            elif written.str.contains(",", literal=True).any():
+                notes.add("read commas as marks of thousands in {}", "decimal", name)
+        if written.str.ends_with("%").any():
+            notes.add("read percentages as fractions in {}", "text_columns", name)
+        if has_signs(written):
+            notes.add("dropped the currency sign or unit in {}", "text_columns", name)

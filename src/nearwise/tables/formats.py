@@ -1,0 +1,75 @@
+"""Hand a source to the code for its format."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nearwise.errors import NearwiseError
+from nearwise.tables.arff import arff_cells
+from nearwise.tables.cells import Cells
+from nearwise.tables.decoding import opened_text
+from nearwise.tables.delimited import delimited_blocks
+from nearwise.tables.in_memory import memory_cells
+from nearwise.tables.limits import check_loadable
+from nearwise.tables.notes import Notes
+from nearwise.tables.options import ReadOptions
+from nearwise.tables.sources import format_of, is_file, local_file, title_of
+from nearwise.tables.typed_files import arrow_cells, json_cells, parquet_blocks, rds_cells
+from nearwise.tables.workbook import workbook_cells
+
+# A call starts a pass over the source: it takes the notes to add to, and whether to stream.
+Passes = Callable[[Notes, bool], Iterator[Cells]]
+
+
+@contextlib.contextmanager
+def opened(
+    source: Any, options: ReadOptions, expected: Collection[str] = (), target: str | None = None
+) -> Iterator[Passes]:
+    """The source's blocks, at least one. Any refusal in the `with` block gets the file's name."""
+    if not is_file(source):
+        cells = memory_cells(source, target)
+        yield lambda notes, streamed: iter([cells])
+        return
+    try:
+        with local_file(source, options) as path:
+            yield lambda notes, streamed: _blocks(path, options, notes, expected, streamed)
+    except NearwiseError as error:
+        raise NearwiseError(f"Cannot read {title_of(source)}. {error}") from error.__cause__
+    except OSError as error:
+        raise NearwiseError(
+            f"Cannot read {title_of(source)}: {error.strerror or error}. Check the path."
+        ) from error
+
+
+def whole(blocks: Iterator[Cells]) -> Cells:
+    """All the blocks as one."""
+    first, *rest = blocks
+    if not rest:
+        return first
+    lines = pl.concat(block.lines for block in (first, *rest) if block.lines is not None)
+    return replace(first, frame=pl.concat(block.frame for block in (first, *rest)), lines=lines)
+
+
+def _blocks(
+    path: Path, options: ReadOptions, notes: Notes, expected: Collection[str], streamed: bool
+) -> Iterator[Cells]:
+    match options.format or format_of(path):
+        case "csv":
+            yield from delimited_blocks(path, options, notes, expected, streamed)
+        case "parquet":
+            yield from parquet_blocks(path, streamed)
+        case "arrow":
+            yield arrow_cells(path)
+        case "excel":
+            yield workbook_cells(path, options, notes, expected)
+        case "rds":
+            yield rds_cells(path)
+        case name:
+            check_loadable(6 * path.stat().st_size)
+            with opened_text(path, options, notes) as text:
+                cells = arff_cells(text) if name == "arff" else json_cells(text)
+            yield cells

@@ -1,0 +1,181 @@
+"""Work out the type of each column, for a table that no model has described."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from nearwise.errors import NearwiseError
+from nearwise.formatting import listing, quoted
+from nearwise.tables.ambiguity import Conventions
+from nearwise.tables.cells import Cells
+from nearwise.tables.columns import Context, TextColumn, column, plain_numbers
+from nearwise.tables.dates import dates_in, looks_like_date
+from nearwise.tables.levels import blanked, na_is_a_level, stray_spellings
+from nearwise.tables.markers import PADDING
+from nearwise.tables.names import match_columns
+from nearwise.tables.notes import Notes
+from nearwise.tables.numbers import are_codes, looks_like_number
+from nearwise.tables.options import ReadOptions, flag
+from nearwise.tables.standard import as_text, standard, without_markers
+
+_FEW_LEVELS = 10
+_FORCING = ("text_columns", "number_columns", "date_columns")
+
+
+def guessed(cells: Cells, options: ReadOptions, notes: Notes) -> pl.DataFrame:
+    """The typed table."""
+    forced = _forced(cells.frame.columns, options)
+    if cells.origin != "typed":
+        cells = _without_empty(cells, notes)
+    context = Context(cells, Conventions(options), notes)
+    free = [name for name in cells.frame.columns if cells.is_untyped(name) and name not in forced]
+    plain = _without_codes(plain_numbers(context, free), cells.frame)
+    columns = [
+        plain[given.name] if given.name in plain else _typed(given, forced.get(given.name), context)
+        for given in cells.frame
+    ]
+    return pl.DataFrame(_with_na_missing(columns, context))
+
+
+def _forced(names: list[str], options: ReadOptions) -> dict[str, str]:
+    forced: dict[str, str] = {}
+    for option in _FORCING:
+        for name in match_columns(names, getattr(options, option), flag(option)):
+            if forced.setdefault(name, option) != option:
+                raise NearwiseError(
+                    f"Column {quoted(name)} is in both {flag(forced[name])} and {flag(option)}. "
+                    "Take it out of one."
+                )
+    return forced
+
+
+def _without_empty(cells: Cells, notes: Notes) -> Cells:
+    frame = cells.frame
+    empty = [given.name for given in frame if _is_blank(given.head(20)) and _is_blank(given)]
+    rows = pl.int_range(frame.height, eager=True)
+    # Each column clears the rows that it fills, so few cells are looked at past the first.
+    for given in frame:
+        if not rows.is_empty():
+            suspects = given if len(rows) == len(given) else given.gather(rows)
+            rows = rows.filter((suspects.str.strip_chars(PADDING) == "").fill_null(True))
+    if len(rows) == frame.height:
+        return replace(cells, frame=frame.clear())
+    notes.skipped(len(rows), "empty row")
+    if empty:
+        notes.add(f"left out the empty column{'s' * (len(empty) > 1)} {listing(empty, 2)}")
+        frame = pl.DataFrame([given for given in frame if given.name not in set(empty)])
+    if rows.is_empty() or cells.lines is None:
+        return replace(cells, frame=frame)
+    kept = ~pl.int_range(frame.height, eager=True).is_in(rows.implode())
+    return replace(cells, frame=frame.filter(kept), lines=cells.lines.filter(kept))
+
+
+def _is_blank(given: pl.Series) -> bool:
+    return not (given.str.strip_chars(PADDING) != "").any()
+
+
+def _without_codes(plain: dict[str, pl.Series], frame: pl.DataFrame) -> dict[str, pl.Series]:
+    zero_led = frame.select(
+        (column(name).str.starts_with("0") & (column(name) != "0")).any()
+        for name, values in plain.items()
+        if values.dtype.is_integer()
+    )
+    suspects = {found.name for found in zero_led if found.item()}
+    return {name: values for name, values in plain.items() if name not in suspects}
+
+
+def _typed(given: pl.Series, forced: str | None, context: Context) -> pl.Series:
+    given = without_markers(standard(given), context.options)
+    settled = {
+        "number_columns": given.dtype.is_numeric(),
+        "date_columns": given.dtype.is_temporal(),
+    }
+    if settled.get(forced or "", forced is None and given.dtype != pl.String):
+        return given
+    text = TextColumn(as_text(given), context)
+    if forced == "number_columns":
+        return text.accept(text.numbers(), forced)
+    if forced == "date_columns":
+        return text.accept(text.dates(expected=True), forced)
+    values = None if forced else _values(text)
+    return _levels(text) if values is None else text.accept(values)
+
+
+def _values(text: TextColumn) -> pl.Series | None:
+    """The spellings as numbers, dates or booleans, if that is what they are."""
+    present = text.candidates.drop_nulls()
+    sample = present.gather_every(len(present) // 40 + 1).to_list()
+    commonest = text.candidates.filter(text.counts == text.counts.max()).drop_nulls().head(1)
+    if 4 * sum(map(looks_like_number, sample)) >= len(sample) > 0:
+        return text.numbers() if _holds_numbers(text) else None
+    if not text.context.cells.is_untyped(text.name):
+        return None
+    if 4 * sum(map(looks_like_date, sample)) >= len(sample) > 0:
+        day_first, month_first = dates_in(text.candidates)
+        return text.dates() if text.has_few_strays(day_first.fill_null(month_first)) else None
+    if commonest.str.to_lowercase().is_in(["true", "false"]).any():
+        values = text.booleans()
+        return values if text.rows_with(text.strays(values)) == 0 else None
+    return None
+
+
+def _holds_numbers(text: TextColumn) -> bool:
+    values = text.number_readings.under(True, strictly=False)
+    if values.count() == 0 or are_codes(text.spread(text.candidates)):
+        return False
+    strays = text.strays(values)
+    few_levels = values.drop_nulls().n_unique() <= _FEW_LEVELS
+    if not text.context.cells.is_untyped(text.name) and (few_levels or _are_labels(text)):
+        return False
+    if few_levels and _are_levels(text, strays):
+        return False
+    if text.has_few_strays(values):
+        return True
+    if not few_levels and text.rows_with(values.is_not_null()) >= 4 * text.rows_with(strays):
+        value, row = text.first_of(strays)
+        example = f"{quoted(text.name)} ({quoted(value)} on {text.context.cells.place(row)})"
+        clause = "kept as text, for too many cells that are not numbers, {}"
+        text.context.notes.add(clause, "number_columns", example)
+    return False
+
+
+def _are_labels(text: TextColumn) -> bool:
+    """Digits that somebody chose to store as text, in a table that has other types."""
+    all_text = all(dtype == pl.String for dtype in text.context.cells.frame.dtypes)
+    return not all_text and bool(text.given.str.contains(r"^[0-9]+$").all())
+
+
+def _are_levels(text: TextColumn, strays: pl.Series) -> bool:
+    """Whether a word among few numbers is a level of its own, as in 1, 2, 3+ or None, 1, 2."""
+    own_word = text.text.is_in(["None", "none"]) & text.candidates.is_null()
+    return text.rows_with(strays) > 2 or text.rows_with(own_word) > 2 and not any(
+        text.text.str.contains(r"[.,]").fill_null(False)
+    )
+
+
+def _levels(text: TextColumn) -> pl.Series:
+    levels = text.levels()
+    if text.context.options.keep_case or text.mostly_distinct:
+        return text.spread(levels)
+    strays = stray_spellings(levels, text.counts)
+    for stray, common in strays.items():
+        change = f"{quoted(stray)} as {quoted(common)} in {quoted(text.name)}"
+        text.context.notes.add("read {}", "keep_case", change)
+    return text.spread(levels.replace(strays) if strays else levels)
+
+
+def _with_na_missing(columns: list[pl.Series], context: Context) -> list[pl.Series]:
+    """In text, NA is missing where it is rare or the file's numbers use it, and else a level."""
+    cells = context.cells
+    if cells.origin == "typed" or "NA" in context.options.not_missing:
+        return columns
+    holders = [c for c in columns if c.dtype == pl.String and (c == "NA").any()]
+    gaps = (cells.frame[c.name] for c in columns if c.dtype != pl.String and c.has_nulls())
+    customary = bool(holders) and any((given.str.strip_chars() == "NA").any() for given in gaps)
+    changed = {}
+    for levels in holders:
+        found = levels == "NA"
+        if (customary or found.sum() < 0.05 * len(levels)) and not na_is_a_level(levels):
+            changed[levels.name] = blanked(levels, found)
+            context.notes.add("took as missing {}", "not_missing", quoted("NA"))
+    return [changed.get(values.name, values) for values in columns]
