@@ -131,8 +131,8 @@ def _is_total(row: list[str], above: list[list[str]], earlier: pl.DataFrame) -> 
 def _reaches_sum(cell: str, column: pl.Series) -> bool:
     """`column` may be only the end of a long file, so the total may be more than its sum."""
     for decimal in ("point", "comma"):
-        total, values = numbers_in(pl.Series([cell]), decimal)[0], numbers_in(column, decimal)
-        if total is not None and values.count() and abs(total) >= 0.99 * abs(values.sum()) > 0:
+        total, above = numbers_in(pl.Series([cell]), decimal)[0], numbers_in(column, decimal).sum()
+        if total is not None and abs(total) >= 0.99 * abs(float(above)) > 0:
             return True
     return False
 

@@ -76,7 +76,9 @@ def _as_kind(values: pl.Series, kind: Kind) -> pl.Series:
     return values.cast(DTYPES[kind])
 
 
-def cast_row(row: Mapping[Any, Any], schema: Schema, optional: Collection[str]) -> Any:
+def cast_row(
+    row: Mapping[Any, Any], schema: Schema, optional: Collection[str]
+) -> pl.DataFrame | None:
     """`cast` for one row of ordinary values under exact names, at a fraction of its cost.
 
     None says that the row needs the general way.

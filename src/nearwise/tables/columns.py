@@ -53,7 +53,7 @@ def plain_numbers(context: Context, names: list[str]) -> dict[str, pl.Series]:
     frame = context.cells.frame
     casts = {name: dtype for name in names if (dtype := _plain_type(frame[name].head(_SAMPLE)))}
     values = frame.select(
-        column(name).cast(dtype, strict=False) for name, dtype in casts.items()
+        pl.col(name).cast(dtype, strict=False) for name, dtype in casts.items()
     ).get_columns()
     return {
         numbers.name: without_nan(numbers)
@@ -69,13 +69,6 @@ def _plain_type(sample: pl.Series) -> pl.DataType | None:
     if cells and re.fullmatch(r"[0-9.eE+-]+", "".join(cells)):
         return pl.Float64() if any(map(_CLEAR_POINT.search, cells)) else None
     return None
-
-
-def column(name: str) -> pl.Expr:
-    """pl.col for a user's name, which polars would take as a pattern if it were * or ^x$."""
-    if name == "*" or name.startswith("^"):
-        return pl.col(f"^{pl.escape_regex(name)}$")
-    return pl.col(name)
 
 
 def without_nan(values: pl.Series) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -45,7 +46,7 @@ def delimited_blocks(
         names = unguarded(pl.Series(header.names))
         for frame, lines in data_rows(grids, header, options, notes):
             frame.columns = header.names if names.is_duplicated().any() else names.to_list()
-            share = text.buffer.tell() / size
+            share = os.lseek(text.fileno(), 0, os.SEEK_CUR) / size
             yield Cells(frame, "text", lines=lines, separator=dialect.separator, share_done=share)
 
 

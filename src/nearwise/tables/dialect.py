@@ -13,6 +13,7 @@ from nearwise.tables.names import folded
 from nearwise.tables.numbers import looks_like_number
 from nearwise.tables.options import ReadOptions
 
+COMMENT = re.compile("#[# ]")
 _SEPARATORS = "\t;,| "  # in order of preference, where several fit equally well
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**17
@@ -67,7 +68,8 @@ def _sample(start: str) -> list[str]:
     text = io.StringIO(start[: 16 * _SAMPLE_CHARACTERS], newline="")
     lines = text.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
     lines += itertools.islice(text, max(0, 5 - len(lines)))
-    return [line for line in lines if line.strip()]
+    lines = [line for line in lines if line.strip()]
+    return list(itertools.dropwhile(COMMENT.match, lines)) or lines
 
 
 def _guess_quote(lines: list[str]) -> str:

@@ -8,7 +8,7 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import listing, quoted
 from nearwise.tables.ambiguity import Conventions
 from nearwise.tables.cells import Cells
-from nearwise.tables.columns import Context, TextColumn, column, plain_numbers
+from nearwise.tables.columns import Context, TextColumn, plain_numbers
 from nearwise.tables.dates import dates_in, looks_like_date
 from nearwise.tables.levels import blanked, na_is_a_level, stray_spellings
 from nearwise.tables.markers import PADDING
@@ -63,7 +63,8 @@ def _without_empty(cells: Cells, notes: Notes) -> Cells:
     notes.skipped(len(rows), "empty row")
     if empty:
         notes.add(f"left out the empty column{'s' * (len(empty) > 1)} {listing(empty, 2)}")
-        frame = pl.DataFrame([given for given in frame if given.name not in set(empty)])
+        gone = set(empty)
+        frame = pl.DataFrame([given for given in frame if given.name not in gone])
     if rows.is_empty() or cells.lines is None:
         return replace(cells, frame=frame)
     kept = ~pl.int_range(frame.height, eager=True).is_in(rows.implode())
@@ -76,7 +77,7 @@ def _is_blank(given: pl.Series) -> bool:
 
 def _without_codes(plain: dict[str, pl.Series], frame: pl.DataFrame) -> dict[str, pl.Series]:
     zero_led = frame.select(
-        (column(name).str.starts_with("0") & (column(name) != "0")).any()
+        (pl.col(name).str.starts_with("0") & (pl.col(name) != "0")).any()
         for name, values in plain.items()
         if values.dtype.is_integer()
     )
@@ -105,17 +106,19 @@ def _values(text: TextColumn) -> pl.Series | None:
     """The spellings as numbers, dates or booleans, if that is what they are."""
     present = text.candidates.drop_nulls()
     sample = present.gather_every(len(present) // 40 + 1).to_list()
-    commonest = text.candidates.filter(text.counts == text.counts.max()).drop_nulls().head(1)
-    if 4 * sum(map(looks_like_number, sample)) >= len(sample) > 0:
+    if not sample:
+        return None
+    if 4 * sum(map(looks_like_number, sample)) >= len(sample):
         return text.numbers() if _holds_numbers(text) else None
     if not text.context.cells.is_untyped(text.name):
         return None
-    if 4 * sum(map(looks_like_date, sample)) >= len(sample) > 0:
+    if 4 * sum(map(looks_like_date, sample)) >= len(sample):
         day_first, month_first = dates_in(text.candidates)
         return text.dates() if text.has_few_strays(day_first.fill_null(month_first)) else None
-    if commonest.str.to_lowercase().is_in(["true", "false"]).any():
+    if any(cell.lower() in ("true", "false") for cell in sample):
         values = text.booleans()
-        return values if text.rows_with(text.strays(values)) == 0 else None
+        is_level = text.rows_with(text.strays(values)) > 1  # true, false and maybe
+        return values if text.has_few_strays(values) and not is_level else None
     return None
 
 
@@ -147,10 +150,9 @@ def _are_labels(text: TextColumn) -> bool:
 
 def _are_levels(text: TextColumn, strays: pl.Series) -> bool:
     """Whether a word among few numbers is a level of its own, as in 1, 2, 3+ or None, 1, 2."""
-    own_word = text.text.is_in(["None", "none"]) & text.candidates.is_null()
-    return text.rows_with(strays) > 2 or text.rows_with(own_word) > 2 and not any(
-        text.text.str.contains(r"[.,]").fill_null(False)
-    )
+    nones = text.rows_with(text.text.is_in(["None", "none"]))
+    counting = not text.text.str.contains(r"[.,]").any()
+    return text.rows_with(strays) > 2 or (nones > 2 and counting)
 
 
 def _levels(text: TextColumn) -> pl.Series:

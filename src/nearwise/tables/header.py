@@ -11,8 +11,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from nearwise.errors import NearwiseError
-from nearwise.formatting import counted, listing, quoted
+from nearwise.formatting import counted, listing
 from nearwise.tables.dates import looks_like_date
+from nearwise.tables.dialect import COMMENT
 from nearwise.tables.levels import tidied
 from nearwise.tables.limits import check_width
 from nearwise.tables.markers import NUMBER_MARKERS
@@ -24,7 +25,7 @@ from nearwise.tables.options import ReadOptions
 Row = list[str]
 _DEEPEST_HEADER = 100  # rows
 _PROFILED_ROWS = 20
-_PLACEHOLDER = re.compile(r"([a-z]|var|col|column|field|unnamed:)[ _]?\d*", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"([a-z]|var|col|column|field|unnamed:)[ _]?\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,6 @@ class Header:
     rows: list[Row]  # as they stand in the file, to know them where they repeat
     data_start: int
     least_width: int  # a row may end before columns that have no name
-
-    @property
-    def unnamed(self) -> list[str]:
-        """The columns past the last name, which a stray separator makes."""
-        return self.names[self.least_width :]
 
 
 def find_header(
@@ -54,9 +50,10 @@ def find_header(
     if above := sum(map(any, rows[:start])):
         notes.add(f"skipped {counted(above, 'line')} above the table", "skip")
     labels = [body.aligned(row) for row in rows[start : start + count]]
-    if options.header_rows is None and count != 1:
-        found = f"took {count} rows as the header" if count else "found no header, so named the "
-        notes.add(found + ("" if count else "columns column_1 and on"), "header_rows")
+    if options.header_rows is None and count == 0:
+        notes.add("found no header, so named the columns column_1 and on", "header_rows")
+    elif options.header_rows is None and count > 1:
+        notes.add(f"took {count} rows as the header", "header_rows")
     given = [tidied(name) or "" for name in _merged(labels)] if labels else [""] * body.width
     least = max((place for place, name in enumerate(given, 1) if name), default=body.least_width)
     given += [""] * (body.width - len(given))
@@ -85,7 +82,7 @@ class _Body:
 
     def __init__(self, rows: list[Row]) -> None:
         filled = [row for row in rows if any(row)]
-        wide = [row for row in filled if _filled(row) > 1]
+        wide = [row for row in filled if _filled(row) > 1 and not COMMENT.match(row[0])]
         filled = wide if len(wide) > 1 else filled
         self.width = Counter(len(row) for row in filled).most_common(1)[0][0]
         check_width(self.width)
@@ -160,7 +157,8 @@ def _locate(
         start = _group_row_or(_first_table_row(rows, body), rows, body, options)
     if options.header_rows is not None:
         return start, options.header_rows
-    if named is None and not (body.is_labels if generated else _header_test(body))(rows[start]):
+    first = rows[start]
+    if named is None and not (body.is_labels(first) if generated else _is_header(first, body)):
         return start, 0
     return start, 2 if _is_second_header(rows[start : start + 3], body) else 1
 
@@ -182,6 +180,8 @@ def _first_table_row(rows: list[Row], body: _Body) -> int:
             continue
         gap = not any(rows[index - 1])
         labels = body.is_labels(row) if body.sorts else len(rows[start]) != body.width
+        if not labels and _filled(row) <= 2:
+            continue
         return index if labels and all(_is_aside(one, row, gap, body) for one in above) else start
     return start
 
@@ -201,16 +201,13 @@ def _group_row_or(start: int, rows: list[Row], body: _Body, options: ReadOptions
     return start - 1 if _filled(rows[start - 1]) > 1 and (needed or options.header_rows) else start
 
 
-def _header_test(body: _Body):
-    def is_header(row: Row) -> bool:
-        words, values = body.words_and_values(row)
-        if words:
-            return words >= values or len(set(row)) >= _filled(row)
-        if values:
-            return _is_scale(row, body)
-        return 2 * body.recurrences(row) <= _filled(row)
-
-    return is_header
+def _is_header(row: Row, body: _Body) -> bool:
+    words, values = body.words_and_values(row)
+    if words:
+        return words >= values or len(set(row)) >= _filled(row)
+    if values:
+        return _is_scale(row, body)
+    return 2 * body.recurrences(row) <= _filled(row)
 
 
 def _is_scale(row: Row, body: _Body) -> bool:
@@ -238,31 +235,41 @@ def _rises(values: list[float]) -> bool:
 
 
 def _is_second_header(rows: list[Row], body: _Body) -> bool:
-    """Whether the second of three rows holds names or units, and not a row with stray cells."""
-    if len(rows) < 3:
+    """Whether the second of three rows holds names or units, and not data with stray cells."""
+    if len(rows) < 3 or body.width == 1:
         return False
     first, second, third = rows
     if second == first or not body.is_labels(second) or body.is_labels(third):
         return False
-    words = body.words_and_values(second)[0]
-    plain = words == 1 and _name_quality(first)[0] == len(first) == _filled(second)
-    convincing = 2 * words > len(body.sorts) or _filled(second) < body.usual_filled
-    if body.recurrences(second) or not convincing or len(body.sorts) == body.width == 1:
+    if body.recurrences(second):
         return False
-    return not plain or all(map(_PLACEHOLDER.fullmatch, first)) and len(first[0]) > 1
+    words = body.words_and_values(second)[0]
+    if words == 1:  # as likely a stray, unless there is another sign
+        alone = _filled(second) == 1 < body.usual_filled
+        return alone or _is_placeholders(first) or _filled(first) < len(first) - 1
+    return 2 * words > len(body.sorts) or _filled(second) < body.usual_filled
 
 
-def _name_quality(row: Row) -> tuple[int, bool]:
-    real = 2 * sum(bool(_PLACEHOLDER.fullmatch(cell)) for cell in row) <= len(row)
-    return len(set(row) - {""}), real
+def _distinct(row: Row) -> int:
+    return len(set(row) - {""})
+
+
+def _is_placeholders(row: Row) -> bool:
+    return 2 * sum(bool(_PLACEHOLDER.fullmatch(cell)) for cell in row) > len(row)
 
 
 def _merged(labels: list[Row]) -> Row:
     """One name a column: the row that names them best, or else all rows joined."""
-    numbered = [row for row in labels if all(re.fullmatch(r"(\D{1,6}\d+)?", c) for c in row[:-1])]
-    best = max(labels, key=lambda row: (_name_quality(row)[0], row not in numbered))
-    if len(labels) == 1 or _name_quality(best)[0] == _filled(best) >= max(map(_filled, labels)) - 1:
+    best = max(labels, key=lambda row: (_distinct(row), not _is_placeholders(row)))
+    if len(labels) == 1 or _distinct(best) == _filled(best) >= max(map(_filled, labels)) - 1:
         return best
-    groups = [list(itertools.accumulate(row, lambda left, cell: cell or left)) for row in labels]
-    columns = itertools.zip_longest(*groups[:-1], labels[-1], fillvalue="")
+    columns = itertools.zip_longest(*map(_spanned, labels[:-1]), labels[-1], fillvalue="")
     return [" ".join(filter(None, parts)) for parts in columns]
+
+
+def _spanned(groups: Row) -> Row:
+    """A merged cell is saved as its text and then blanks."""
+    spanned: Row = []
+    for cell in groups:
+        spanned.append(cell or (spanned[-1] if spanned else ""))
+    return spanned

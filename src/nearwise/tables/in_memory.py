@@ -32,12 +32,12 @@ Column = tuple[pl.Series, bool]
 
 
 def memory_cells(table: Any, target: str | None = None) -> Cells:
-    """The table with its own types. The labels in `target` keep theirs even in a pandas category."""
+    """The table with its own types. The labels of `target` keep theirs in a pandas category."""
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
         check_width(table.width)
-        if "" not in table.columns and pl.Object not in table.dtypes:
+        if unique_names(table.columns) == table.columns and pl.Object not in table.dtypes:
             return Cells(table)
         return _of_columns(table.columns, table.get_columns())
     pandas = sys.modules.get("pandas")  # whoever has such a table has imported it
@@ -65,7 +65,7 @@ def row_cells(rows: Sequence[Mapping[Any, Any]]) -> Cells:
 
 def _checked_rows(table: Any) -> list[Mapping[Any, Any]]:
     listed = isinstance(table, Iterable) and not isinstance(table, bytes)
-    rows = list(table) if listed else [None]
+    rows: list[Any] = list(table) if listed else [None]
     if not all(isinstance(row, Mapping) for row in rows):
         raise NearwiseError(
             f"This {type(table).__name__} is not a table. Give a path, a URL, a polars, pandas or "

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from nearwise.errors import NearwiseError, suggestion
 from nearwise.formatting import listing, quoted
 
+_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)  # polars takes such a name for many columns
+
 
 def folded(name: object) -> str:
     """A name without its case and padding."""
@@ -15,6 +17,7 @@ def folded(name: object) -> str:
 def unique_names(names: Iterable[object]) -> list[str]:
     """Names as text: a blank one becomes column_3 by its place, and a second x becomes x_2."""
     given = ["" if name is None else str(name) for name in names]
+    given = [f"{name}_" if _PATTERN.fullmatch(name) else name for name in given]
     taken = set(given)
     copies: dict[str, int] = {}
     unique = []

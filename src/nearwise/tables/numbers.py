@@ -80,4 +80,6 @@ def are_codes(cells: pl.Series) -> bool:
     usual = widths.mode().max()
     fixed_width = (widths == usual).sum() >= 0.9 * len(widths)
     one_stray = zeros == 1 and not (fixed_width and (widths >= 4).any())
-    return zeros > 0.1 * len(widths) or (not one_stray and (fixed_width or zeros > len(widths) / 50))
+    return zeros > 0.1 * len(widths) or (
+        not one_stray and (fixed_width or zeros > len(widths) / 50)
+    )

@@ -78,9 +78,9 @@ def read_as(
     """
     options = options or _DEFAULTS
     row = source[0] if type(source) is list and len(source) == 1 else source
-    if type(row) is dict and not options.missing:
-        if (frame := cast_row(row, schema, optional)) is not None:
-            return frame
+    lean = type(row) is dict and not options.missing
+    if lean and (frame := cast_row(row, schema, optional)) is not None:
+        return frame
     notes = Notes()
     with opened(source, options, schema) as blocks:
         context = Context(whole(blocks(notes, False)), Conventions(options), notes)

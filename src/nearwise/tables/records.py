@@ -33,7 +33,8 @@ class Record(NamedTuple):
 def next_block(text: TextIO, size: int | None = None) -> str:
     """Whole lines, and if it can be helped not ending inside a quoted cell."""
     block = text.read(size or BLOCK_CHARACTERS) + _next_line(text)
-    rest, quotes = [], block.count('"') if '"' in block else 0
+    rest: list[str] = []
+    quotes = block.count('"') if '"' in block else 0
     while quotes % 2 and len(rest) < 100:
         rest.append(_next_line(text))
         quotes += rest[-1].count('"')
@@ -80,7 +81,9 @@ class Splitter:
 
     def _check_closed(self, lines: list[str]) -> None:
         """Two stray quotes must not swallow the rows between them as one cell."""
-        list(self._dialect.split((re.sub(r'" +', '"', line) for line in lines), strict=True))
+        if self._dialect.separator != " ":
+            lines = [re.sub(r'" +', '"', line) for line in lines]  # padding is no fault
+        list(self._dialect.split(lines, strict=True))
 
     def grids(self, width: int) -> Iterator[pl.DataFrame]:
         """The rest of the text."""
@@ -124,8 +127,8 @@ class Splitter:
 
     def _numbered(self, grid: pl.DataFrame, block: str) -> pl.DataFrame:
         lines = pl.int_range(self._line, self._line + grid.height)
-        count = block.count("\n") if '"' in block else grid.height
-        if count > grid.height - (not block.endswith("\n")) and '"' in block:
+        count = block.count("\n") + (not block.endswith("\n")) if '"' in block else grid.height
+        if count > grid.height:
             breaks = _count_in_cells("\n").cast(pl.Int64)
             lines += breaks.cum_sum() - breaks
         self._line += count

@@ -51,7 +51,7 @@ def _refusing(name: str) -> Iterator[None]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise NearwiseError(
-            f"The file is not {name}, or is cut short or damaged ({reason}). Fetch or save it again."
+            f"The file is not {name}, or is cut short or damaged ({reason}). Save it again."
         ) from error
 
 

@@ -104,5 +104,5 @@ def _is_excel_number(value: object) -> bool:
 
 
 def _is_excel_date(value: object) -> bool:
-    zoned = getattr(value, "tzinfo", None) is not None
+    zoned = isinstance(value, datetime.datetime) and value.tzinfo is not None
     return isinstance(value, datetime.date) and value.year > 1900 and not zoned
