@@ -4,6 +4,10 @@ from .checks import audit as audit
 from .checks.description import describe as describe
 from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
+from .estimators import KNNClassifier as KNNClassifier
+from .estimators import KNNClassifierCV as KNNClassifierCV
+from .estimators import KNNRegressor as KNNRegressor
+from .estimators import KNNRegressorCV as KNNRegressorCV
 from .features import FittedRecipe as FittedRecipe
 from .features import Recipe as Recipe
 from .features import boxcox as boxcox

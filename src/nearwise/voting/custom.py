@@ -29,8 +29,8 @@ def custom_weights(weigher: Weigher, neighbors: Neighbors, seats: Floats, k: int
 
     ties = tie_of_entry[entry_of_place]
     places = np.bincount(ties, minlength=len(points))
-    shared: Floats = np.bincount(ties, weights.ravel(), len(points)) / np.maximum(places, 1)
-    return shared[tie_of_entry]
+    shared = np.bincount(ties, weights.ravel(), len(points)) / np.maximum(places, 1)
+    return np.asarray(shared[tie_of_entry], np.float64)
 
 
 def _checked_weights(weigher: Weigher, distances: Floats) -> Floats:

@@ -1,0 +1,156 @@
+"""Arrays as a problem for the resampling loop, and `cv` as its resamples."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn import model_selection
+
+from nearwise.arrays import Floats, Ints
+from nearwise.errors import NearwiseError, check_count
+from nearwise.features import FittedRecipe, Recipe, plan_columns
+from nearwise.formatting import counted, quoted
+from nearwise.tuning import (
+    CV,
+    Bootstrap,
+    LeaveOneOut,
+    Outcome,
+    Predictions,
+    Problem,
+    Resamples,
+    draw_resamples,
+)
+from nearwise.tuning.partition import Partition, quantile_strata
+from nearwise.tuning.predictions import Scores
+from nearwise.voting import Balance, Voters
+
+_DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class GivenSpace:
+    """Coordinates that no resample changes."""
+
+    recipe: FittedRecipe
+    points: Floats
+
+    def coordinates(self, rows: Ints) -> Floats:
+        return self.points[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayProblem(Problem):
+    """Its voters are given, and its frame only names the columns: `GivenSpace` has the values."""
+
+    given: Voters = field(kw_only=True)
+
+    @property
+    def voters(self) -> Voters:
+        return self.given
+
+
+def pose_arrays(
+    points: NDArray[Any],
+    voters: Voters,
+    outcome: Outcome,
+    balance: Balance,
+    scorer: Callable[[Predictions], Scores],
+) -> tuple[Problem, GivenSpace]:
+    frame = pl.from_numpy(np.repeat([[0.5], [1.5]], points.shape[1], axis=1), orient="row")
+    plan = plan_columns(frame, Recipe(scale=None, keep="*"))
+    prepared = plan.prepare(frame)
+    problem = ArrayProblem(
+        frame,
+        plan,
+        prepared,
+        outcome,
+        balance,
+        id=None,
+        group=None,
+        time=None,
+        rows=np.arange(len(points)),
+        actual=voters.outcomes,
+        partition=Partition(np.zeros(len(points), np.int64)),
+        scorer=scorer,
+        given=Voters(voters.outcomes, voters.n_classes, voters.weights, voters.seats),
+    )
+    return problem, GivenSpace(prepared.fit(), np.ascontiguousarray(points, np.float64))
+
+
+def resamples_for(
+    cv: Any, X: NDArray[Any], y: NDArray[Any], groups: Any, kept: Ints, classes: bool
+) -> Resamples:
+    """Drawn over all rows, as GridSearchCV would, then narrowed to the `kept` ones."""
+    if len(X) < 2:
+        raise NearwiseError("Choosing k needs at least 2 rows, and X has 1 sample. Add rows.")
+    scheme = _scheme(cv, classes, groups is not None)
+    column = y.reshape(len(y), -1)[:, 0]
+    if classes:
+        strata = np.unique(column, return_inverse=True)[1]
+    else:
+        strata = quantile_strata(column.astype(np.float64))
+    if groups is not None:
+        partition = Partition(strata, _group_codes(groups, len(X)), grouped=True)
+    elif isinstance(cv, CV | Bootstrap | LeaveOneOut):  # these keep copies of a row together
+        table = np.column_stack([X, strata if classes else y]).astype(np.float64)
+        partition = Partition.of(pl.from_numpy(table, orient="row"), strata, None, None)
+    else:
+        partition = Partition(strata)
+    resamples = draw_resamples(
+        scheme, partition, strata if classes else y, np.random.default_rng(0)
+    )
+    return resamples if len(kept) == len(X) else _narrowed(resamples, kept)
+
+
+def _scheme(cv: Any, classes: bool, grouped: bool) -> Any:
+    if cv is None or isinstance(cv, Integral):
+        folds = _DEFAULT_FOLDS if cv is None else check_count("cv", cv, least=2)
+        name = "Stratified" * classes + "Group" * grouped + "KFold"
+        return getattr(model_selection, name)(folds)
+    if isinstance(cv, model_selection.LeaveOneOut):  # the same folds, without listing n x n rows
+        return LeaveOneOut()
+    is_listed = isinstance(cv, Iterable) and not isinstance(cv, str)
+    if is_listed or hasattr(cv, "get_n_splits") or isinstance(cv, CV | Bootstrap | LeaveOneOut):
+        return cv
+    raise NearwiseError(
+        "cv must be a number of folds, a scikit-learn splitter, a list of (train, test) rows, "
+        f"or nearwise's CV(), Bootstrap() or LeaveOneOut(), not {quoted(cv)}."
+    )
+
+
+def _group_codes(groups: Any, n_rows: int) -> Ints:
+    values = np.asarray(groups)
+    if values.shape != (n_rows,):
+        raise NearwiseError(
+            f"groups has shape {values.shape}, and X has {counted(n_rows, 'row')}. "
+            "Give one group for each row."
+        )
+    try:
+        if (values == values).all():
+            return np.unique(values, return_inverse=True)[1]
+    except TypeError:  # None among text cannot be sorted
+        pass
+    raise NearwiseError("groups has missing or mixed values. Give each row a label of one type.")
+
+
+def _narrowed(resamples: Resamples, kept: Ints) -> Resamples:
+    positions = np.full(resamples.n_rows, -1)
+    positions[kept] = np.arange(len(kept))
+
+    def narrow(rows: Ints) -> Ints:
+        return positions[rows][positions[rows] >= 0]
+
+    numbers = [n for n, rows in enumerate(resamples.held_out) if len(narrow(rows))]
+    held_out = [narrow(resamples.held_out[n]) for n in numbers]
+    fitted = None if resamples.fitted is None else [narrow(resamples.fitted[n]) for n in numbers]
+    narrowed = Resamples(resamples.description, len(kept), held_out, fitted)
+    if not numbers or not narrowed.fewest_fitted:
+        raise NearwiseError(
+            "With the rows of weight 0 left out, a fold has no row to fit on or none to score. "
+            "Shuffle the folds, or give more rows, of every class, a weight."
+        )
+    return narrowed

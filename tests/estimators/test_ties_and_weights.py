@@ -1,0 +1,83 @@
+"""Where the estimators go beyond scikit-learn's, against brute force."""
+
+import numpy as np
+import plain_knn
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.class_weight import compute_sample_weight
+
+from nearwise import KNNClassifier, KNNRegressor, NearwiseError, NearwiseWarning
+
+rng = np.random.default_rng(1)
+X, QUERIES = rng.integers(6, size=(90, 2)) * 1.0, rng.integers(12, size=(50, 2)) / 2
+CODES, NUMBERS = rng.choice(3, 90, p=[0.2, 0.5, 0.3]), rng.normal(size=90)
+
+
+def distances(queries):
+    """By query and row. With no queries, each row is barred from its own vote."""
+    if queries is None:
+        return distances(X) + np.diag(np.full(len(X), np.inf))
+    return np.array([plain_knn.distances_to(X, query) for query in queries])
+
+
+@pytest.mark.parametrize("queries", [QUERIES, None], ids=["new", "own"])
+@pytest.mark.parametrize("weights", ["uniform", "distance", "triangular"])
+@pytest.mark.parametrize("sample_weight", [None, rng.uniform(1, 1000, 90)], ids=["", "weighted"])
+def test_tied_rows_all_vote_and_importances_leave_k_alone(queries, weights, sample_weight):
+    say, apart = 1.0 if sample_weight is None else sample_weight, distances(queries)
+    with np.errstate(divide="ignore"):
+        votes = [plain_knn.classify(row, CODES, 3, 4, weights, say) for row in apart]
+        means = [plain_knn.average(row, NUMBERS, 4, weights, say) for row in apart]
+    classifier = KNNClassifier(4, weights=weights).fit(X, CODES, sample_weight)
+    shares = classifier.predict_proba(queries)
+    assert_allclose(shares, [share for _, share in votes], atol=1e-12)
+    assert_array_equal(classifier.predict(queries), [winner for winner, _ in votes])
+    assert_array_equal(shares.argmax(axis=1), classifier.predict(queries))
+    regressor = KNNRegressor(4, weights=weights).fit(X, NUMBERS, sample_weight)
+    assert_allclose(regressor.predict(queries), means, atol=1e-12)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance", "optimal", lambda d: 1 / (1 + d)])
+@pytest.mark.parametrize("k", [3, 100])
+def test_whole_weights_are_repeated_rows(weights, k):
+    counts = np.random.default_rng(2).integers(5, size=90)
+    weighted, repeated = (KNNClassifier(k, weights=weights, class_weight="balanced") for _ in "ab")
+    weighted.fit(X, CODES, counts)
+    repeated.fit(X.repeat(counts, axis=0), CODES.repeat(counts))
+    assert_allclose(weighted.predict_proba(QUERIES), repeated.predict_proba(QUERIES))
+    assert_array_equal(weighted.predict(QUERIES), repeated.predict(QUERIES))
+
+
+def test_rows_of_weight_zero_are_no_neighbors_but_keep_their_numbers():
+    kept = np.arange(90) % 3 > 0
+    model = KNNRegressor(4).fit(X, NUMBERS, kept)
+    apart = np.where(kept, distances(None), np.inf)
+    assert_array_equal(model.kneighbors()[1], apart.argsort(axis=1, kind="stable")[:, :4])
+    assert_allclose(model.predict(None), [plain_knn.average(row, NUMBERS, 4) for row in apart])
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 3.0}, {0: 3, 1: 1, 2: 2, 7: 1}])
+def test_class_weights_scale_the_vote(class_weight):
+    say = compute_sample_weight(class_weight, CODES)
+    expected = [plain_knn.classify(row, CODES, 3, 5, row_weights=say)[1] for row in distances(X)]
+    model = KNNClassifier(class_weight=class_weight)
+    assert_allclose(model.fit(X, CODES).predict_proba(X), expected)
+    model.set_params(class_weight=[None, class_weight]).fit(X, np.column_stack([CODES, CODES]))
+    assert_allclose(model.predict_proba(X)[1], expected)
+
+
+def test_counts_that_make_k_pointless_warn():
+    with pytest.warns(NearwiseWarning, match="divide them by their mean"):
+        model = KNNRegressor().fit(X, NUMBERS, np.full(90, 1e308))
+    assert_allclose(model.predict(QUERIES), KNNRegressor(1).fit(X, NUMBERS).predict(QUERIES))
+
+
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
+def test_unusable_sample_weights_are_refused_by_row(bad):
+    with pytest.raises(NearwiseError, match="in row 89"):
+        KNNRegressor().fit(X, NUMBERS, [1] * 89 + [bad])
+
+
+def test_the_examples_in_the_docs():
+    assert KNNRegressor(1).fit([[-1], [1]], [10, 20]).predict([[0]]) == [15]
+    assert KNNClassifier(2).fit([[-2], [1]], ["a", "b"]).predict([[0]]) == ["b"]
