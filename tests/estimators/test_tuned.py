@@ -162,6 +162,7 @@ def test_the_default_range_widens_while_larger_values_win():
         ({"cv": selection.KFold()}, {"groups": GROUPS}, "a group on both sides"),
         ({}, {"groups": [1, 2]}, "one group for each row"),
         ({}, {"groups": [None] + ["a"] * 119}, "missing or mixed"),
+        ({"scoring": "roc_auc", "n_neighbors": 3}, {"y": np.ones(120)}, "'roc_auc' is undefined"),
         ({}, {"y": NUMBERS > 0}, "MultiOutputClassifier"),
     ],
 )

@@ -15,6 +15,7 @@ from nearwise.estimators.rulers import Ruler
 from nearwise.estimators.scorers import Scorer
 from nearwise.estimators.weighting import RowWeights
 from nearwise.features import Target
+from nearwise.formatting import quoted
 from nearwise.runtime.progress import Advance
 from nearwise.scoring import SCORES, choose_positive
 from nearwise.tuning import Grid, Metric, Outcome, Tuning, run_here, tune
@@ -69,6 +70,11 @@ class _Tuned(Estimator):
         return tuple(sorted(ks))
 
     def _record(self, tuning: Tuning, by_split: Floats | None, n_splits: int) -> None:
+        if np.isnan(tuning.means[tuning.score]).all():
+            raise NearwiseError(
+                f"The score {quoted(tuning.score)} is undefined at every k, as it is where y does "
+                "not vary. Check y, or choose another scoring."
+            )
         self.best_index_, self.n_splits_ = tuning.chosen, n_splits
         self.n_neighbors_ = tuning.setting.k
         self.best_params_ = {"n_neighbors": self.n_neighbors_}
