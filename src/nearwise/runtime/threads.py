@@ -3,12 +3,13 @@
 numba's own `parallel=True` can abort under concurrent callers or after a fork; this cannot.
 """
 
+import contextlib
 import contextvars
 import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -43,6 +44,16 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """For a share of work that something else has spread: what it starts stays on its thread."""
+    token = _job_stopped.set(_job_stopped.get() or threading.Event())
+    try:
+        yield
+    finally:
+        _job_stopped.reset(token)
 
 
 def spread(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:

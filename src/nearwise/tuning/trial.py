@@ -1,6 +1,6 @@
 """One resample: learn its coordinates, find its held-out rows' neighbors, and vote."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,8 +53,16 @@ class Trials:
     sampled_trials: int
 
     def __call__(self, number: int) -> TrialResult:
+        return self.result(number, self._predictions(*self.resamples[number]))
+
+    def votes(self, number: int, part: slice) -> Predictions:
+        """For some of a trial's held-out rows, so that several machines can share one trial."""
         fitted, held_out = self.resamples[number]
-        blocks = self._predictions(fitted, held_out)
+        return join_votes(list(self._predictions(fitted, held_out[part])))
+
+    def result(self, number: int, blocks: Iterable[Predictions]) -> TrialResult:
+        """From blocks of votes in the grid's order, each for all of the trial's held-out rows."""
+        held_out = self.resamples.held_out[number]
         if self.pooled:
             return TrialResult(None, join_votes(list(blocks)))
         scores, kept = [], []
