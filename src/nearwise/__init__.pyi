@@ -1,3 +1,4 @@
+from . import cluster as cluster
 from . import plot as plot
 from .checks import Audit as Audit
 from .checks import audit as audit

@@ -1,0 +1,100 @@
+"""Reaching a scheduler, and checking that its workers can do the job."""
+
+import contextlib
+import pkgutil
+import time
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import nearwise
+from nearwise.errors import NearwiseError, import_extra
+from nearwise.formatting import printable, quoted
+
+SECONDS_TO_CONNECT = 5.0
+SECONDS_FOR_A_WORKER = 10.0
+
+
+def dask_module(name: str) -> ModuleType:
+    return import_extra(name, "dask", "Working on a cluster")
+
+
+@contextlib.contextmanager
+def connected(client: Any) -> Iterator[Any]:
+    """A client with workers, from a client or an address. Only one opened here is closed."""
+    distributed = dask_module("distributed")
+    with contextlib.ExitStack() as stack:
+        if isinstance(client, str) and client.strip():
+            client = stack.enter_context(_opened(client))
+        if not isinstance(client, distributed.Client):
+            raise NearwiseError(
+                "Name the cluster by a dask.distributed.Client or by its scheduler's address, "
+                f"such as tcp://127.0.0.1:8786, not {quoted(client)}."
+            )
+        if client.status != "running":
+            raise NearwiseError("The Dask client is closed. Connect a new one.")
+        with staying_in_touch():
+            await_workers(client, SECONDS_FOR_A_WORKER)
+            _check_versions(client)
+        yield client
+
+
+def _opened(address: str) -> Any:
+    try:
+        client = dask_module("distributed").Client
+        return client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise NearwiseError(
+            f"Cannot reach a Dask scheduler at {quoted(address)} ({printable(error, 120)}). "
+            "Check the address, which looks like tcp://HOST:8786, or start one: dask scheduler"
+        ) from None
+
+
+@contextlib.contextmanager
+def staying_in_touch() -> Iterator[None]:
+    """Dask's ways of saying that the scheduler has gone, as one refusal."""
+    from concurrent.futures import CancelledError
+
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise NearwiseError(
+            "The connection to the Dask scheduler was lost, or the job was cancelled there. "
+            "Check the scheduler, and run again."
+        ) from error
+
+
+def await_workers(client: Any, seconds: float) -> dict[str, int]:
+    """The threads of each worker, by its address, as soon as there is one."""
+    deadline = time.monotonic() + seconds
+    while not (threads := client.nthreads()):
+        if time.monotonic() > deadline:
+            address = client.scheduler.address
+            raise NearwiseError(
+                f"The Dask scheduler at {address} has had no workers for {seconds:g} seconds. "
+                f"Start one with: dask worker {address}"
+            )
+        time.sleep(0.1)
+    return dict(threads)
+
+
+def _check_versions(client: Any) -> None:
+    """By a function of the standard library, which a machine without nearwise can run too."""
+    question = (pkgutil.resolve_name, "nearwise:__version__")
+    answers = client.run(*question, on_error="return")
+    versions = {f"The worker at {address}": answer for address, answer in answers.items()}
+    try:
+        versions["The scheduler"] = client.run_on_scheduler(*question)
+    except ImportError as error:
+        versions["The scheduler"] = error
+    for machine, version in versions.items():
+        # Any other error is a worker on its way out.
+        if isinstance(version, str | ImportError) and version != nearwise.__version__:
+            has = f"nearwise {printable(version)}" if isinstance(version, str) else "no nearwise"
+            raise NearwiseError(
+                f"{machine} has {has}, and this machine has nearwise {nearwise.__version__}. "
+                "Install the same version on every machine, and restart Dask there."
+            )
