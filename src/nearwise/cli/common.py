@@ -53,6 +53,12 @@ Threads = Annotated[
 ]
 
 
+Scheduler = Annotated[
+    str | None,
+    option("Work on the Dask cluster at this address, such as tcp://HOST:8786.", metavar="ADDRESS"),
+]
+
+
 def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
     """Before any work: each output can be written, and would destroy no input or other output."""
     taken = [Path(name).expanduser().resolve() for name in inputs if name]

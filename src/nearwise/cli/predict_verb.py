@@ -3,8 +3,18 @@
 from typing import Annotated
 
 import nearwise as nw
-from nearwise.cli.common import Data, Json, ModelFile, Reading, Threads, check_outputs, option
+from nearwise.cli.common import (
+    Data,
+    Json,
+    ModelFile,
+    Reading,
+    Scheduler,
+    Threads,
+    check_outputs,
+    option,
+)
 from nearwise.cli.terminal import say, show_json
+from nearwise.errors import NearwiseError
 from nearwise.formatting import counted
 
 
@@ -15,7 +25,9 @@ def predict(
     out: Annotated[
         str | None,
         option(
-            "A .csv, .tsv, .parquet or .xlsx file. Default: CSV on standard output.", metavar="FILE"
+            "A .csv, .tsv, .parquet or .xlsx file. Default: CSV on standard output. "
+            "With --scheduler, DATA is a folder of Parquet files, and this is a new folder.",
+            metavar="FILE",
         ),
     ] = None,
     level: Annotated[
@@ -25,6 +37,7 @@ def predict(
         ),
     ] = None,
     reading: Reading,
+    scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -32,12 +45,18 @@ def predict(
 
     Example: nearwise predict churn.nw new.csv --out predictions.csv
     """
-    check_outputs([out], [model, data])
-    loaded = nw.load(model)
-    if as_json and out is None:
-        show_json({"predictions": loaded.predict(data, level, reading=reading)})
+    if scheduler is not None:
+        if out is None:
+            raise NearwiseError("--scheduler needs --out: a new folder for the workers to write.")
+        rows = nw.cluster.predict_folder(
+            scheduler, nw.load(model), data, out, level, reading=reading
+        )
+    elif as_json and out is None:
+        show_json({"predictions": nw.load(model).predict(data, level, reading=reading)})
         return
-    rows = loaded.predict_to(data, out, level, reading=reading)
+    else:
+        check_outputs([out], [model, data])
+        rows = nw.load(model).predict_to(data, out, level, reading=reading)
     if as_json:
         show_json({"rows": rows, "out": out})
     elif out is not None:

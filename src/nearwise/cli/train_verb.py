@@ -1,9 +1,10 @@
 """nearwise train"""
 
+import functools
 from typing import Annotated
 
 import nearwise as nw
-from nearwise.cli.common import Data, Json, Reading, Threads, check_outputs, option
+from nearwise.cli.common import Data, Json, Reading, Scheduler, Threads, check_outputs, option
 from nearwise.cli.recipe_options import Recipe
 from nearwise.cli.terminal import say, show
 from nearwise.cli.tuning_options import TUNING, Balancing, Resampling
@@ -106,6 +107,7 @@ def train(
     balance: Balancing,
     reading: Reading,
     audit: Annotated[bool, option("Check for leaks.")] = True,
+    scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -114,7 +116,8 @@ def train(
     Example: nearwise train churn.csv --target Churn --out churn.nw
     """
     check_outputs([out], [data, test])
-    model = nw.train(
+    run = nw.train if scheduler is None else functools.partial(nw.cluster.train, scheduler)
+    model = run(
         data,
         target,
         id=id,
