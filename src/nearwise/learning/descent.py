@@ -30,7 +30,7 @@ class Style(NamedTuple):
     curves: bool = True
     scores: bool = False
     projection: bool = False
-    projection_stiffness: float = 50.0
+    projection_stiffness: float = 15.0
 
 
 @dataclass(eq=False)

@@ -26,11 +26,10 @@ STYLES = {
         scores=True,
     ),
     "full": Style(
-        "curves, a score, and mixtures of columns",
+        "curves, and mixtures of columns",
         200,
         3.0,
         3.0,
-        scores=True,
         projection=True,
     ),
 }
