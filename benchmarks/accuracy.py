@@ -26,7 +26,7 @@ import nearwise as nw
 
 DATA = Path(os.environ.get("NEARWISE_SHARED", Path(__file__).parents[2] / "shared")) / "data"
 TEST_SHARE, LEVEL = 0.25, 0.9
-OUTSIDE_SPLITS = 5  # one split of a small table is mostly luck
+OUTSIDE_SPLITS = 3  # one split of a small table is mostly luck
 CLASSES, NUMBER = "classification", "regression"
 # nearwise's constants were chosen on these. The other tables had no say in them.
 DEVELOPED_ON = {

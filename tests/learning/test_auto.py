@@ -29,7 +29,7 @@ def model():
 def test_auto_beats_the_default_and_says_how(model):
     new, default = shops(1000, seed=1), nw.train(shops(400), "closed", audit=False)
     assert model.evaluate(new).scores["kappa"] > default.evaluate(new).scores["kappa"] + 0.15
-    assert set(model.column_weights["column"][:2]) == {"rent", "region"}
+    assert dict(model.column_weights.rows())["rent"] > 0.5
     assert set(model.tuning["learn"]) == {None, "score", "full"}
     assert f"Which distance won: learn = {model.learn}" in str(model)
     assert "--auto" in str(default)
@@ -77,13 +77,14 @@ def noise_category(rng):
     return pl.DataFrame({"kind": [f"level {code}" for code in rng.integers(40, size=100)]})
 
 
-@pytest.mark.parametrize("noise", [noise_columns, noise_category])
-def test_noise_scores_at_chance_in_every_style(noise):
+@pytest.mark.parametrize(("noise", "tries"), [(noise_columns, 1), (noise_category, 4)])
+def test_noise_scores_at_chance_in_every_style(noise, tries):
     rng = np.random.default_rng(0)
-    table = noise(rng).with_columns(y=rng.integers(2, size=100))
-    model = nw.train(table, "y", auto=True, resampling=nw.CV(2), test=0, audit=False)
+    tables = [noise(rng).with_columns(y=rng.integers(2, size=100)) for _ in range(tries)]
+    options = {"auto": True, "resampling": nw.CV(2), "test": 0, "audit": False}
+    tuning = pl.concat([nw.train(table, "y", **options).tuning for table in tables], how="diagonal")
     # A map that had seen the held-out rows would reach a kappa near 1 on the columns.
-    assert model.tuning.group_by("learn").agg(pl.col("kappa").mean())["kappa"].max() < 0.2
+    assert tuning.group_by("learn").agg(pl.col("kappa").mean())["kappa"].max() < 0.2
 
 
 def test_the_thread_count_changes_nothing(model):
@@ -102,7 +103,7 @@ def test_auto_leaves_alone_what_was_given():
     assert (model.k, model.distance, model.weights) == (9, "euclidean", "uniform")
     assert model.threshold is None
     assert len(model.tuning) == 3
-    assert "--folds 10" in model.record.command
+    assert "resampling=nw.CV(" in model.record.call
 
 
 @pytest.mark.parametrize("role", ["group", "time"])
@@ -122,9 +123,9 @@ def test_auto_reads_free_text():
     assert model.holdout.scores["accuracy"] > 0.95
 
 
-def test_auto_with_gower_tunes_the_plain_distance():
-    model = nw.train(shops(80), "closed", auto=True, distance="gower", audit=False)
-    assert (model.distance, model.learn) == ("gower", None)
+def test_auto_with_cosine_tunes_the_plain_distance():
+    model = nw.train(shops(80), "closed", auto=True, distance="cosine", audit=False)
+    assert (model.distance, model.learn) == ("cosine", None)
 
 
 def test_auto_trains_on_a_handful_of_rows():

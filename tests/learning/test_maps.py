@@ -185,7 +185,9 @@ def test_left_out_scores_are_those_of_refitting_without_the_row():
         odds = LogisticRegression(C=1 / penalty, fit_intercept=False)
         odds.fit(terms[others], classes[others, 0])
         assert ridge.left_out[row] == pytest.approx(line.predict(terms[[row]]), abs=1e-4)
-        assert logistic.left_out[row] == pytest.approx(odds.decision_function(terms[[row]]), abs=0.1)
+        assert logistic.left_out[row] == pytest.approx(
+            odds.decision_function(terms[[row]]), abs=0.1
+        )
 
 
 @pytest.mark.parametrize("shape", [(120, 900), (900, 900)])

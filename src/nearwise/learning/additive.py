@@ -13,6 +13,7 @@ from nearwise.arrays import Floats
 from nearwise.learning.basis import LINE_SPREAD, Basis, Singles
 
 _PENALTIES = 1000 / 4.0 ** np.arange(9)
+_NEWTON_STEPS = 3
 _MOST_TERMS = 700
 _MOST_SCORES = 32
 _INTERCEPT = 10.0  # large, so that the penalty hardly touches it
@@ -95,7 +96,7 @@ def _ridge_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
 
 
 def _logistic_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
-    """One Newton step for each penalty, starting from the fit for the one before."""
+    """Each fit starts from the one before, and keeps the curvature there for all its steps."""
     coefficients = np.zeros((terms.shape[1], 1), np.float32)
     coefficients[-1] = np.log((wanted.sum() + 0.5) / ((1 - wanted).sum() + 0.5)) / _INTERCEPT
     for penalty in _PENALTIES:
@@ -103,8 +104,9 @@ def _logistic_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
         weighted = terms * np.sqrt(chances * (1 - chances) + 1e-4)
         curvature = weighted.T @ weighted + penalty * np.eye(terms.shape[1])
         inverse = np.linalg.inv(curvature).astype(np.float32)
-        pull = terms.T @ (wanted - chances) - float(penalty) * coefficients
-        coefficients = coefficients + inverse @ pull
+        for _ in range(_NEWTON_STEPS):
+            pull = terms.T @ (wanted - _chances(terms @ coefficients))
+            coefficients = coefficients + inverse @ (pull - float(penalty) * coefficients)
 
         scores = terms @ coefficients
         reach = np.einsum("ij,ij->i", terms @ inverse, terms)[:, None]

@@ -10,7 +10,9 @@ from nearwise.arrays import Ints
 from nearwise.learning.basis import Basis, Singles
 from nearwise.learning.soft_vote import loss_gradient
 
-_QUERIES, _VOTERS = 128, 1536
+_QUERIES = 128
+_FEWEST_VOTERS, _MOST_VOTERS = 384, 1536
+_BATCH_CELLS = 150_000  # a wide table gets fewer voters, so that a step takes about as long
 _LOG_RATE, _PROJECTION_RATE = 0.1, 0.02
 _WARM_UP = 5
 _FIRST_SCORE_WEIGHT = 2.0
@@ -78,8 +80,9 @@ class Descent:
         values = self.parameters.arrays()
         rates = [_PROJECTION_RATE if value.ndim == 2 else _LOG_RATE for value in values]
         means, squares = ([np.zeros_like(value) for value in values] for _ in range(2))
+        voters = min(max(_BATCH_CELLS // len(self.basis.inputs), _FEWEST_VOTERS), _MOST_VOTERS)
         for step in range(1, steps + 1):
-            batch = self._rng.choice(len(targets), min(_VOTERS, len(targets)), replace=False)
+            batch = self._rng.choice(len(targets), min(voters, len(targets)), replace=False)
             gradients = self.gradient(batch, targets, units).arrays()
             pace = min(1, step / _WARM_UP, 2 - 2 * step / (steps + 1))
             pace *= math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
