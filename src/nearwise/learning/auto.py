@@ -33,7 +33,7 @@ def using_free_text(frame: pl.DataFrame, recipe: Recipe, reserved: Collection[st
 
 def auto_resampling(rows: int) -> CV:
     """Every fold learns its own maps, and a large table needs few folds to rank them."""
-    return CV(10 if rows <= 600 else 5 if rows <= 10_000 else 3)
+    return CV(10 if rows <= 1000 else 4)
 
 
 def auto_grid(
