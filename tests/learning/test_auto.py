@@ -153,3 +153,13 @@ def test_the_command_takes_auto_and_learn(tmp_path):
     result = json.loads(CliRunner().invoke(app, ["train", str(path), *words.split()]).stdout)
     assert {row["learn"] for row in result["tuning"]} == {None, "weights"}
     assert {row["weights"] for row in result["tuning"]} == {"gaussian", "distance"}
+
+
+def test_the_text_of_a_pinot_review_gives_its_province(shared):
+    recipe = nw.Recipe(drop="taster_name")
+    options = {"learn": "score", "resampling": nw.CV(2), "audit": False}
+    model = nw.train(
+        shared / "data/course/pinot.csv", "province", recipe=recipe, auto=True, **options
+    )
+    assert model.holdout.scores["kappa"] > 0.9
+    assert model.column_weights["column"][0] == "description"

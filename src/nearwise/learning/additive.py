@@ -68,7 +68,7 @@ def _reduction(terms: Singles, wanted: Singles) -> Singles | None:
     if width <= min(rows, _MOST_TERMS):
         return None
     if rows <= _MOST_TERMS:  # the solution lies in the span of the rows, so nothing is lost
-        return np.linalg.qr(terms.T).Q
+        return np.asarray(np.linalg.qr(terms.T).Q, np.float32)
     relevance = np.square(terms.T @ (wanted - wanted.mean(axis=0))).sum(axis=1)
     kept = np.argsort(-relevance, kind="stable")[:_MOST_TERMS]
     return (np.arange(width)[:, None] == kept).astype(np.float32)
@@ -117,4 +117,5 @@ def _logistic_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
 
 
 def _chances(scores: Singles) -> Singles:
-    return 0.5 + 0.5 * np.tanh(0.5 * scores)
+    chances: Singles = 0.5 + 0.5 * np.tanh(0.5 * scores)
+    return chances

@@ -23,7 +23,9 @@ _THRESHOLD_COUNT = 5
 
 def using_free_text(frame: pl.DataFrame, recipe: Recipe, reserved: Collection[str]) -> Recipe:
     """The recipe, with the columns that it would leave out as free text made coordinates."""
-    if not (columns := draft_plan(frame, recipe, reserved).free_text):
+    if pl.String not in frame.dtypes or not (
+        columns := draft_plan(frame, recipe, reserved).free_text
+    ):
         return recipe
     chosen = recipe.text or recipe.text_dimensions != Recipe().text_dimensions
     dimensions = recipe.text_dimensions if chosen else _TEXT_DIMENSIONS

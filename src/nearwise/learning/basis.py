@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
+from nearwise.runtime.threads import chunks
 
 # Learning needs only a few digits, and float32 matrix products run twice as fast.
 Singles: TypeAlias = NDArray[np.float32]
@@ -19,6 +20,7 @@ _MOST_CURVED_RAMPS = 480
 # The spread of a straight line over a number, so that it is penalised about as much as a level.
 LINE_SPREAD = 0.3
 _TEXT_GAIN = 2.5
+_ROWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,32 +32,31 @@ class Basis:
     """
 
     inputs: Ints
-    knots: list[Floats]
+    counts: Ints  # of each input's ramps
+    knots: Floats  # each input's, end to end
     heights: Floats
     spans: Floats
 
     @classmethod
     def of(cls, coordinates: Floats, kinds: Sequence[str], curved: bool) -> "Basis":
         segments = _segment_count(len(coordinates), kinds.count("number")) if curved else 1
-        knots = [
-            _knots(values, segments if kind == "number" else 1)
-            for values, kind in zip(coordinates.T, kinds, strict=True)
-        ]
-        varying = (at for at in range(len(kinds)) if len(knots[at]) > 1)
-        inputs = sorted(varying, key=lambda at: len(knots[at]) == 2)
-        sizes = [_ramp_sizes(coordinates[:, at], kinds[at], knots[at]) for at in inputs]
-        heights, spans = np.hstack([np.empty((2, 0)), *sizes])
-        return cls(np.array(inputs, np.int64), [knots[at] for at in inputs], heights, spans)
-
-    @cached_property
-    def counts(self) -> Ints:
-        """How many ramps each input has."""
-        return np.array([len(knots) - 1 for knots in self.knots], np.int64)
+        ends = np.column_stack([coordinates.min(axis=0), coordinates.max(axis=0)])
+        knots = {
+            at: _knots(coordinates[:, at], segments)
+            if segments > 1 and kinds[at] == "number"
+            else ends[at]
+            for at in np.flatnonzero(ends[:, 0] < ends[:, 1])
+        }
+        inputs = np.array(sorted(knots, key=lambda at: len(knots[at]) == 2), np.int64)
+        counts = np.array([len(knots[at]) - 1 for at in inputs], np.int64)
+        joined = np.concatenate([np.empty(0), *(knots[at] for at in inputs)])
+        sizes = _ramp_sizes(coordinates[:, inputs], np.array(kinds)[inputs], counts, joined)
+        return cls(inputs, counts, joined, *sizes)
 
     @cached_property
     def owners(self) -> Ints:
         """Each ramp's position in `inputs`."""
-        return np.repeat(np.arange(len(self.inputs)), self.counts)
+        return _owners_and_feet(self.counts)[0]
 
     @cached_property
     def n_curved(self) -> int:
@@ -67,11 +68,11 @@ class Basis:
 
     def expand(self, coordinates: Floats) -> Singles:
         """Rows x ramps, centered."""
-        ramps = np.empty((len(coordinates), len(self.owners)), np.float32)
-        starts = np.cumsum(self.counts) - self.counts
-        for at, knots, start in zip(self.inputs, self.knots, starts, strict=True):
-            climbed = (coordinates[:, at, None] - knots[:-1]) / np.diff(knots)
-            ramps[:, start : start + len(knots) - 1] = np.clip(climbed, 0, 1, out=climbed)
+        owners, feet = _owners_and_feet(self.counts)
+        lows, lengths = self.knots[feet], np.diff(self.knots)[feet]
+        ramps = np.empty((len(coordinates), len(owners)), np.float32)
+        for some in chunks(len(ramps), _ROWS_AT_ONCE):
+            ramps[some] = np.clip((coordinates[some, self.inputs[owners]] - lows) / lengths, 0, 1)
         ramps -= ramps.mean(axis=0, dtype=np.float64).astype(np.float32)
         ramps *= self.heights.astype(np.float32)
         return ramps
@@ -85,9 +86,16 @@ class Basis:
 
     def at_knots(self, slopes: Floats) -> Floats:
         """Ramps x outputs slopes, as knots x outputs values that are 0 at each first knot."""
-        by_input = np.split(slopes * self.heights[:, None], np.cumsum(self.counts)[:-1])
-        zero = np.zeros((1, slopes.shape[1]))
-        return np.vstack([np.vstack([zero, np.cumsum(rises, axis=0)]) for rises in by_input])
+        values, rises = np.zeros((len(self.knots), slopes.shape[1])), slopes * self.heights[:, None]
+        for foot, rise in zip(_owners_and_feet(self.counts)[1], rises, strict=True):
+            values[foot + 1] = values[foot] + rise
+        return values
+
+
+def _owners_and_feet(counts: Ints) -> tuple[Ints, Ints]:
+    """For each ramp, its input and the knot that it starts from."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + owners
 
 
 def _segment_count(rows: int, numbers: int) -> int:
@@ -96,8 +104,6 @@ def _segment_count(rows: int, numbers: int) -> int:
 
 
 def _knots(values: Floats, segments: int) -> Floats:
-    if segments == 1:
-        return np.unique([values.min(), values.max()])
     ordered = np.sort(values)
     knots = _evenly_through(ordered, segments)
     if len(knots) <= 0.6 * segments:  # one value fills most rows, so spread over the others too
@@ -109,14 +115,15 @@ def _evenly_through(ordered: Floats, segments: int) -> Floats:
     return np.unique(ordered[np.linspace(0, len(ordered) - 1, segments + 1).round().astype(int)])
 
 
-def _ramp_sizes(values: Floats, kind: str, knots: Floats) -> Floats:
+def _ramp_sizes(
+    values: Floats, kinds: NDArray[np.str_], counts: Ints, knots: Floats
+) -> tuple[Floats, Floats]:
     """Heights and spans. Numbers are standardised here, whatever the recipe's scale."""
-    lengths = np.diff(knots)
-    if kind == "text":
-        return np.array([_TEXT_GAIN * lengths, lengths])
-    if kind != "number":
-        return np.ones((2, 1))
-    extent = knots[-1] - knots[0]
-    spans = lengths / extent / ((values - knots[0]) / extent).std()
-    is_line = len(knots) == 2 and ((values > knots[0]) & (values < knots[1])).any()
-    return np.array([LINE_SPREAD * spans if is_line else np.ones(len(spans)), spans])
+    owners, feet = _owners_and_feet(counts)
+    extents, is_number = np.ptp(values, axis=0), kinds == "number"
+    shares = (values - values.min(axis=0)) / extents  # from 0 to 1, so squares cannot overflow
+    units = np.where(is_number, shares.std(axis=0) * extents, 1)
+    spans = np.diff(knots)[feet] / units[owners]
+    is_line = is_number & (counts == 1) & ((shares > 0) & (shares < 1)).any(axis=0)
+    gains = np.select([is_line, kinds == "text"], [LINE_SPREAD, _TEXT_GAIN])[owners]
+    return np.where(gains > 0, gains * spans, 1), spans

@@ -73,7 +73,8 @@ class Descent:
         """Of each ramp, in its input's own curve."""
         logs = (self.parameters.zoom + self.parameters.weights)[self.basis.owners]
         logs[: self.basis.n_curved_ramps] += self.parameters.bends
-        return self._plain_slopes * np.exp(logs)
+        slopes: Singles = self._plain_slopes * np.exp(logs)
+        return slopes
 
     def run(self, targets: Singles, units: Ints | None, steps: int) -> None:
         """Adam, at a rate that warms up, holds, and falls to 0 over the second half."""

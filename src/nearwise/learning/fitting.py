@@ -64,7 +64,7 @@ def learn_map(
     values = basis.at_knots(slopes)
     starts = np.concatenate([[0], np.cumsum(basis.counts + 1)])
     own, shared = values[:, 0].copy(), values[:, 1:].copy()
-    return LearnedMap(list(sources), basis.inputs, starts, np.concatenate(basis.knots), own, shared)
+    return LearnedMap(list(sources), basis.inputs, starts, basis.knots, own, shared)
 
 
 def _learn_slopes(

@@ -34,7 +34,7 @@ class LearnedMap:
 
     @property
     def width(self) -> int:
-        return len(self.inputs) + self.shared.shape[1]
+        return len(self.inputs) + int(self.shared.shape[1])
 
     @cached_property
     def columns(self) -> list[str]:
@@ -75,7 +75,7 @@ class LearnedMap:
         return [np.array(each, np.int64) for each in positions.values()]
 
     def _mapped(self, coordinates: Floats, chosen: Ints) -> Floats:
-        rows = np.require(coordinates, np.float64, "CW")
+        rows = np.require(coordinates, np.float64, ["C", "W"])
         out = np.zeros((len(rows), len(chosen) + self.shared.shape[1]))
         curves = (self.inputs, self.starts, self.knots, self.own, self.shared)
         spread(

@@ -43,7 +43,7 @@ def loss_gradient(points: Singles, targets: Singles, units: Ints | None, queries
 
 def _distances(points: Singles, queries: int) -> Singles:
     lengths = np.einsum("ij,ij->i", points, points)
-    squares = (-2 * points[:queries]) @ points.T
+    squares: Singles = (-2 * points[:queries]) @ points.T
     squares += lengths
     squares += lengths[:queries, None] + _SOFTENING
     return np.sqrt(np.maximum(squares, _SOFTENING / 2, out=squares), out=squares)

@@ -15,15 +15,17 @@ _SHOWN_COLUMNS = 8
 
 
 def learning_sections(predictor: Predictor, tuning: pl.DataFrame, record: Record) -> list[Section]:
-    blocks = [*_comparison(tuning, record), *_column_weights(predictor)]
-    style = predictor.setting.metric.learn or "none"
-    title = "Which distance won" if "learn" in tuning.columns else "The learned distance"
-    return [Section(f"{title}: learn = {style}", blocks)] if blocks else []
+    style, weights = predictor.setting.metric.learn, list(_column_weights(predictor))
+    if "learn" in tuning.columns:
+        title = f"Which distance won: learn = {style or 'none'}"
+        return [Section(title, [_comparison(tuning, record), *weights])]
+    if style is None:
+        return []
+    meaning = f"Rows are compared on {_meaning(style)}."
+    return [Section(f"The learned distance: learn = {style}", [meaning, *weights])]
 
 
-def _comparison(tuning: pl.DataFrame, record: Record) -> Iterator[Block]:
-    if "learn" not in tuning.columns:
-        return
+def _comparison(tuning: pl.DataFrame, record: Record) -> Grid:
     score, values = SCORES[record.score], pl.col(record.score)
     best = values.max() if score.higher_is_better else values.min()
     shown = number if record.score in ("rmse", "mae") else decimal
@@ -31,17 +33,17 @@ def _comparison(tuning: pl.DataFrame, record: Record) -> Iterator[Block]:
         [style or "none", _meaning(style), shown(value)]
         for style, value in tuning.group_by("learn", maintain_order=True).agg(best).rows()
     ]
-    yield Grid(["learn", "rows are compared on", f"best {score.label}"], rows, text_columns=2)
+    return Grid(["learn", "rows are compared on", f"best {score.label}"], rows, text_columns=2)
 
 
 def _column_weights(predictor: Predictor) -> Iterator[Block]:
     if (weights := predictor.column_weights) is None:
         return
-    yield f"Learned from the target: {_meaning(predictor.setting.metric.learn)}."
+    yield "How much each column counts, as learned from the target:"
     shown, rest = weights.head(_SHOWN_COLUMNS), weights["weight"][_SHOWN_COLUMNS:]
     rows = [[printable(column, 40), percent(weight)] for column, weight in shown.rows()]
     if len(rest):
-        rows.append([f"{counted(len(rest), 'other')} (model.column_weights)", percent(rest.sum())])
+        rows.append([f"{counted(len(rest), 'other')} (model.column_weights)", percent(sum(rest))])
     yield Grid(["column", "share of the distance"], rows)
 
 
