@@ -97,8 +97,8 @@ def compare(name, here, there, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--queries", type=int, default=400_000)
+    parser.add_argument("--rows", type=int, default=30_000)
+    parser.add_argument("--queries", type=int, default=100_000)
     parser.add_argument("--workers", type=int, default=thread_count())
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()

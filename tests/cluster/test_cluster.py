@@ -309,6 +309,8 @@ def test_an_unreachable_scheduler_is_refused(customers, monkeypatch):
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
     with pytest.raises(nw.NearwiseError, match=f"Cannot reach a Dask scheduler at '{address}'"):
         nw.cluster.train(address, customers, "churn")
+    with pytest.raises(nw.NearwiseError, match=r"unknown address scheme.* looks like tcp://"):
+        nw.cluster.train(address.replace("tcp", "tpc"), customers, "churn")
     with pytest.raises(nw.NearwiseError, match="Name the cluster by"):
         nw.cluster.train(customers, customers, "churn")
 

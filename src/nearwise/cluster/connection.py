@@ -1,6 +1,7 @@
 """Reaching a scheduler, and checking that its workers can do the job."""
 
 import contextlib
+import logging
 import pkgutil
 import time
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ def connected(client: Any) -> Iterator[Any]:
     distributed = dask_module("distributed")
     with contextlib.ExitStack() as stack:
         if isinstance(client, str) and client.strip():
+            stack.enter_context(_without_logs())
             client = stack.enter_context(_opened(client))
         if not isinstance(client, distributed.Client):
             raise NearwiseError(
@@ -40,14 +42,28 @@ def connected(client: Any) -> Iterator[Any]:
 
 
 def _opened(address: str) -> Any:
+    from distributed import Client
+    from distributed.comm import get_address_host_port
+
     try:
-        client = dask_module("distributed").Client
-        return client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+        get_address_host_port(address)  # a client with a malformed address is slow to give up
+        return Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
         raise NearwiseError(
             f"Cannot reach a Dask scheduler at {quoted(address)} ({printable(error, 120)}). "
             "Check the address, which looks like tcp://HOST:8786, or start one: dask scheduler"
         ) from None
+
+
+@contextlib.contextmanager
+def _without_logs() -> Iterator[None]:
+    """A client that loses its scheduler logs a traceback, which would bury the refusal."""
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
 
 
 @contextlib.contextmanager
