@@ -5,6 +5,7 @@ to fill, or None for a new pyplot figure, and returns the axes that it drew on. 
 all plots share: panels, colors, a bound on the points drawn, and the way users' text is written.
 """
 
+from nearwise.plot.columns import distributions, importance
 from nearwise.plot.linear_groups import box, scatter
 from nearwise.plot.linear_residuals import (
     assumptions,
@@ -14,14 +15,27 @@ from nearwise.plot.linear_residuals import (
     residual_spread,
     residuals,
 )
+from nearwise.plot.neighborhoods import neighborhood
+from nearwise.plot.outcomes import confusion, predicted
+from nearwise.plot.probabilities import calibration, precision_recall, roc
+from nearwise.plot.score_curves import tuning
 
 __all__ = [
     "assumptions",
     "box",
+    "calibration",
+    "confusion",
+    "distributions",
+    "importance",
+    "neighborhood",
+    "precision_recall",
+    "predicted",
     "qq",
     "residual_histogram",
     "residual_order",
     "residual_spread",
     "residuals",
+    "roc",
     "scatter",
+    "tuning",
 ]

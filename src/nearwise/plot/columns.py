@@ -1,0 +1,133 @@
+"""Plots about single columns: how much each matters, and what its transform does."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from nearwise.arrays import Floats
+from nearwise.checks import Audit
+from nearwise.errors import NearwiseError, check_count, warn
+from nearwise.features import FittedRecipe
+from nearwise.formatting import decimal
+from nearwise.model import Model
+from nearwise.plot import canvas, subjects
+from nearwise.scoring import SCORES
+from nearwise.tables import TableLike, as_table
+
+MAX_IMPORTANT = 15
+MAX_TRANSFORMED = 6
+_BINS = 30
+
+
+def importance(
+    result: Model | Audit, top: int = MAX_IMPORTANT, *, ax: canvas.Canvas = None
+) -> Axes:
+    """The score without each column and with it alone, for the `top` that are missed most.
+
+    A column that a finding calls a leak or a proxy is always among them, and is marked.
+    """
+    audit = subjects.audit(result, "importance")
+    if audit.importance.is_empty():
+        raise NearwiseError(f"There is no importance to draw. {audit.method}")
+    flagged = {c for f in audit.findings if f.code in ("leak", "proxy") for c in f.columns}
+    is_flagged = audit.importance["column"].is_in(flagged).to_numpy()
+    places = np.sort(np.argsort(~is_flagged, kind="stable")[: check_count("top", top)])
+    table, rows = audit.importance[places], np.arange(len(places))
+    panel = canvas.axes(ax, (6.4, 2 + 0.27 * len(table)))
+    marks: dict[str, Artist] = {
+        "without it": panel.plot(table["without"], rows, "o", color=canvas.MAIN, zorder=3)[0],
+        "alone": panel.plot(table["alone"], rows, "D", color=canvas.ACCENT, ms=5, zorder=4)[0],
+    }
+    if audit.full is not None:
+        panel.hlines(rows, table["without"].to_numpy(), audit.full, color=canvas.MAIN, alpha=0.5)
+        marks["all columns"] = panel.axvline(audit.full, color="black", linewidth=1)
+    if audit.guessing is not None:
+        marks["guessing"] = panel.axvline(audit.guessing, color=canvas.GUIDE, ls="--", lw=1)
+    _name_rows(panel, table["column"], flagged)
+    canvas.legend(
+        panel,
+        list(marks.values()),
+        marks,
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=2,
+        frameon=False,
+    )
+    cut = f"; {len(table)} of {len(audit.importance):,} columns" * (len(audit.importance) > top)
+    canvas.label(panel, x=SCORES[audit.score].label + cut)
+    return panel
+
+
+def _name_rows(ax: Axes, names: Iterable[str], flagged: set[str]) -> None:
+    names = list(names)
+    canvas.name_ticks(ax, "y", names)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    for row, name in enumerate(names):
+        if name in flagged:
+            ax.axhspan(row - 0.45, row + 0.45, color=canvas.ACCENT, alpha=0.12, lw=0)
+            ax.get_yticklabels()[row].set(color=canvas.ACCENT, weight="bold")
+
+
+def distributions(
+    result: Model | FittedRecipe,
+    columns: str | Iterable[str] | None = None,
+    *,
+    data: TableLike | None = None,
+    ax: canvas.Canvas = None,
+) -> list[Axes]:
+    """A row of two histograms for each number column: before its transform, and after it.
+
+    `columns` are by default the transformed ones. `data` is by default the model's own rows.
+    """
+    if isinstance(result, Model):
+        recipe, data = result.predictor.recipe, result.predictor.rows if data is None else data
+    else:
+        recipe = subjects.expected(
+            result, FittedRecipe, "distributions", "a model or fitted recipe"
+        )
+    if data is None:
+        raise NearwiseError("A fitted recipe keeps no rows. Pass the table to draw as data.")
+    table = as_table(data)
+    pairs = {name: recipe.before_and_after(table, name) for name in _chosen(recipe, columns)}
+    panels = canvas.panels(2 * len(pairs), ax, columns=2, size=(7.2, 2.3 * len(pairs)))
+    for (name, pair), before, after in zip(pairs.items(), panels[::2], panels[1::2], strict=True):
+        _histogram(before, pair["before"].to_numpy(), canvas.GUIDE, "before")
+        _histogram(after, pair["after"].to_numpy(), canvas.MAIN, "after")
+        canvas.label(before, x=name, y="rows")
+        canvas.label(after, x=f"{name}, {'transformed' if name in recipe.transformed else 'as is'}")
+    return panels
+
+
+def _chosen(recipe: FittedRecipe, columns: str | Iterable[str] | None) -> list[str]:
+    names = [columns] if isinstance(columns, str) else list(columns or ())
+    if not (names or recipe.transformed):
+        raise NearwiseError(
+            "No column has a transform. Ask the recipe for one with transform (--transform), "
+            "or name the columns to draw."
+        )
+    if not names and len(recipe.transformed) > MAX_TRANSFORMED:
+        warn(
+            f"Only the first {MAX_TRANSFORMED} of {len(recipe.transformed):,} transformed columns "
+            "are drawn. Name others as columns."
+        )
+    return names or recipe.transformed[:MAX_TRANSFORMED]
+
+
+def _histogram(ax: Axes, values: Floats, color: str, stage: str) -> None:
+    if len(values) == 0 or values.min() == values.max():
+        canvas.note(ax, f"{stage}: no spread to draw")
+        return
+    ax.stairs(*np.histogram(values, _edges(values)), fill=True, color=color)
+    centred = (values - values.mean()) / np.ptp(values)
+    canvas.note(ax, f"{stage}: skew {decimal(np.mean(centred**3) / centred.std() ** 3, 2)}")
+
+
+def _edges(values: Floats) -> Floats:
+    """Bins of whole numbers each hold as many of them, or the histogram would look like a comb."""
+    low, high = values.min(), values.max()
+    if (values % 1).any() or high - low > 1e6 or abs(low) > 1e12:
+        return np.linspace(low, high, _BINS + 1)
+    step = np.ceil((high - low + 1) / _BINS)
+    return np.asarray(np.arange(low - 0.5, high + step, step))

@@ -1,0 +1,84 @@
+"""Predictions against the truth: a matrix for classes, and a scatter for numbers."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nearwise.arrays import Floats, Ints
+from nearwise.formatting import decimal, number
+from nearwise.model import Model
+from nearwise.plot import canvas, subjects
+from nearwise.scoring import Confusion, Evaluation
+
+MAX_CLASSES = 30
+_LOG_AXES_FROM = 200  # the largest value over the smallest
+
+
+def confusion(result: Model | Evaluation | Confusion, *, ax: canvas.Canvas = None) -> Axes:
+    """Counts of predicted (rows) by actual (columns), shaded by their share of the actual class.
+
+    Beyond 30 classes, it shows those in the most common mistakes.
+    """
+    if not isinstance(result, Confusion):
+        result = subjects.class_evaluation(result, "confusion").confusion
+    kept = _most_confused(result.matrix)
+    counts = result.matrix[np.ix_(kept, kept)]
+    shares = counts / np.maximum(result.matrix.sum(axis=0)[kept], 1)
+    side = 4.6 + 0.14 * len(kept)
+    panel, edges = canvas.axes(ax, (side, side)), np.arange(len(kept) + 1) - 0.5
+    panel.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
+    _write_counts(panel, counts, shares)
+    for axis in ("x", "y"):
+        canvas.name_ticks(panel, axis, [result.labels[code] for code in kept])
+    panel.set_ylim(edges[-1], edges[0])
+    panel.grid(False)
+    cut = f"{len(kept)} most confused of {len(result.labels):,} classes"
+    whole = len(kept) == len(result.labels)
+    canvas.note(panel, "darker: more of the actual class" if whole else cut)
+    canvas.label(panel, title="Confusion matrix", x="actual", y="predicted")
+    return panel
+
+
+def _most_confused(matrix: Ints) -> Ints:
+    if len(matrix) <= MAX_CLASSES:
+        return np.arange(len(matrix))
+    mistakes = matrix - np.diag(matrix.diagonal())
+    said, truth = np.nonzero(mistakes)
+    order = np.argsort(-mistakes[said, truth], kind="stable")[: MAX_CLASSES**2]
+    pairs = np.column_stack([truth[order], said[order]]).ravel()
+    wanted = dict.fromkeys([*pairs, *np.argsort(-matrix.sum(axis=0), kind="stable")])
+    return np.sort(list(wanted)[:MAX_CLASSES])
+
+
+def _write_counts(ax: Axes, counts: Ints, shares: Floats) -> None:
+    """As large as fits. Among many classes, zeros are left blank."""
+    size = float(np.clip(480 / (len(counts) * len(f"{counts.max():,}")), 5, 11))
+    for (row, column), count in np.ndenumerate(counts):
+        if count or len(counts) <= 6:
+            ink = "white" if shares[row, column] > 0.55 else "black"
+            text = ax.text(
+                column, row, f"{count:,}", ha="center", va="center", color=ink, size=size
+            )
+            text.set_in_layout(False)
+
+
+def predicted(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes:
+    """Predicted against actual numbers. A perfect prediction lies on the dashed line."""
+    evaluation = subjects.number_evaluation(result, "predicted")
+    points = evaluation.sample.select("actual", "predicted").to_numpy()
+    points = points[canvas.sample_rows(len(points))]
+    panel, ends = canvas.axes(ax, (5.2, 4.8)), (points.min(), points.max())
+    panel.scatter(*points.T, color=canvas.MAIN, **canvas.dots(len(points)))
+    panel.plot(ends, ends, color=canvas.GUIDE, linestyle="--", linewidth=1)
+    scale = ""
+    if ends[1] > _LOG_AXES_FROM * ends[0] > 0 and np.median(points) < ends[1] / 10:
+        panel.set(xscale="log", yscale="log")
+        scale = " (log scale)"
+    scores = evaluation.scores
+    remark = f"RMSE {number(scores['rmse'])}, R² {decimal(scores['r2'])}"
+    if len(points) < evaluation.n:
+        remark += f"; {len(points):,} of {evaluation.n:,} rows drawn"
+    canvas.note(panel, remark)
+    target = f" {result.target}" if isinstance(result, Model) else ""
+    x, y = f"actual{target}{scale}", f"predicted{target}{scale}"
+    canvas.label(panel, title="Predicted against actual", x=x, y=y)
+    return panel
