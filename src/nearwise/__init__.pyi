@@ -24,6 +24,7 @@ from .model import Explanation as Explanation
 from .model import Model as Model
 from .model import load as load
 from .model import train as train
+from .pages import report as report
 from .runtime.threads import set_threads as set_threads
 from .scoring import Confusion as Confusion
 from .scoring import Evaluation as Evaluation

@@ -7,6 +7,7 @@ notebook's HTML are both drawn from those, so each escapes users' text in exactl
 import dataclasses
 import datetime
 import html
+import itertools
 import math
 import textwrap
 from abc import ABC, abstractmethod
@@ -143,7 +144,9 @@ def as_html(sections: Sequence[Section]) -> str:
     for section in sections:
         if section.title:
             parts.append(f"<h3>{_escaped(section.title)}</h3>")
-        parts += [_block_html(block) for block in section.blocks]
+        for listed, blocks in itertools.groupby(section.blocks, lambda b: isinstance(b, Bullet)):
+            run = "\n".join(map(_block_html, blocks))
+            parts.append(f"<ul>{run}</ul>" if listed else run)
     return "\n".join(parts)
 
 
@@ -151,7 +154,7 @@ def _block_html(block: Block) -> str:
     if isinstance(block, str):
         return f"<p>{_escaped(block)}</p>"
     if isinstance(block, Bullet):
-        return f"<ul><li>{_escaped(block.text)}</li></ul>"
+        return f"<li>{_escaped(block.text)}</li>"
 
     def row_html(tag: str, row: Sequence[str]) -> str:
         sides = ["left" if i < block.text_columns else "right" for i in range(len(row))]
@@ -162,7 +165,8 @@ def _block_html(block: Block) -> str:
         return f"<tr>{''.join(cells)}</tr>"
 
     body = "".join(row_html("td", row) for row in block.rows)
-    return f"<table><thead>{row_html('th', block.header)}</thead><tbody>{body}</tbody></table>"
+    table = f"<table><thead>{row_html('th', block.header)}</thead><tbody>{body}</tbody></table>"
+    return f'<div class="grid" style="overflow-x:auto">{table}</div>'
 
 
 def _escaped(text: str) -> str:

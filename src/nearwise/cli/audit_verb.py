@@ -3,9 +3,8 @@
 from typing import Annotated
 
 import nearwise as nw
-from nearwise.cli.common import Data, Json, Reading, Threads, option
+from nearwise.cli.common import Data, Json, Reading, Report, Threads, check_outputs, option, present
 from nearwise.cli.recipe_options import Recipe
-from nearwise.cli.terminal import show
 from nearwise.cli.train_verb import GroupColumn, Id, Seed, Target, TimeColumn
 from nearwise.cli.values import k_values
 
@@ -35,12 +34,14 @@ def audit(
     recipe: Recipe,
     reading: Reading,
     threads: Threads = None,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Look for leaks, and score the model without each column and with it alone.
 
     Example: nearwise audit churn.csv --target Churn
     """
+    check_outputs([report], [data])
     result = nw.audit(
         data,
         target,
@@ -56,4 +57,4 @@ def audit(
         seed=seed,
         reading=reading,
     )
-    show(result, as_json)
+    present(result, report, as_json)

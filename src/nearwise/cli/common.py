@@ -8,12 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
+import nearwise as nw
 from nearwise.cli.groups import Group, with_parameters
+from nearwise.cli.terminal import say, show
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.runtime.files import check_writable
 from nearwise.runtime.threads import set_threads
 from nearwise.tables import ReadOptions
+from nearwise.views import Result
 
 
 def option(text: str, *names: str, metavar: str | None = None, panel: str | None = None) -> Any:
@@ -44,6 +47,9 @@ Data = Annotated[
 ]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file that train --out saved.")]
 Json = Annotated[bool, option("Print the result as JSON.", "--json")]
+Report = Annotated[
+    str | None, option("Also write the result as one HTML page.", metavar="PAGE.html")
+]
 Reading = Annotated[ReadOptions, Group(_read_options)]
 Threads = Annotated[
     int | None,
@@ -72,3 +78,12 @@ def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
                 "Choose a different name."
             )
         taken.append(destination)
+
+
+def present(result: Result, report: str | None, as_json: bool) -> None:
+    """The page comes first, so that a closed pipe cannot cost it."""
+    if report is not None:
+        nw.report(result, report)
+    show(result, as_json)
+    if report is not None:
+        say(f"Wrote the report to {report}")

@@ -1,8 +1,16 @@
 """nearwise evaluate"""
 
 import nearwise as nw
-from nearwise.cli.common import Data, Json, ModelFile, Reading, Threads
-from nearwise.cli.terminal import show
+from nearwise.cli.common import (
+    Data,
+    Json,
+    ModelFile,
+    Reading,
+    Report,
+    Threads,
+    check_outputs,
+    present,
+)
 
 
 def evaluate(
@@ -11,10 +19,12 @@ def evaluate(
     *,
     reading: Reading,
     threads: Threads = None,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Score a model on a table that has the true values.
 
     Example: nearwise evaluate churn.nw last_month.csv
     """
-    show(nw.load(model).evaluate(data, reading=reading), as_json)
+    check_outputs([report], [model, data])
+    present(nw.load(model).evaluate(data, reading=reading), report, as_json)

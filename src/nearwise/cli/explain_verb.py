@@ -3,8 +3,16 @@
 from typing import Annotated
 
 import nearwise as nw
-from nearwise.cli import terminal
-from nearwise.cli.common import Data, Json, ModelFile, Reading, option
+from nearwise.cli.common import (
+    Data,
+    Json,
+    ModelFile,
+    Reading,
+    Report,
+    check_outputs,
+    option,
+    present,
+)
 
 
 def explain(
@@ -16,10 +24,12 @@ def explain(
         int | None, option("List the N nearest rows, whether they vote or not.", metavar="N")
     ] = None,
     reading: Reading,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Show the training rows that vote on one prediction, and how the vote went.
 
     Example: nearwise explain churn.nw new.csv --row 3
     """
-    terminal.show(nw.load(model).explain(data, show, row=row, reading=reading), as_json)
+    check_outputs([report], [model, data])
+    present(nw.load(model).explain(data, show, row=row, reading=reading), report, as_json)

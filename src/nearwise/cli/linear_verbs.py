@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 import nearwise as nw
-from nearwise.cli.common import Data, Json, Reading, check_outputs, option
-from nearwise.cli.terminal import show
+from nearwise.cli.common import Data, Json, Reading, Report, check_outputs, option, present
 from nearwise.tables import as_table, write_table
 
 By = Annotated[str | None, option("Do it for each group of this column.", metavar="COLUMN")]
@@ -26,16 +25,16 @@ def correlate(
     method: Annotated[str, option("pearson, or spearman to use ranks.")] = "pearson",
     level: Level = 0.95,
     reading: Reading,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Measure how closely two columns move together.
 
     Example: nearwise correlate wine.csv "log(price)" points --by variety
     """
-    show(
-        nw.correlation(as_table(data, reading), x, y, by, where, method=method, level=level),
-        as_json,
-    )
+    check_outputs([report], [data])
+    result = nw.correlation(as_table(data, reading), x, y, by, where, method=method, level=level)
+    present(result, report, as_json)
 
 
 def regress(
@@ -57,15 +56,16 @@ def regress(
         str | None, option("Write each row's fitted value and residual.", metavar="FILE")
     ] = None,
     reading: Reading,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Fit a linear model, check its assumptions, and read each term out in words.
 
     Example: nearwise regress wine.csv "log(price) ~ points" --where "country = 'US'"
     """
-    check_outputs([out], [data])
+    check_outputs([out, report], [data])
     table = as_table(data, reading)
     result = nw.regress(table, formula, by, where, robust=robust, cluster=cluster, level=level)
     if out is not None:
         write_table(result.rows, out)
-    show(result, as_json)
+    present(result, report, as_json)

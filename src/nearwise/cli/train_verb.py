@@ -4,9 +4,19 @@ import functools
 from typing import Annotated
 
 import nearwise as nw
-from nearwise.cli.common import Data, Json, Reading, Scheduler, Threads, check_outputs, option
+from nearwise.cli.common import (
+    Data,
+    Json,
+    Reading,
+    Report,
+    Scheduler,
+    Threads,
+    check_outputs,
+    option,
+    present,
+)
 from nearwise.cli.recipe_options import Recipe
-from nearwise.cli.terminal import say, show
+from nearwise.cli.terminal import say
 from nearwise.cli.tuning_options import TUNING, Balancing, Resampling
 from nearwise.cli.values import comma_lists, k_values, number_or_text
 
@@ -33,6 +43,7 @@ def train(
     *,
     target: Target,
     out: Out = None,
+    report: Report = None,
     task: Annotated[
         str | None, option("classification or regression. Default: by the target's values.")
     ] = None,
@@ -115,7 +126,7 @@ def train(
 
     Example: nearwise train churn.csv --target Churn --out churn.nw
     """
-    check_outputs([out], [data, test])
+    check_outputs([out, report], [data, test])
     run = nw.train if scheduler is None else functools.partial(nw.cluster.train, scheduler)
     model = run(
         data,
@@ -142,13 +153,13 @@ def train(
         seed=seed,
         reading=reading,
     )
-    deliver(model, out, as_json)
+    deliver(model, out, report, as_json)
 
 
-def deliver(model: "nw.Model", out: str | None, as_json: bool) -> None:
+def deliver(model: "nw.Model", out: str | None, report: str | None, as_json: bool) -> None:
     """Files come first, so that a closed pipe cannot cost the model."""
     if out is not None:
         model.save(out)
-    show(model, as_json)
+    present(model, report, as_json)
     if out is not None:
         say(f"Saved the model to {out}")

@@ -1,0 +1,60 @@
+"""One prediction, worked through.
+
+A model keeps no rows but its own, and each of those is its own nearest neighbor. So the example is
+a row that is barred from voting on itself, by the rule that bars a query's own id.
+"""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from nearwise.errors import NearwiseWarning
+from nearwise.formatting import number, quoted
+from nearwise.model import Explanation, Model
+from nearwise.model.explaining import explain_rows
+from nearwise.model.predictor import Predictor
+from nearwise.pages.outline import Chapter, said
+from nearwise.pages.result_pages import neighborhood_picture, vote_glossary
+from nearwise.views import Section
+
+
+def worked_prediction(model: Model) -> Chapter:
+    predictor = model.predictor
+    position = int(np.random.default_rng(model.record.seed).integers(len(predictor.rows)))
+    explanation = explain_without_itself(predictor, position)
+    story = _as_of(predictor, explanation).sections()[0]
+    parts = [_introduction(predictor, position, explanation), Section("", story.blocks)]
+    return Chapter(
+        "A worked prediction", [*parts, [neighborhood_picture(explanation)], vote_glossary()]
+    )
+
+
+def explain_without_itself(predictor: Predictor, position: int) -> Explanation:
+    if predictor.id is None or predictor.rows[predictor.id][position] is None:
+        name = max(predictor.rows.columns, key=len) + " number"  # longer than any that is taken
+        predictor = replace(predictor, id=name, rows=predictor.rows.with_row_index(name))
+    # Whatever is odd about the model's own rows was said in training.
+    with warnings.catch_warnings(action="ignore", category=NearwiseWarning):
+        return explain_rows(predictor, predictor.read(predictor.rows[position]), None, None)
+
+
+def _as_of(predictor: Predictor, explanation: Explanation) -> Explanation:
+    """Without the row numbers that stood in for an id, which the reader has no use for."""
+    used = [name for name in explanation.queries.columns if name in predictor.schema]
+    queries = pl.DataFrame([explanation.queries[name] for name in used])
+    return replace(explanation, predictor=predictor, queries=queries)
+
+
+def _introduction(predictor: Predictor, position: int, explanation: Explanation) -> Section:
+    target = predictor.outcome.target.column
+    shown = quoted if predictor.outcome.labels else number
+    actual, prediction = predictor.rows[target][position], explanation.verdicts["prediction"][0]
+    result = "gets no prediction" if prediction is None else f"is predicted as {shown(prediction)}"
+    return said(
+        f"The query is row {predictor.row_numbers[position]:,} of the table, picked at random. The "
+        "model holds that row, so here it is barred from voting on itself. This shows how a "
+        "prediction is made, and is no test of the model.",
+        f"Its {quoted(target)} {result}. The true value is {shown(actual)}.",
+    )

@@ -1,0 +1,131 @@
+"""The pages of an evaluation, an audit and an explanation. A model's page has a part of each."""
+
+from nearwise import plot
+from nearwise.checks import Audit
+from nearwise.formatting import counted, decimal, number, quoted
+from nearwise.model import Explanation
+from nearwise.pages.outline import Chapter, Page, Picture, Tile, glossary
+from nearwise.pages.pictures import HALF, WHOLE, picture
+from nearwise.plot.columns import MAX_IMPORTANT
+from nearwise.plot.outcomes import MAX_CLASSES
+from nearwise.scoring import SCORES, Evaluation
+from nearwise.scoring.class_evaluation import ClassEvaluation
+from nearwise.views import Section
+
+WATCH = "What to watch"  # the section of findings, which a page puts at its top instead
+_HEADLINES = {
+    "classification": ("accuracy", "kappa", "roc_auc"),
+    "regression": ("rmse", "mae", "r2"),
+}
+_VOTE_WORDS = {
+    "distance": "How unlike the query a row is, after the columns are put on a common scale.",
+    "squared": "The distance times itself.",
+    "weight": "The row's share of the vote.",
+}
+
+
+def score_text(name: str, value: float | None) -> str:
+    return number(value) if name in ("rmse", "mae") else decimal(value)
+
+
+def score_tile(name: str, value: float | None, guessing: float | None) -> Tile:
+    beside = f"guessing: {score_text(name, guessing)}"
+    return Tile(SCORES[name].label, score_text(name, value), beside, SCORES[name].meaning)
+
+
+def score_tiles(evaluation: Evaluation, *also: str) -> list[Tile]:
+    names = dict.fromkeys([*_HEADLINES[evaluation.task], *also])
+    return [score_tile(name, evaluation.scores[name], evaluation.baseline[name]) for name in names]
+
+
+def evaluation_page(evaluation: Evaluation) -> Page:
+    return Page(
+        kind="Evaluation",
+        title=f"How the model did on {counted(evaluation.n, 'row')}",
+        verdict=evaluation.verdict,
+        tiles=score_tiles(evaluation),
+        findings=evaluation.findings,
+        chapters=[results_chapter("Results", evaluation)],
+    )
+
+
+def results_chapter(title: str, evaluation: Evaluation) -> Chapter:
+    scores, *details = (s for s in evaluation.sections() if s.title != WATCH)
+    if isinstance(evaluation, ClassEvaluation):
+        return Chapter(title, [scores, _class_pictures(evaluation), *details])
+    caption = "Each dot is a row. Above the dashed line the prediction was too high."
+    drawn = picture(plot.predicted, evaluation, caption=caption, panel=(5.2, 4.4))
+    return Chapter(title, [scores, [drawn], *details])
+
+
+def _class_pictures(evaluation: ClassEvaluation) -> list[Picture | None]:
+    labels = evaluation.confusion.labels
+    growth = 0.13 * min(len(labels), MAX_CLASSES) + 0.05 * min(max(len(str(x)) for x in labels), 28)
+    side = HALF[0] + growth
+    matrix = "Rows on the diagonal were predicted right. Every other cell is one kind of mistake."
+    captions = {
+        plot.roc: "The nearer a curve comes to the top left, the better the probabilities rank "
+        "the rows. The dashed line is guessing, and the area below a curve is its AUC.",
+        plot.precision_recall: "Finding more of a class means flagging more rows wrongly. The "
+        "nearer a curve stays to the top right, the less that costs.",
+        plot.calibration: "On the dashed line, what is given 70% comes true 70% of the time. "
+        "Small dots hold few rows, and may stray from it by chance.",
+    }
+    return [
+        picture(
+            plot.confusion,
+            evaluation,
+            caption=matrix,
+            panel=HALF if growth < 1 else (side, side - 0.5),
+        ),
+        *(picture(draw, evaluation, caption=caption) for draw, caption in captions.items()),
+    ]
+
+
+def audit_page(audit: Audit) -> Page:
+    opening = audit.sections()[0]
+    return Page(
+        kind="Audit",
+        title=f"The columns that predict {quoted(audit.target)}",
+        subtitle=audit.method,
+        verdict=" ".join(block for block in opening.blocks if isinstance(block, str)),
+        tiles=[score_tile(audit.score, audit.full, audit.guessing)] if audit.resampling else [],
+        findings=audit.findings if audit.resampling or audit.findings else None,
+        chapters=[importance_chapter(audit)],
+    )
+
+
+def importance_chapter(audit: Audit) -> Chapter:
+    caption = (
+        "A long bar means that the model leans on that column. Columns that repeat each other "
+        "are not missed one at a time, but score well alone. A shaded column is named in a "
+        "finding about leaks."
+    )
+    height = 1.4 + 0.27 * min(len(audit.importance), MAX_IMPORTANT)
+    drawn = picture(plot.importance, audit, caption=caption, panel=(WHOLE[0], height))
+    return Chapter("Which columns matter", [[drawn], Section("", audit.importance_blocks())])
+
+
+def explanation_page(explanation: Explanation) -> Page:
+    sections, queries = explanation.sections(), len(explanation.verdicts)
+    drawn = [neighborhood_picture(explanation)]
+    return Page(
+        kind="Explanation",
+        title=f"Why {quoted(explanation.predictor.outcome.target.column)} is predicted as it is",
+        subtitle=f"The training rows that vote on {counted(queries, 'query', 'queries')}.",
+        chapters=[Chapter("The vote", [*sections[:1], drawn, *sections[1:], vote_glossary()])],
+    )
+
+
+def vote_glossary() -> Section:
+    return glossary(_VOTE_WORDS)
+
+
+def neighborhood_picture(explanation: Explanation) -> Picture | None:
+    caption = "Dots are the model's rows. The background is what it would predict at each spot."
+    if len(explanation.predictor.recipe.schema) > 2:
+        caption += (
+            " The other columns count too, so the voters need not look nearest here, and the "
+            "background may change little."
+        )
+    return picture(plot.neighborhood, explanation, caption=caption, panel=WHOLE)
