@@ -16,7 +16,7 @@ from nearwise.cli import app
 from nearwise.model.reproducing import location
 
 TRAIN = ("train", "plants.csv", "--target", "thrives")
-HEAVY = ("sklearn", "statsmodels", "scipy.stats", "pandas", "matplotlib")
+HEAVY = ("sklearn", "statsmodels", "scipy.stats", "pandas", "matplotlib", "jinja2")
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,11 @@ from nearwise.formatting import counted, decimal, number
 from nearwise.linear import Correlation, GroupMeans, Regression
 from nearwise.linear.meanings import interval_name
 from nearwise.linear.remedies import MEASURES
-from nearwise.pages.outline import Chapter, Page, Picture, Tile, glossary
+from nearwise.pages.outline import Chapter, Page, Picture, Tile
 from nearwise.pages.pictures import WHOLE, picture
 from nearwise.pages.result_pages import WATCH
 from nearwise.scoring import SCORES
+from nearwise.scoring.layout import legend as glossary
 from nearwise.views import Result, Section
 
 _PANEL = (3.5, 3.1)

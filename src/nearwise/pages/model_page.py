@@ -61,7 +61,7 @@ def _data(model: Model) -> Chapter:
     size = f"{counted(record.table_rows, 'row')} and {counted(len(record.roles), 'column')}"
     source = "The table" if record.source is None else f"The table {printable(record.source)}"
     used = counted(len(model.predictor.recipe.schema), "column")
-    held = counted(record.fitted_rows, "row")
+    held = counted(len(model.predictor.rows), "row")
     opening = f"{source} has {size}. The model holds {held}, and compares them on {used}."
     return Chapter(
         "The data",
@@ -143,6 +143,8 @@ def _tuning(model: Model, choices: list[Section]) -> Chapter:
 def _reproduction(model: Model) -> Chapter:
     record = model.record
     note = f"On the same table, this gives the same model. The seed is {record.seed}."
+    if len(model.predictor.rows) > record.fitted_rows:
+        note += " The rows that were added later must be added again."
     if record.source is None:
         note += " The table was passed from Python, and is called data here."
     command = [] if record.command is None else [Listing("Command", printable(record.command))]

@@ -1,10 +1,10 @@
 """What a page holds, apart from how it looks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nearwise.findings import Finding
-from nearwise.views import Bullet, Section
+from nearwise.views import Section
 
 _SHOWN_FINDINGS = 30
 _SUSPICIOUS = ("leak", "proxy", "seen_rows", "exact_fit")
@@ -67,7 +67,3 @@ class Page:
 
 def said(*sentences: str) -> Section:
     return Section("", sentences)
-
-
-def glossary(meanings: Mapping[str, str]) -> Section:
-    return Section("How to read these", [Bullet(f"{k}: {v}") for k, v in meanings.items()])

@@ -16,7 +16,7 @@ HALF, WHOLE = (4.4, 3.7), (6.6, 4.2)  # inches; two halves fit side by side
 _PIXELS_AN_INCH = 96
 # The browser draws the text, so any script that the reader has a font for shows. The salt and the
 # missing date make the same result give the same bytes.
-_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "nearwise"}]
+_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "nearwise"}]
 _METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 
 

@@ -4,13 +4,14 @@ from nearwise import plot
 from nearwise.checks import Audit
 from nearwise.formatting import counted, decimal, number, quoted
 from nearwise.model import Explanation
-from nearwise.pages.outline import Chapter, Page, Picture, Tile, glossary
+from nearwise.pages.outline import Chapter, Page, Picture, Tile
 from nearwise.pages.pictures import HALF, WHOLE, picture
 from nearwise.plot.columns import MAX_IMPORTANT
 from nearwise.plot.outcomes import MAX_CLASSES
 from nearwise.scoring import SCORES, Evaluation
 from nearwise.scoring.class_evaluation import ClassEvaluation
-from nearwise.views import Section
+from nearwise.scoring.layout import legend as glossary
+from nearwise.views import Grid, Section
 
 WATCH = "What to watch"  # the section of findings, which a page puts at its top instead
 _HEADLINES = {
@@ -18,7 +19,7 @@ _HEADLINES = {
     "regression": ("rmse", "mae", "r2"),
 }
 _VOTE_WORDS = {
-    "distance": "How unlike the query a row is, after the columns are put on a common scale.",
+    "distance": "How unlike the query a row is, once the recipe has been applied to both.",
     "squared": "The distance times itself.",
     "weight": "The row's share of the vote.",
 }
@@ -50,12 +51,25 @@ def evaluation_page(evaluation: Evaluation) -> Page:
 
 
 def results_chapter(title: str, evaluation: Evaluation) -> Chapter:
-    scores, *details = (s for s in evaluation.sections() if s.title != WATCH)
+    scores, *details = _with_meanings(evaluation)
     if isinstance(evaluation, ClassEvaluation):
         return Chapter(title, [scores, _class_pictures(evaluation), *details])
     caption = "Each dot is a row. Above the dashed line the prediction was too high."
     drawn = picture(plot.predicted, evaluation, caption=caption, panel=(5.2, 4.4))
     return Chapter(title, [scores, [drawn], *details])
+
+
+def _with_meanings(evaluation: Evaluation) -> list[Section]:
+    """A page is wide enough to say beside each score how to read it, and not at the end."""
+    scores, *details, legend = (s for s in evaluation.sections() if s.title != WATCH)
+    meanings = {SCORES[name].label: SCORES[name].meaning for name in evaluation.scores}
+    grid, *notes = scores.blocks
+    assert isinstance(grid, Grid)
+    rows = [[label, meanings[label], *figures] for label, *figures in grid.rows]
+    explained = Grid([grid.header[0], "how to read it", *grid.header[1:]], rows, text_columns=2)
+    unsaid = [block for block in legend.blocks if block not in glossary(meanings).blocks]
+    rest = [Section(legend.title, unsaid)] if unsaid else []
+    return [Section(scores.title, [explained, *notes]), *details, *rest]
 
 
 def _class_pictures(evaluation: ClassEvaluation) -> list[Picture | None]:

@@ -59,7 +59,7 @@ def neighborhood(
     paint = _paint_classes if predictor.outcome.labels else _paint_numbers
     colors, keys = paint(panel, predictor, plane, voters)
     drawn = canvas.sample_rows(len(points), _MAX_DOTS)
-    panel.scatter(*points[drawn].T, c=colors(drawn), **_dots(len(drawn)))
+    panel.scatter(points[drawn, 0], points[drawn, 1], c=colors(drawn), **_dots(len(drawn)))
     if voters is not None:
         keys += _mark_vote(panel, held.select(x, y).row(0), points, voters, colors)
     _annotate(panel, predictor, keys, voters is not None, len(drawn))
@@ -86,11 +86,9 @@ def _subject(
 def _ballot(explanation: Explanation, row: int | None, x: str, y: str) -> tuple[pl.DataFrame, Ints]:
     """One query's values, and its voters' positions among the model's rows, the nearest first."""
     numbers = explanation.verdicts["query"]
-    row = numbers.first() if row is None else check_count("row", row, least=0)
-    if row is None or row not in numbers:
-        raise NearwiseError(
-            f"This explanation has no query {row or 0}. Its verdicts list those it has."
-        )
+    row = next(iter(numbers), 0) if row is None else check_count("row", row, least=0)
+    if row not in numbers:
+        raise NearwiseError(f"This explanation has no query {row}. Its verdicts list those it has.")
     values = explanation.queries.filter(numbers == row)
     if missing := [name for name in (x, y) if values[name].has_nulls()]:
         raise NearwiseError(
@@ -154,7 +152,8 @@ def _mark_vote(
     spokes = [[query, tuple(point)] for point in points[placed[:_MAX_SPOKES]]]
     ax.add_collection(LineCollection(spokes, colors="black", linewidths=0.6, alpha=0.45))
     size = 48 if len(placed) <= _MAX_SPOKES else 24
-    ax.scatter(*points[placed].T, size, colors(placed), edgecolors="black", zorder=3, gid="voters")
+    across, up = points[placed].T
+    ax.scatter(across, up, s=size, c=colors(placed), edgecolors="black", zorder=3, gid="voters")
     star = ax.plot(*query, "*", ms=15, mfc="white", mec="black", mew=1.2, zorder=4, gid="query")
     name = counted(len(voters), "voter")
     name = name if len(placed) == len(voters) else f"{len(placed):,} of {name}"
@@ -172,8 +171,13 @@ def _key(marker: str, **style: Any) -> Artist:
 
 def _annotate(ax: Axes, predictor: Predictor, keys: Keys, has_query: bool, drawn: int) -> None:
     if keys:
-        beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
-        canvas.legend(ax, *zip(*keys, strict=True), **beside if predictor.outcome.labels else {})
+        beside: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1.01, 1),
+            "frameon": False,
+        }
+        handles, names = zip(*keys, strict=True)
+        canvas.legend(ax, handles, names, **beside if predictor.outcome.labels else {})
     remarks = [f"{drawn:,} of {len(predictor.rows):,} rows"] * (drawn < len(predictor.rows))
     if others := len(predictor.recipe.schema) - 2:
         held = "as in the query" if has_query else "at median or mode"

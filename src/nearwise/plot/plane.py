@@ -77,7 +77,7 @@ def _most_telling(predictor: Predictor, numbers: list[str], beside: str | None) 
     if beside is not None:
         merits *= 1 - (ranks[:, numbers.index(beside)] @ ranks) ** 2
         merits[numbers.index(beside)] = -np.inf
-    return numbers[merits.argmax()]
+    return numbers[int(merits.argmax())]
 
 
 def _unit_ranks(table: pl.DataFrame) -> Floats:

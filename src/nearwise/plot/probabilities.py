@@ -21,6 +21,8 @@ from nearwise.scoring.class_evaluation import ClassEvaluation
 
 _MAX_COLORED = 5
 _MAX_CURVES = 60
+# A legend's title, and the corner that good curves leave empty.
+_LEGENDS = {"auc": ("class (ROC AUC)", "lower right"), "pr_auc": ("class (PR AUC)", "lower left")}
 _INCHES = (5.2, 4.6)
 _GREY = {"color": "#B8BEC7", "linewidth": 0.7, "zorder": 1.5}
 
@@ -101,7 +103,8 @@ def _curves(
             continue
         handles.append(trace(panel, curve, {"color": canvas.color(place), "linewidth": 1.8}))
         names.append(f"{label} ({decimal(value)})")
-    canvas.legend(panel, handles, names, f"class ({'ROC' if area == 'auc' else 'PR'} AUC)")
+    heading, corner = _LEGENDS[area]
+    canvas.legend(panel, handles, names, heading, loc=corner if ranked[0][1] > 0.6 else "best")
     if len(shown) > colored:
         canvas.note(
             panel,
