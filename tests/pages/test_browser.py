@@ -52,7 +52,7 @@ def folder(tmp_path_factory):
     hostile = nw.train(table, target, k=[3, 5])
     letters = [f"{letter} {LONG}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
     results = [
-        nw.train(blobs(["no", "yes"], 100), "y", k=[3, 5]),
+        nw.train(blobs(["no", "yes\ufffe\x00"], 100), "y", k=[3, 5]),
         hostile,
         nw.train(blobs(letters, 520), "y", k=3, audit=False),
         hostile.holdout,

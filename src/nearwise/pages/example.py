@@ -19,12 +19,14 @@ from nearwise.pages.outline import Chapter, said
 from nearwise.pages.result_pages import neighborhood_picture, vote_glossary
 from nearwise.views import Section
 
+_LISTED_VOTERS = 15
+
 
 def worked_prediction(model: Model) -> Chapter:
     predictor = model.predictor
     position = int(np.random.default_rng(model.record.seed).integers(len(predictor.rows)))
     explanation = explain_without_itself(predictor, position)
-    story = _as_of(predictor, explanation).sections()[0]
+    story = _to_tell(predictor, explanation).sections()[0]
     parts = [_introduction(predictor, position, explanation), Section("", story.blocks)]
     return Chapter(
         "A worked prediction", [*parts, [neighborhood_picture(explanation)], vote_glossary()]
@@ -40,11 +42,15 @@ def explain_without_itself(predictor: Predictor, position: int) -> Explanation:
         return explain_rows(predictor, predictor.read(predictor.rows[position]), None, None)
 
 
-def _as_of(predictor: Predictor, explanation: Explanation) -> Explanation:
-    """Without the row numbers that stood in for an id, which the reader has no use for."""
-    used = [name for name in explanation.queries.columns if name in predictor.schema]
-    queries = pl.DataFrame([explanation.queries[name] for name in used])
-    return replace(explanation, predictor=predictor, queries=queries)
+def _to_tell(predictor: Predictor, explanation: Explanation) -> Explanation:
+    """The nearest few voters, without the row numbers that stood in for an id."""
+    return replace(
+        explanation,
+        predictor=predictor,
+        queries=pl.DataFrame([c for c in explanation.queries if c.name in predictor.schema]),
+        neighbors=explanation.neighbors[:_LISTED_VOTERS],
+        positions=explanation.positions[:_LISTED_VOTERS],
+    )
 
 
 def _introduction(predictor: Predictor, position: int, explanation: Explanation) -> Section:
@@ -52,9 +58,12 @@ def _introduction(predictor: Predictor, position: int, explanation: Explanation)
     shown = quoted if predictor.outcome.labels else number
     actual, prediction = predictor.rows[target][position], explanation.verdicts["prediction"][0]
     result = "gets no prediction" if prediction is None else f"is predicted as {shown(prediction)}"
+    voters = len(explanation.neighbors)
+    cut = f" The table lists the nearest {_LISTED_VOTERS} of its {voters:,} voters."
     return said(
         f"The query is row {predictor.row_numbers[position]:,} of the table, picked at random. The "
         "model holds that row, so here it is barred from voting on itself. This shows how a "
         "prediction is made, and is no test of the model.",
-        f"Its {quoted(target)} {result}. The true value is {shown(actual)}.",
+        f"Its {quoted(target)} {result}. The true value is {shown(actual)}."
+        + cut * (voters > _LISTED_VOTERS),
     )

@@ -91,10 +91,9 @@ def _classes(model: Model) -> Iterator[Section]:
 def _columns(model: Model) -> Iterator[Section]:
     used = list(model.predictor.recipe.schema)
     names = [model.target] * (not model.labels) + used[:_SHOWN_COLUMNS]
-    roles = model.record.roles | {model.target: "target"}
-    rows = pl.DataFrame([model.predictor.rows[name] for name in names])
-    described = describe(rows).with_columns(role=pl.Series([roles[name] for name in names]))
-    yield from description_sections(described, len(rows))[1:]
+    described = describe(pl.DataFrame([model.predictor.rows[name] for name in names]))
+    for section in description_sections(described, len(model.predictor.rows))[1:]:
+        yield Section(section.title, [_figures(b) for b in section.blocks if isinstance(b, Grid)])
     if described["median"].count():
         yield said(
             "Half of the rows lie between q1 and q3. A skew beyond about 1, either way, is a long "
@@ -102,6 +101,13 @@ def _columns(model: Model) -> Iterator[Section]:
         )
     if len(used) > _SHOWN_COLUMNS:
         yield said(f"These are the first {_SHOWN_COLUMNS} of {len(used):,} columns in use.")
+
+
+def _figures(grid: Grid) -> Grid:
+    """Without the type and role, which the recipe gives and the page has no width for."""
+    kept = [place for place, name in enumerate(grid.header) if name not in ("type", "role")]
+    header, *rows = ([row[place] for place in kept] for row in [grid.header, *grid.rows])
+    return Grid(header, rows, sum(place < grid.text_columns for place in kept))
 
 
 def _recipe(model: Model, done: Section) -> Chapter:

@@ -17,6 +17,7 @@ _PIXELS_AN_INCH = 96
 # The browser draws the text, so any script that the reader has a font for shows. The salt and the
 # missing date make the same result give the same bytes.
 _STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "nearwise"}]
+_NOT_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\ufffd")  # either would blank the whole picture
 _METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 
 
@@ -52,6 +53,7 @@ def picture(
 
 def _data_url(figure: Figure) -> str:
     """An SVG in an img element can run nothing and load nothing."""
-    svg = io.BytesIO()
+    svg = io.StringIO()
     figure.savefig(svg, format="svg", dpi=150, metadata=_METADATA)
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    encoded = base64.b64encode(svg.getvalue().translate(_NOT_XML).encode())
+    return f"data:image/svg+xml;base64,{encoded.decode()}"
