@@ -54,9 +54,10 @@ def _evaluation(result: object, plot: str) -> object:
 def audit(result: object, plot: str) -> Audit:
     if not isinstance(result, Model):
         return expected(result, Audit, plot, "a model or an audit")
-    if result.audit is None:
+    found: Audit | None = getattr(result, "audit", None)
+    if found is None:
         raise NearwiseError(
             f"nw.plot.{plot} draws the audit, and this model was trained with audit=False. "
             "Pass nw.audit(data, target), or train with the audit."
         )
-    return result.audit
+    return found
