@@ -108,3 +108,28 @@ def test_damaged_input_ends_in_a_table_or_a_refusal(save, seed):
         with contextlib.suppress(nw.NearwiseError):
             for batch in read_batches(path, schema, typed_echo=True):
                 assert batch.given.height == batch.typed.height
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_one_pass_gives_what_blocks_give(save, noted, small_blocks, monkeypatch, seed):
+    chance = random.Random(seed)
+    rows = [
+        [str(row), chance.choice(["red", '"a, b"', '"two\nlines"']), f"{row / 4}", f"{90000 - row}"]
+        for row in range(300)
+    ]
+    order = chance.sample(range(4), 4)
+    lines = [",".join(row[at] for at in order) for row in [["n", "level", "x", "zip"], *rows]]
+    faults = ["", "1,2", "1,2,3,4,5", ",,,", "1,2,3,", "Total,,9e9,", '1,"2,3,4', '1, "2",3,4']
+    faults += [lines[0], '1,5" x,3,4', "NA,NA,NA,NA", "1,2,3,4\r1,2,3,4", "oops,1,1,1", lines[1]]
+    lines.insert(chance.choice([200, 301]), chance.choice(faults))
+    path = save(chance.choice(["", "A title\n", "\ufeff"]) + "\n".join(lines) + "\n")
+
+    def outcome(least_bytes):
+        monkeypatch.setattr("nearwise.tables.delimited._ONE_PASS_BYTES", least_bytes)
+        try:
+            table, note = noted(path)
+        except nw.NearwiseError as error:
+            return str(error)
+        return table.schema, table.rows(), note
+
+    assert outcome(0) == outcome(10**9)

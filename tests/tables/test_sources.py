@@ -85,6 +85,13 @@ def test_a_url(save, tmp_path, monkeypatch):
             server.shutdown()
 
 
+def test_the_first_accent_may_come_late(save, noted, monkeypatch):
+    monkeypatch.setattr("nearwise.tables.decoding._SAMPLE", 64)
+    for encoding in ("utf-8", "cp1252", "utf-16"):
+        text = "a,b\n" + "x,1\n" * 100 + "é€" * 100 + ",2\n"
+        assert noted(save(text.encode(encoding)))[0]["a"][-1] == "é€" * 100
+
+
 def test_another_encoding_is_named(save):
     path = save("名前,x\n東京,1\n".encode("shift_jis"))
     assert nw.read(path, encoding="shift_jis").rows() == [("東京", 1)]
@@ -157,7 +164,7 @@ def test_a_workbook(tmp_path, noted):
     assert table.rows() == rows
     assert "took sheet 'Data' of 2" in note
     assert noted(tmp_path / "book.xlsx", sheet=2)[0].equals(table)
-    with pytest.raises(nw.NearwiseError, match="no sheet 'Dta'. Did you mean 'Data'"):
+    with pytest.raises(nw.NearwiseError, match=r"no sheet 'Dta'. Did you mean 'Data'"):
         nw.read(tmp_path / "book.xlsx", sheet="Dta")
 
 

@@ -4,8 +4,8 @@ A table passes through three stages, and each file belongs to one:
 
 1. Source to `Cells`: named columns, still as spelled or as typed by their source.
    `sources` fetches and unpacks, and `formats` picks the reader: `delimited` (with `decoding`,
-   `dialect` and `records`), `workbook`, `arff`, `typed_files` or `in_memory`. Text files and
-   sheets share `header` and `body`, which tell the table from what people put around it.
+   `dialect`, `records` and `one_pass`), `workbook`, `arff`, `typed_files` or `in_memory`. Text
+   files and sheets share `header` and `body`, which tell the table from what stands around it.
 2. `Cells` to types: `guessing` works each column's kind out, and `casting` takes it from a model.
    Both read cells through `columns`, so a cell means the same in training and in prediction. The
    spellings are in `numbers`, `dates`, `levels` and `markers`, and `ambiguity` settles or refuses

@@ -104,7 +104,8 @@ class Conventions:
         self, cells: Cells, suits: Callable[[str], bool], read: Callable[[pl.Series], Readings]
     ) -> tuple[int, int]:
         if not any(self._table_votes.get(read, ())):
-            sample = cells.frame.select(pl.col(pl.String)).head(_SAMPLE_ROWS)
+            sample = cells.frame.head(_SAMPLE_ROWS).select(pl.col(pl.String, pl.Float64))
+            sample = sample.cast(pl.String)
             voters = [text for text in map(tidy, sample[:, :200]) if mostly(text, suits)]
             self._table_votes[read] = read(pl.concat(voters)).votes if voters else (0, 0)
         return self._table_votes[read]

@@ -57,7 +57,7 @@ def _with_long_ending(grids: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFr
 def _without_headers(grid: pl.DataFrame, header: Header, notes: Notes) -> pl.DataFrame:
     for labels in header.rows:
         named = [(str(place), label) for place, label in enumerate(labels) if label]
-        if not named:
+        if not named or any(grid[place].dtype != pl.String for place, _ in named):
             continue
         column, longest = max(named, key=lambda pair: len(pair[1]))
         suspects = grid[column].str.contains(longest, literal=True)
@@ -71,7 +71,9 @@ def _without_headers(grid: pl.DataFrame, header: Header, notes: Notes) -> pl.Dat
 
 def _without_foot(grid: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     tail = grid.tail(_FOOT_ROWS)
-    rows = [[(cell or "").strip() for cell in row] for row in tail.select(_CELLS).rows()]
+    rows = [
+        [(cell or "").strip() for cell in row] for row in tail.select(_CELLS).cast(pl.String).rows()
+    ]
     widths, offset = tail[WIDTH].to_list(), grid.height - tail.height
     end = len(rows)
     for index in reversed(range(len(rows))):
@@ -118,13 +120,13 @@ def _is_total(row: list[str], above: list[list[str]], earlier: pl.DataFrame) -> 
     if len(words) != 1 or len(data) < 2 or not _TOTAL.fullmatch(row[words[0]]):
         return False
     label = words[0]
-    if (earlier[str(label)].str.strip_chars(PADDING) == row[label]).any():
+    if (earlier[str(label)].cast(pl.String).str.strip_chars(PADDING) == row[label]).any():
         return False
     gaps = any(not cell and all(other[at] for other in data) for at, cell in enumerate(row))
     if gaps or looks_like_number(data[-1][label]):
         return True
     numbers = [at for at, cell in enumerate(row) if looks_like_number(cell)]
-    sums = sum(_reaches_sum(row[at], earlier[str(at)]) for at in numbers[:10])
+    sums = sum(_reaches_sum(row[at], earlier[str(at)].cast(pl.String)) for at in numbers[:10])
     return 2 * sums >= len(numbers[:10]) > 0
 
 

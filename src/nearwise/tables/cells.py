@@ -12,8 +12,9 @@ Origin = Literal["text", "workbook", "typed"]
 class Cells:
     """A table, or consecutive rows of one.
 
-    From a text file or a workbook every column is a String as it was spelled. A typed source
-    keeps its types, and `untyped` names those of its columns that came without one.
+    From a text file or a workbook a column is a String as it was spelled, unless it held nothing
+    but plain numbers and was parsed on the way. A typed source keeps its types, and
+    `untyped` names those of its columns that came without one.
     """
 
     frame: pl.DataFrame
@@ -26,7 +27,9 @@ class Cells:
 
     def is_untyped(self, name: str) -> bool:
         """Whether the column's type is the reader's to work out."""
-        return self.origin != "typed" or name in self.untyped
+        if self.origin == "typed":
+            return name in self.untyped
+        return self.frame[name].dtype == pl.String
 
     def place(self, row: int) -> str:
         """Where a user finds a row of this block."""

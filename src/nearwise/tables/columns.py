@@ -51,24 +51,29 @@ def plain_numbers(context: Context, names: list[str]) -> dict[str, pl.Series]:
     if context.options.missing or context.options.decimal == "comma":
         return {}
     frame = context.cells.frame
-    casts = {name: dtype for name in names if (dtype := _plain_type(frame[name].head(_SAMPLE)))}
-    values = frame.select(
-        pl.col(name).cast(dtype, strict=False) for name, dtype in casts.items()
-    ).get_columns()
+    casts = {name: dtype for name in names if (dtype := plain_type(frame[name]))}
+    values = frame.select(pl.col(name).cast(dtype, strict=False) for name, dtype in casts.items())
     return {
         numbers.name: without_nan(numbers)
         for numbers in values
-        if numbers.null_count() == frame[numbers.name].null_count()
+        if _lacks_only_missing(numbers, frame[numbers.name])
     }
 
 
-def _plain_type(sample: pl.Series) -> pl.DataType | None:
-    cells = [cell for cell in sample.to_list() if cell is not None]
-    if cells and all(cell.lstrip("-").isdigit() for cell in cells):
+def plain_type(cells: pl.Series) -> pl.DataType | None:
+    """The type that a column's first cells suggest, if they are numbers that read only one way."""
+    sample = [cell for cell in cells.head(_SAMPLE).to_list() if cell not in (None, "", "NA")]
+    if sample and all(cell.lstrip("-").isdigit() for cell in sample):
         return pl.Int64()
-    if cells and re.fullmatch(r"[0-9.eE+-]+", "".join(cells)):
-        return pl.Float64() if any(map(_CLEAR_POINT.search, cells)) else None
+    if sample and re.fullmatch(r"[0-9.eE+-]+", "".join(sample)):
+        return pl.Float64() if any(map(_CLEAR_POINT.search, sample)) else None
     return None
+
+
+def _lacks_only_missing(numbers: pl.Series, cells: pl.Series) -> bool:
+    if numbers.null_count() == cells.null_count():
+        return True
+    return cells.filter(numbers.is_null()).is_in(["", *_USUAL_MARKERS]).all()
 
 
 def without_nan(values: pl.Series) -> pl.Series:
@@ -87,8 +92,8 @@ class TextColumn:
             self._spellings = given
             self.counts = given.is_not_null().cast(pl.Int64)
         else:
-            self._spellings = given.drop_nulls().unique(maintain_order=True)
-            self.counts = given.drop_nulls().unique_counts().cast(pl.Int64)
+            tally = given.alias("").value_counts(parallel=True).drop_nulls().sort("")
+            self._spellings, self.counts = tally[""].alias(self.name), tally["count"].cast(pl.Int64)
         self.text = tidy(self._spellings)
         if context.cells.origin == "text":
             self.text = unguarded(self.text)

@@ -10,16 +10,14 @@ from nearwise.errors import NearwiseError
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions, flag
 
-STREAMED_SAMPLE = 2**25  # bytes that name the encoding of a file that is never held whole
+_SAMPLE = 2**20  # bytes
 _REMEDY = f"If it is a table saved as text, name its encoding with {flag('encoding')}."
 
 
 @contextlib.contextmanager
-def opened_text(
-    path: Path, options: ReadOptions, notes: Notes, streamed: bool = False
-) -> Iterator[io.TextIOWrapper]:
+def opened_text(path: Path, options: ReadOptions, notes: Notes) -> Iterator[io.TextIOWrapper]:
     """The file as text, with its line ends as they are."""
-    encoding = options.encoding or _encoding_of(_sample(path, streamed), notes)
+    encoding = options.encoding or _encoding_of(_sample(path), notes)
     try:
         with path.open(encoding=encoding, newline="") as text:
             yield text
@@ -34,9 +32,11 @@ def not_text() -> NearwiseError:
     return NearwiseError(f"The file is not text, nor a table in a known format. {_REMEDY}")
 
 
-def _sample(path: Path, streamed: bool) -> bytes:
+def _sample(path: Path) -> bytes:
+    """A part of the file that can tell encodings apart, since all of them agree on ASCII."""
     with path.open("rb") as stream:
-        pieces = [stream.read(STREAMED_SAMPLE if streamed else -1)]
+        parts = iter(lambda: stream.read(_SAMPLE), b"")
+        pieces = [next((part for part in parts if not part.isascii()), b"")]
         while not pieces[-1][-2:].isascii():  # end between two characters
             pieces.append(stream.read(2))
     return b"".join(pieces)

@@ -29,6 +29,13 @@ class Dialect:
     quote: str | None = '"'
     escape: str | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether polars can split it."""
+        return (
+            self == Dialect(self.separator) and self.separator.isascii() and self.separator != " "
+        )
+
     def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         """The cells of each record. It takes from `lines` no more than it has returned."""
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))

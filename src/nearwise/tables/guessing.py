@@ -51,13 +51,10 @@ def _forced(names: list[str], options: ReadOptions) -> dict[str, str]:
 
 def _without_empty(cells: Cells, notes: Notes) -> Cells:
     frame = cells.frame
-    empty = [given.name for given in frame if _is_blank(given.head(20)) and _is_blank(given)]
-    rows = pl.int_range(frame.height, eager=True)
-    # Each column clears the rows that it fills, so few cells are looked at past the first.
-    for given in frame:
-        if not rows.is_empty():
-            suspects = given if len(rows) == len(given) else given.gather(rows)
-            rows = rows.filter((suspects.str.strip_chars(PADDING) == "").fill_null(True))
+    empty = [
+        given.name for given in frame if _blanks(given.head(20)).all() and _blanks(given).all()
+    ]
+    rows = _empty_rows(frame)
     if len(rows) == frame.height:
         return replace(cells, frame=frame.clear())
     notes.skipped(len(rows), "empty row")
@@ -71,8 +68,19 @@ def _without_empty(cells: Cells, notes: Notes) -> Cells:
     return replace(cells, frame=frame.filter(kept), lines=cells.lines.filter(kept))
 
 
-def _is_blank(given: pl.Series) -> bool:
-    return not (given.str.strip_chars(PADDING) != "").any()
+def _empty_rows(frame: pl.DataFrame) -> pl.Series:
+    """Each column clears the rows that it fills, so few cells are looked at past the first."""
+    rows = pl.int_range(frame.height, eager=True)
+    for given in sorted(frame, key=lambda given: given.dtype == pl.String):
+        if not rows.is_empty():
+            rows = rows.filter(_blanks(given if len(rows) == len(given) else given.gather(rows)))
+    return rows
+
+
+def _blanks(given: pl.Series) -> pl.Series:
+    if given.dtype != pl.String:
+        return given.is_null()
+    return (given.str.strip_chars(PADDING) == "").fill_null(True)
 
 
 def _without_codes(plain: dict[str, pl.Series], frame: pl.DataFrame) -> dict[str, pl.Series]:
@@ -173,7 +181,7 @@ def _with_na_missing(columns: list[pl.Series], context: Context) -> list[pl.Seri
         return columns
     holders = [c for c in columns if c.dtype == pl.String and (c == "NA").any()]
     gaps = (cells.frame[c.name] for c in columns if c.dtype != pl.String and c.has_nulls())
-    customary = bool(holders) and any((given.str.strip_chars() == "NA").any() for given in gaps)
+    customary = bool(holders) and any(map(_has_na, gaps))
     changed = {}
     for levels in holders:
         found = levels == "NA"
@@ -181,3 +189,7 @@ def _with_na_missing(columns: list[pl.Series], context: Context) -> list[pl.Seri
             changed[levels.name] = blanked(levels, found)
             context.notes.add("took as missing {}", "not_missing", quoted("NA"))
     return [changed.get(values.name, values) for values in columns]
+
+
+def _has_na(given: pl.Series) -> bool:
+    return given.dtype == pl.String and (given.str.strip_chars() == "NA").any()

@@ -41,10 +41,13 @@ def numbers_in(cells: pl.Series, decimal: str) -> pl.Series:
 
 def bare(cells: pl.Series) -> pl.Series:
     """Cells without currency signs, with any minus in front, and with % as an exponent."""
+    if not (dressed := cells.str.contains(r"[^0-9.,eE+-]|-$")).any():
+        return cells
     text = pl.first().str.normalize("NFKC").str.replace(r"^\s*[−–]", "-")
     text = text.str.replace(rf"^(\s*[(+-]?)\s*{_CURRENCY}\s*|\s*{_CURRENCY}(\)?\s*)$", "${1}${2}")
     text = text.str.strip_chars().str.replace(r"^\((.*)\)$|^(.*[0-9])-$|^−(.*)$", "-${1}${2}${3}")
-    return cells.to_frame().select(text.str.replace(r"\s?%$", "e-2")).to_series()
+    changed = cells.filter(dressed).to_frame().select(text.str.replace(r"\s?%$", "e-2"))
+    return cells.clone().scatter(dressed.arg_true(), changed.to_series())
 
 
 def values_of(digits: pl.Series, decimal: str) -> pl.Series:

@@ -93,9 +93,7 @@ class Splitter:
 
     def _suits_polars(self, block: str, width: int) -> bool:
         separator = self._dialect.separator
-        if self._dialect != Dialect(separator) or separator == " " or not separator.isascii():
-            return False
-        if width == 1 and "\r" in block:
+        if not self._dialect.is_plain or (width == 1 and "\r" in block):
             return False
         if '"' not in block:
             return True
@@ -122,14 +120,14 @@ class Splitter:
         if not grid.to_series(-1).has_nulls():
             return False
         separator = self._dialect.separator
-        inside = grid.select(_count_in_cells(separator).sum()).item() if '"' in block else 0
+        inside = grid.select(count_in_cells(separator).sum()).item() if '"' in block else 0
         return bool(block.count(separator) - inside != grid.height * (grid.width - 1))
 
     def _numbered(self, grid: pl.DataFrame, block: str) -> pl.DataFrame:
         lines = pl.int_range(self._line, self._line + grid.height)
         count = block.count("\n") + (not block.endswith("\n")) if '"' in block else grid.height
         if count > grid.height:
-            breaks = _count_in_cells("\n").cast(pl.Int64)
+            breaks = count_in_cells("\n")
             lines += breaks.cum_sum() - breaks
         self._line += count
         return grid.with_columns(lines.alias(LINE), pl.lit(grid.width, pl.Int64).alias(WIDTH))
@@ -157,8 +155,9 @@ def _own_width(cells: list[str], width: int) -> int:
     return len(cells)
 
 
-def _count_in_cells(character: str) -> pl.Expr:
-    return pl.sum_horizontal(pl.all().str.count_matches(character, literal=True))
+def count_in_cells(character: str) -> pl.Expr:
+    """How often a character stands inside each row's cells."""
+    return pl.sum_horizontal(pl.all().str.count_matches(character, literal=True)).cast(pl.Int64)
 
 
 def _recorded(lines: Iterable[str], taken: list[str]) -> Iterator[str]:
