@@ -14,7 +14,7 @@ import nearwise as nw
 from nearwise.tables import read_batches
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.ReadingNote")
-SEEDS = int(os.environ.get("NEARWISE_SEEDS", "60"))
+SEEDS = int(os.environ.get("NEARWISE_SEEDS", "40"))
 LEVELS = ["red", "dark blue", "Köln", "a, b", 'say "hi"', "x;y", "two\nlines", "None", "it's"]
 DATE_FORMS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"]
 

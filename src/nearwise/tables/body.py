@@ -143,9 +143,9 @@ def _even_rows(
     grid: pl.DataFrame, header: Header, options: ReadOptions, notes: Notes
 ) -> pl.DataFrame:
     width = len(header.names)
-    even = pl.col(WIDTH).is_between(header.least_width, width)
     if grid[WIDTH].is_between(header.least_width, width).all():
         return grid
+    even = pl.col(WIDTH).is_between(header.least_width, width)
     comment = ~even & pl.col("0").str.contains(r"^(#|```)").fill_null(False)
     notes.skipped(grid.filter(comment).height, "comment line")
     grid = grid.filter(~comment & (pl.col(WIDTH) > 0))

@@ -46,6 +46,8 @@ def parsed_grid(
 def _sure_type(cells: pl.Series) -> pl.DataType:
     """Digits of one width, such as postcodes, may show a leading zero only further down."""
     dtype = plain_type(cells) or pl.String()
+    if dtype == pl.String:
+        return dtype
     widths = cells.str.len_bytes().drop_nulls().unique().to_list()
     codes = dtype == pl.Int64 and (len(widths) == 1 < widths[0] or cells.str.contains("^0.").any())
     unparsed = cells.cast(dtype, strict=False).count() < cells.count()
