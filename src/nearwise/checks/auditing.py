@@ -37,7 +37,6 @@ from nearwise.tuning import (
 )
 
 _USUAL_K = 15
-_ROWS_TO_GAUGE_WIDTH = 300
 
 
 def audit(
@@ -139,7 +138,7 @@ class _Study:
         self.suspects = [column for column in leads if leads[column] >= SUSPECT][: effort.suspects]
 
         k = max(ks, default=_USUAL_K)
-        rows, count = effort.afford(len(problem), _width(screened), len(units), k)
+        rows, count = effort.afford(len(problem), _width(self.screen), len(units), k)
         self.sample = sample_of(problem, rows, rng)
         self.resamples = self._folds(self.sample, effort.folds)
         # A key says nothing of a text, so texts are always among the first to be scored.
@@ -147,6 +146,11 @@ class _Study:
         self.units = {name: units[name] for name in promising[:count]}
 
     def _folds(self, sample: Problem, folds: int) -> Resamples:
+        if sample.partition.n_units < 2:
+            raise NearwiseError(
+                "The rows cannot be split into folds, as they are all in one group. "
+                "Name another column as group (--group), or leave it out."
+            )
         return draw_resamples(CV(folds), sample.partition, sample.actual, self.rng)
 
     def run(self, setting: Setting, score: str) -> Audit:
@@ -200,12 +204,11 @@ def _units(problem: Problem, groups: str | Iterable[str]) -> Units:
     return units | {column: [column] for column in used if column not in grouped}
 
 
-def _width(problem: Problem) -> int:
-    """About how many coordinates the recipe makes, without the cost of fitting a text."""
-    plan = problem.plan
-    rows = problem.rows[:_ROWS_TO_GAUGE_WIDTH]
+def _width(screen: Screen) -> int:
+    """About how many coordinates the recipe makes, without the cost of fitting it."""
+    plan = screen.problem.plan
     levels = sum(
-        min(problem.frame[spec.column].gather(rows).n_unique(), spec.most_levels or len(rows))
+        min(screen.values[spec.column].n_unique(), spec.most_levels or len(screen.problem))
         for spec in plan.categories
     )
     return len(plan.measures) + levels + len(plan.texts) * plan.recipe.text_dimensions

@@ -32,7 +32,7 @@ class Effort:
 
     @classmethod
     def within_train(cls, rows: int) -> "Effort":
-        return cls(min(0.12 + rows / 20_000, 0.7), 3, 3000, 600, 6, 1_000_000)
+        return cls(min(0.12 + rows / 20_000, 0.7), 2, 3000, 600, 6, 1_000_000)
 
     @classmethod
     def on_request(cls) -> "Effort":

@@ -126,8 +126,8 @@ class _Inquiry:
         return [column for name in names for column in self.units.get(name, [name])]
 
     def _alone(self, names: list[str]) -> str:
-        least = scored(self.score, min(self.alone[name] for name in names))
-        return f"alone it scores {least}" + " or more" * (len(names) > 1)
+        skills = {round(self.alone[name], 2) for name in names}
+        return f"alone it scores {scored(self.score, min(skills))}" + " or more" * (len(skills) > 1)
 
     def _accuse(self, names: list[str], evidence: str) -> Finding:
         columns, ablation = self._columns(names), self.ablation

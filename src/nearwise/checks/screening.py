@@ -57,13 +57,15 @@ class Screen:
             return 0.0
         frame = pl.DataFrame({"key": key})
         plan = plan_columns(frame, Recipe(keep="key", scale=None))
+        if asked.id is not None:  # here too, a row never votes for its own id
+            frame = frame.with_columns(id=asked.frame[asked.id].gather(asked.rows))
         keyed = replace(
             asked,
             frame=frame,
             plan=plan,
             prepared=plan.prepare(frame),
             balance=Balance(),
-            id=None,
+            id=None if asked.id is None else "id",
             rows=np.arange(len(key)),
         )
         return best_skill(keyed, self.resamples, _PLAIN)
