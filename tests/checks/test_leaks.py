@@ -161,6 +161,20 @@ def test_the_option_can_be_pasted_and_removes_the_leak(name, rng):
     assert set(after.importance["column"]) == {"noise0", "noise1", "noise2"}
 
 
+def test_long_names_with_one_stem_share_an_option(rng):
+    y, stem = rng.integers(2, size=N), "score_from_last_years_model_of_"
+    table = noise(rng) | {stem + "yes": y, stem + "no": 1 - y, "y": y}
+    assert message(briefly(table, "y")).endswith("drop them: --drop 'score_from_last_years_*'")
+
+
+@both_ways
+def test_noise_that_drags_the_model_down_does_not_convict_an_honest_column(audited, rng):
+    y = rng.random(N) < 0.5
+    honest = {"a": flipped(rng, y, 0.03), "b": flipped(rng, y, 0.09)}
+    table = noise(rng, 30) | honest | {"y": y}
+    assert not accused(audited(table, "y"))
+
+
 def test_the_message_gives_both_scores_and_asks(rng):
     y = rng.integers(2, size=N)
     result = in_full(noise(rng) | {"leak": 2 * y, "y": y}, "y")

@@ -11,6 +11,7 @@ import polars as pl
 from nearwise.checks.ablation import Ablation
 from nearwise.checks.cautions import check_rows_and_scores
 from nearwise.checks.effort import Effort, sample_of
+from nearwise.checks.gaps import telling_gaps
 from nearwise.checks.importance import SCHEMA, Audit
 from nearwise.checks.leaks import Units, find_leaks
 from nearwise.checks.proxies import find_proxies
@@ -136,13 +137,15 @@ class _Study:
         self.texts = [c for c in columns if "text" in roles[c] or "keywords" in roles[c]]
         leads = self.screen.leads([column for column in columns if column not in self.texts])
         self.suspects = [column for column in leads if leads[column] >= SUSPECT][: effort.suspects]
+        self.gaps = telling_gaps(self.screen)
 
         k = max(ks, default=_USUAL_K)
         rows, count = effort.afford(len(problem), _width(self.screen), len(units), k)
         self.sample = sample_of(problem, rows, rng)
         self.resamples = self._folds(self.sample, effort.folds)
-        # A key says nothing of a text, so texts are always among the first to be scored.
-        promising = sorted(units, key=lambda name: -max(leads.get(c, 1) for c in units[name]))
+        # Closeness says nothing of a text, and little of a blank, so those are scored first.
+        leads |= dict.fromkeys([*self.texts, *(gap.column for gap in self.gaps)], 1.0)
+        promising = sorted(units, key=lambda name: -max(leads[c] for c in units[name]))
         self.units = {name: units[name] for name in promising[:count]}
 
     def _folds(self, sample: Problem, folds: int) -> Resamples:
@@ -157,15 +160,16 @@ class _Study:
         bar = progress.task("Checking for leaks", len(self.units) + 1)
         with bar as advance, progress.shown_on(progress.Display()):  # one bar, not one per score
             ablation = Ablation(self.sample, self.resamples, setting)
+            full = ablation.without(())[score]
             importance = _importance(ablation, self.units, score, advance)
-            findings = find_leaks(self.screen, ablation, self.units, self.suspects)
+            findings = find_leaks(self.screen, ablation, self.units, self.suspects, self.gaps)
             findings += find_proxies(self.screen, ablation, self.texts)
             advance(1)
         return Audit(
             target=self.problem.outcome.target.column,
             score=score,
             k=setting.k,
-            full=or_none(ablation.without(())[score]),
+            full=or_none(full),
             guessing=or_none(ablation.guessing[score]),
             importance=importance,
             findings=findings,

@@ -6,13 +6,12 @@ import numpy as np
 
 from nearwise.tuning import Problem
 
-# Seconds on one core. They only have to be right within a factor of two.
-_PER_FOLD = 1e-3
-_PER_ROW = 3e-6
-_PER_NEIGHBOR = 1e-7
-_PER_CELL = 4e-8
-_PER_PAIR = 1.5e-9
-_PER_PAIR_AND_COORDINATE = 6e-11
+# Seconds on one core, fitted to timings. They need only be right within a factor of two.
+_PER_FOLD = 2e-3
+_PER_ROW = 2e-6
+_PER_NEIGHBOR = 1.8e-7
+_PER_CELL = 3e-8
+_PER_PAIR_AND_COORDINATE = 1e-10
 
 _FEWEST_COLUMNS = 4  # rows are given up until this many columns can be measured
 _FEWEST_ROWS = 200
@@ -32,7 +31,7 @@ class Effort:
 
     @classmethod
     def within_train(cls, rows: int) -> "Effort":
-        return cls(min(0.12 + rows / 20_000, 0.7), 2, 3000, 600, 6, 1_000_000)
+        return cls(min(0.14 + rows / 20_000, 0.7), 2, 3000, 600, 6, 1_000_000)
 
     @classmethod
     def on_request(cls) -> "Effort":
@@ -57,7 +56,7 @@ class Effort:
     def _seconds(self, rows: int, width: float, k: int) -> float:
         each_fold = _PER_FOLD + rows * width * _PER_CELL
         each_row = _PER_ROW + k * _PER_NEIGHBOR
-        each_row += rows * (_PER_PAIR + width * _PER_PAIR_AND_COORDINATE)
+        each_row += rows * width * _PER_PAIR_AND_COORDINATE
         return self.folds * each_fold + rows * each_row
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from nearwise.checks.ablation import Ablation
-from nearwise.checks.gaps import Gap, telling_gaps
+from nearwise.checks.gaps import Gap
 from nearwise.checks.screening import Screen
 from nearwise.checks.wording import drop_options, named, scored
 from nearwise.findings import Finding
@@ -34,10 +34,10 @@ _MOST_GAPS_TOLD = 3
 
 
 def find_leaks(
-    screen: Screen, ablation: Ablation, units: Units, suspects: Sequence[str]
+    screen: Screen, ablation: Ablation, units: Units, suspects: Sequence[str], gaps: Sequence[Gap]
 ) -> list[Finding]:
     """`units` have been measured alone, and `suspects` are columns whose keys look close."""
-    return list(_Inquiry(screen, ablation, units, suspects).findings())
+    return list(_Inquiry(screen, ablation, units, suspects).findings(gaps))
 
 
 class _Inquiry:
@@ -53,15 +53,14 @@ class _Inquiry:
             self.alone[name] = float(np.fmax(self.alone.get(name, 0), as_used))
         self.accused: set[str] = set()
 
-    def findings(self) -> Iterator[Finding]:
-        yield from self._by_blanks()
+    def findings(self, gaps: Sequence[Gap]) -> Iterator[Finding]:
+        yield from self._by_blanks(gaps)
         if _beyond_luck(self.screen.problem):
             yield from self._giving_away()
             yield from self._in_the_same_order()
             yield from self._carrying()
 
-    def _by_blanks(self) -> Iterator[Finding]:
-        gaps = telling_gaps(self.screen)
+    def _by_blanks(self, gaps: Sequence[Gap]) -> Iterator[Finding]:
         for gap in gaps[:_MOST_GAPS_TOLD]:
             yield self._accuse([gap.column], f"gives away {self.target}: {self._told(gap)}")
         if others := [gap.column for gap in gaps[_MOST_GAPS_TOLD:]]:
@@ -114,8 +113,12 @@ class _Inquiry:
         left_out = self.accused.union(self._columns(names))
         if len(left_out) == len(self.ablation.columns):
             return False
-        best = max(self.alone[name] for name in names)
-        return best - self.ablation.without(left_out)[self.score] >= _LOSS
+        with_them = [self.alone[name] for name in names]
+        with_them.append(self.ablation.without(self.accused)[self.score])
+        # Noise columns can drag a model below its best column, which is no fault of these.
+        without = [s for n, s in self.alone.items() if left_out.isdisjoint(self._columns([n]))]
+        without.append(self.ablation.without(left_out)[self.score])
+        return bool(np.fmax.reduce(with_them) - np.fmax.reduce(without) >= _LOSS)
 
     def _copies_among(self, names: list[str]) -> list[str]:
         pairs = itertools.combinations([name for name in names if name in self.screen.keys], 2)

@@ -8,6 +8,7 @@ from nearwise.scoring import SCORES
 from nearwise.tables import match_columns
 
 _LONGEST_NAME = 60
+_PREFIX = 22
 
 
 def shortened(name: str, width: int = _LONGEST_NAME, gap: str = "...") -> str:
@@ -27,12 +28,21 @@ def scored(score: str, value: float) -> str:
 
 def drop_options(names: Sequence[str], all_columns: Sequence[str]) -> str:
     """Options to paste into a shell. A long name becomes a pattern, so no line break cuts it."""
+    if len(names) > 1 and len(" ".join(names)) > _LONGEST_NAME:
+        shared = _typable(names[0][:_PREFIX]) + "*"
+        if set(match_columns(all_columns, [shared], "drop")) == set(names):
+            names = [shared]
     return " ".join(f"--drop {shlex.quote(_pattern(name, all_columns))}" for name in names)
 
 
 def _pattern(name: str, all_columns: Sequence[str]) -> str:
-    typable = "".join(c if printable(c) == c else " " if c.isspace() else "?" for c in name)
+    typable = _typable(name)
     short = shortened(typable, 44, "*")
     if len(name) > _LONGEST_NAME and match_columns(all_columns, [short], "drop") == [name]:
         return short
     return typable
+
+
+def _typable(name: str) -> str:
+    """Names match despite their white space, and ? stands for any other control character."""
+    return "".join(c if printable(c) == c else " " if c.isspace() else "?" for c in name)

@@ -1,0 +1,71 @@
+"""Findings about rows and scores, and the order of all findings."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import nearwise as nw
+from nearwise.checks import check_rows_and_scores, ranked
+from nearwise.tuning import pose_problem
+
+
+def table(rows=300, cut=0.0, signal=2.0):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, rows))
+    y = signal * x + rng.normal(size=rows)
+    return pl.DataFrame({"x": x, "z": z, "y": np.where(y > cut, "yes", "no")})
+
+
+def found(frame, holdout=None, **options):
+    findings = check_rows_and_scores(pose_problem(frame, "y", **options), holdout)
+    return {finding.code: finding.message for finding in findings}
+
+
+@pytest.mark.parametrize("group", [None, "site"])
+def test_copied_rows_are_counted(group):
+    once = table().with_columns(site=pl.int_range(300) % 7)
+    assert found(once, group=group) == {}
+    assert found(pl.concat([once, once[:2]]), group=group) == {}
+    twice = found(pl.concat([once, once]), group=group)
+    assert twice["copied_rows"].startswith("300 of the 600 rows are copies")
+
+
+def test_copies_that_arise_by_chance_are_not():
+    assert found(table().with_columns(pl.col("x", "z").round())) == {}
+
+
+def test_the_presidential_table_pasted_twice(shared, recwarn):
+    def codes(file):
+        problem = pose_problem(nw.read(shared / "data" / file), "Win/Loss")
+        return [finding.code for finding in check_rows_and_scores(problem)]
+
+    assert codes("course/presidential.csv") == []
+    assert codes("messy/presidential_pasted_twice.csv") == ["copied_rows"]
+
+
+def test_imbalance_until_it_is_dealt_with():
+    lopsided = table(cut=3.7)
+    share = (lopsided["y"] == "yes").mean()
+    assert found(lopsided)["imbalance"].startswith(f"Class 'yes' has {share:.1%} of the rows")
+    assert found(lopsided, balance=nw.Balance("balanced")) == {}
+    assert found(table(cut=1.5)) == {}
+
+
+@pytest.mark.parametrize("signal", [0, 2])
+def test_no_skill_on_the_test_rows_or_else_in_resampling(signal):
+    frame = table(signal=signal)
+    tested = found(frame, nw.train(frame, "y", k=5, audit=False).holdout)
+    resampled = {finding.code: finding.message for finding in nw.audit(frame, "y", k=5).findings}
+    if signal:
+        assert tested == resampled == {}
+    else:
+        assert "on 60 test rows" in tested["no_skill"]
+        assert "in resampling" in resampled["no_skill"]
+
+
+def test_findings_are_ranked_by_seriousness():
+    order = ["leak", "proxy", "seen_rows", "no_skill", "imbalance", "brand_new", "identifier"]
+    findings = [nw.Finding(code, (), "first") for code in order]
+    second_leak = nw.Finding("leak", (), "second")
+    given = [*reversed(findings), second_leak, findings[2]]
+    assert ranked(given) == [findings[0], second_leak, *findings[1:]]
