@@ -49,8 +49,8 @@ def _no_skill(
 def _copied_rows(problem: Problem) -> Iterator[Finding]:
     blocks = problem.partition.blocks
     if problem.partition.grouped:
-        identifiers = {*problem.plan.identifiers, problem.id} - {None, problem.group, problem.time}
-        blocks = copy_blocks(problem.frame.drop(identifiers)[problem.rows])
+        identifiers = {*problem.plan.identifiers, problem.id} - {problem.group, problem.time}
+        blocks = copy_blocks(problem.frame.drop(filter(None, identifiers))[problem.rows])
     copies = 0 if blocks is None else len(problem) - np.count_nonzero(np.bincount(blocks))
     if copies >= max(_FEWEST_COPIES, _LEAST_SHARE_OF_COPIES * len(problem)):
         yield Finding(

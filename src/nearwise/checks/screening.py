@@ -105,7 +105,7 @@ def key_of(series: pl.Series, rng: np.random.Generator) -> Floats:
     if series.dtype == pl.String:
         codes = series.rank("dense").fill_null(0).to_numpy()
         return rng.permutation(int(codes.max()) + 1)[codes].astype(np.float64)
-    return series.to_physical().rank().fill_null(-len(series)).to_numpy()
+    return np.asarray(series.to_physical().rank().fill_null(-len(series)), np.float64)
 
 
 def ranks(values: NDArray[Any]) -> Floats:
