@@ -47,7 +47,7 @@ def _stand_in(
     # Any good model predicts a column that goes with the target. A stand-in must know more of it
     # than the target itself tells, or else be its copy.
     target = screen.problem.frame[screen.problem.outcome.target.column].gather(asked.rows)
-    by_target = screen.skill(key_of(target, np.random.default_rng(0)), asked)
+    by_target = screen.skill(key_of(target), asked)
     needed = max(_STANDS_IN, by_target + _MARGIN)
 
     leads = screen.leads(ablation.columns, asked)

@@ -35,7 +35,7 @@ class Screen:
         self.problem, self.resamples = problem, resamples
         columns = [*problem.prepared.columns, *problem.plan.dropped]
         self.values = problem.frame[problem.rows, columns]
-        self.keys = {series.name: key_of(series, rng) for series in self.values}
+        self.keys = keys_of(self.values, rng)
         self._looked_up: dict[str, float] = {}
 
     def leads(self, columns: Sequence[str], asked: Problem | None = None) -> dict[str, float]:
@@ -101,11 +101,23 @@ def closeness(key: Floats, outcome: NDArray[Any], classes: bool) -> float:
     return float(1 - adjacent / at_random) if at_random > 0 else 0.0
 
 
-def key_of(series: pl.Series, rng: np.random.Generator) -> Floats:
-    if series.dtype == pl.String:
-        codes = series.rank("dense").fill_null(0).to_numpy()
-        return rng.permutation(int(codes.max()) + 1)[codes].astype(np.float64)
-    return np.asarray(series.to_physical().rank().fill_null(-len(series)), np.float64)
+def keys_of(frame: pl.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+    """In one query, as a query for each column would take seconds on a wide table."""
+    ranked = frame.select(
+        pl.exclude(pl.String).to_physical().rank().fill_null(-len(frame)),
+        pl.col(pl.String).rank("dense").fill_null(0),
+    )
+    keys = {}
+    for series in ranked:
+        key = series.to_numpy()
+        if series.dtype.is_integer():
+            key = rng.permutation(int(key.max()) + 1)[key]
+        keys[series.name] = key.astype(np.float64)
+    return keys
+
+
+def key_of(series: pl.Series) -> Floats:
+    return keys_of(series.to_frame(), np.random.default_rng(0))[series.name]
 
 
 def ranks(values: NDArray[Any]) -> Floats:
@@ -120,7 +132,7 @@ def is_measurement(series: pl.Series) -> bool:
 def asking_for(column: str, problem: Problem) -> Problem:
     """The same rows with this column as their outcome: its ranks, or its commonest levels."""
     series = problem.frame[column].gather(problem.rows)
-    key = key_of(series, np.random.default_rng(0))
+    key = key_of(series)
     if is_measurement(problem.frame[column]):
         outcome, actual = Outcome(Target(column, None)), key.copy()
     else:
