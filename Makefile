@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test lint wheel-check bench-search
 
 demo: .venv/.product
 	$(BIN)/nearwise demo
@@ -18,6 +18,15 @@ lint: .venv/.dev
 
 wheel-check:
 	PYTHON="$(PYTHON)" .ci/wheel-check
+
+bench-search: .venv-bench/.peers
+	.venv-bench/bin/python benchmarks/search.py $(CASES)
+
+.venv-bench/.peers: pyproject.toml constraints.txt benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt \
+		--requirement benchmarks/requirements.txt --editable .
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,8 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import helper, kernel
-from nearwise.search.vectors import Pointer, at, raw
+from nearwise.search.compiling import (
+    Fields,
+    Pointer,
+    Value,
+    Variable,
+    either,
+    loop,
+    repeat,
+    vector_kernel,
+    when,
+)
+from nearwise.search.selection import copy
 
 
 class Neighbors(NamedTuple):
@@ -30,66 +40,70 @@ class Part(NamedTuple):
 def joined(parts: Sequence[Part], n_queries: int) -> Neighbors:
     starts = np.zeros(n_queries + 1, np.int64)
     for part in parts:
-        starts[part.queries + 1] += np.maximum(part.lengths, 0)
-    np.cumsum(starts, out=starts)
-    whole = Neighbors(starts, np.empty(starts[-1], np.int64), np.empty(starts[-1]))
+        starts[1:][part.queries] += np.maximum(part.lengths, 0)
+    whole = empty_neighbors(starts.cumsum())
     for part in parts:
-        _place(part, whole)
+        place(part, starts[:0], starts[:0], whole)
     return whole
 
 
-@kernel
-def _place(part_arrays: Part, whole_arrays: Neighbors) -> None:
-    part, whole, source = raw(part_arrays), raw(whole_arrays), 0
-    for position in range(len(part_arrays.queries)):
-        start = whole.starts[part.queries[position]]
-        for entry in range(start, start + part.lengths[position]):
-            whole.points[entry], whole.distances[entry] = (
-                part.points[source],
-                part.distances[source],
-            )
-            source += 1
+def empty_neighbors(starts: Ints) -> Neighbors:
+    return Neighbors(starts, np.empty(starts[-1], np.int64), np.empty(starts[-1]))
 
 
-@kernel
-def place_rows(
-    given: Part, member_starts: Ints, members: Ints, starts: Ints, distances: Floats, rows: Ints
-) -> None:
-    """Fill each query's stretch of `rows` with its points' rows, by distance then row."""
-    part, source = raw(given), 0
-    for position in range(len(given.queries)):
-        start, filled = starts[part.queries[position]], 0
-        room = starts[part.queries[position] + 1] - start
-        own_distances, own_rows = at(raw(distances), start), at(raw(rows), start)
-        for _ in range(part.lengths[position]):
-            first, distance = member_starts[part.points[source]], part.distances[source]
-            count = member_starts[part.points[source] + 1] - first
-            count = count if count < room else room
-            _merge_rows(
-                own_distances, own_rows, filled, room, distance, at(raw(members), first), count
-            )
-            filled = filled + count if filled + count < room else room
-            source += 1
+@vector_kernel
+def place(part: Fields, member_starts: Pointer, members: Pointer, whole: Fields) -> None:
+    """Fill each query's stretch of `whole` from its list, as far as it has room.
+
+    Where members are given, each point is replaced by its rows, in order of distance then row.
+    """
+    source, last = Variable(0), part.queries.shape[0] - 1
+    with loop(0, last + 1) as position:
+        query, length = part.queries[position], part.lengths[position].max(0)
+        _prefetch_stretches(whole, *(part.queries[(position + step).min(last)] for step in (6, 12)))
+        start, room = whole.starts[query], whole.starts[query + 1] - whole.starts[query]
+        rows, distances = whole.points + start, whole.distances + start
+        with either(members.shape[0] > 0) as (merged, single):
+            with single:
+                copy(part.points + source, rows, length.min(room))
+                copy(part.distances + source, distances, length.min(room))
+            with merged:
+                filled = Variable(0)
+                with loop(source, source + length) as entry:
+                    first, stop = (member_starts[part.points[entry] + end] for end in (0, 1))
+                    count = (stop - first).min(room)
+                    _add_rows(
+                        rows, distances, filled, room, members + first, count, part.distances[entry]
+                    )
+                    filled.set((filled + count).min(room))
+        source.add(length)
 
 
-@helper
-def _merge_rows(
-    distances: Pointer,
+def _prefetch_stretches(whole: Fields, soon: Value, later: Value) -> None:
+    """Queries come in the tree's order, so each one's stretch is far from the last."""
+    (whole.starts + later).prefetch()
+    for end in 0, 1:
+        (whole.points + whole.starts[soon + end]).prefetch()
+        (whole.distances + whole.starts[soon + end]).prefetch()
+
+
+def _add_rows(
     rows: Pointer,
-    filled: int,
-    room: int,
-    distance: float,
+    distances: Pointer,
+    filled: Value,
+    room: Value,
     new: Pointer,
-    count: int,
+    count: Value,
+    distance: Value,
 ) -> None:
-    """Add one point's rows at the end, among the rows of any points that tie with it."""
-    while count:
-        place = filled + count - 1
-        if filled and distances[filled - 1] == distance and rows[filled - 1] > new[count - 1]:
-            filled -= 1
-            row = rows[filled]
-        else:
-            count -= 1
-            row = new[count]
-        if place < room:
-            distances[place], rows[place] = distance, row
+    """Merge a point's rows in from the end, among the rows of any points that tie with it."""
+    old_left, new_left = Variable(filled), Variable(count)
+    with repeat(lambda: new_left > 0):
+        spot, row, moved = old_left + new_left - 1, Variable(new[new_left - 1]), Variable(False)
+        with when(old_left > 0):
+            moved.set(distances[old_left - 1].equals(distance) & (rows[old_left - 1] > row))
+            row.set(rows[old_left - 1].where(moved, row))
+        with when(spot < room):
+            rows[spot], distances[spot] = row, distance
+        old_left.set(old_left - moved)
+        new_left.set(new_left - ~moved)

@@ -1,22 +1,24 @@
-"""Chooses how to search, and builds no more than the queries so far have paid for."""
+"""Chooses how to search, and builds no more than the queries so far have paid for.
+
+There are three ways, each dearer to prepare and cheaper to ask: a scan, a flat sieve and a tree.
+Costs are in rough processor cycles. They choose the way, and never change the answer.
+"""
 
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.threads import spread
+from nearwise.runtime.threads import chunks, spread
 from nearwise.search.answers import Part
+from nearwise.search.frames import SPARSE_COST
 from nearwise.search.layouts import Layout
 from nearwise.search.merging import Points, merged, unmerged
-from nearwise.search.metrics import Metric, effort
+from nearwise.search.metrics import Metric, Minkowski, effort, is_squared
 from nearwise.search.ranking import Wanted
-from nearwise.search.scanning import scan
+from nearwise.search.scanning import scan, scan_batch
 from nearwise.search.sieves import Deliver, Sieve
 
-_SCANS = 3  # queries that cost less to scan than a flat sieve costs to build
-_FLAT_QUERIES = 200  # likewise between a flat sieve and a tree
-_CALL = 16  # a pass over a flat sieve costs as much as this many queries, however few share it
-_BLURRED_SCANS = 64
-_TRIVIAL = 20_000  # cells that a scan covers in the time that a walk takes to start
+_WALK_START = 60_000  # the Python around one walk
+_BLURRED_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
 _WIDEST_FOR_FLOAT32 = 20_000
 
 
@@ -26,15 +28,16 @@ class Engine:
     Each part is built aside and published whole; at worst two threads build the same part.
     """
 
-    def __init__(self, metric: Metric, rows: Floats) -> None:
+    def __init__(self, metric: Metric, rows: Floats | Points) -> None:
         self.metric = metric
         self.layout: Layout | None = None
         self._real = np.float32 if metric.width <= _WIDEST_FOR_FLOAT32 else np.float64
-        self._held: Floats | Points = rows
+        self._held = rows
         self._flat: Sieve | None = None
         self._tree: Sieve | None = None
         self._precise: Sieve | None = None
-        self._asked = self._flat_cost = self._blurred = 0
+        self._spent_scanning = self._spent_flat = 0.0
+        self._blurred = 0
 
     def __reduce__(self) -> tuple[object, ...]:
         """Sieves are left behind: they are large, and aligned for this process."""
@@ -46,63 +49,82 @@ class Engine:
             held = self._held = merged(held)
         return held
 
-    def points_or_rows(self, n_queries: int) -> Points:
+    def points_or_rows(self, queries: Floats) -> Points:
         """For a search whose answer is rows: merging them is not worth it for a scan."""
         held = self._held
-        if not isinstance(held, Points) and self._scans_suffice(n_queries):
+        if not isinstance(held, Points) and self._scan_is_cheaper(len(held), len(queries)):
             return unmerged(held)
         return self.points()
 
     def tree(self) -> Sieve:
         if self._tree is None:
-            self._tree = Sieve.branched(self.metric, self.points(), self._real, self.layout)
+            self._tree = Sieve.branched(self.metric, self.points().values, self._real, self.layout)
             self.layout, self._flat = self._tree.layout, None
         return self._tree
 
-    def search(self, points: Points, queries: Floats, wanted: Wanted, deliver: Deliver) -> None:
-        """Deliver every query's list, in parts, from any thread."""
-        trivial = (
-            len(queries) * (points.values.size * effort(self.metric) + _TRIVIAL // 2) <= _TRIVIAL
-        )
-        scanning = trivial or not len(queries) or self._scans_suffice(len(queries))
-        self._asked += len(queries)
-        if scanning or points.values is not self.points().values:
-            self._scan(points, queries, np.arange(len(queries)), wanted, deliver)
-        elif len(blurred := self._sieve(len(queries)).search(queries, wanted, deliver)):
-            self._search_precisely(queries, blurred, wanted, deliver)
-
-    def _scans_suffice(self, n_queries: int) -> bool:
-        return self._tree is None and self._asked + n_queries <= _SCANS and effort(self.metric) < 10
-
-    def _sieve(self, n_queries: int) -> Sieve:
-        self._flat_cost += max(n_queries * effort(self.metric), _CALL)
-        if self.layout is not None or self._flat_cost > _FLAT_QUERIES:
-            return self.tree()
-        flat = self._flat = self._flat or Sieve.flat(self.metric, self.points(), self._real)
-        return flat
-
-    def _search_precisely(
-        self, queries: Floats, chosen: Ints, wanted: Wanted, deliver: Deliver
+    def search(
+        self, points: Points, queries: Floats, k: int, radius: float, deliver: Deliver
     ) -> None:
-        """For queries whose candidates float32 could not tell apart."""
-        self._blurred += len(chosen)
-        if self._blurred > _BLURRED_SCANS and self._real is np.float32:
-            if self._precise is None:
-                self._precise = Sieve.branched(self.metric, self.points(), np.float64, None)
-            numbers = chosen
-            left = self._precise.search(
-                queries[numbers],
+        """Deliver every query's list, in parts, from any thread."""
+        wanted, n = Wanted(k, radius, points.counts), len(points.values)
+        if not len(points.members) or self._scan_is_cheaper(n, len(queries)):
+            self._spent_scanning += self._scan_cost(n, len(queries))
+            self._scan(points, queries, np.arange(len(queries)), wanted, deliver)
+        elif len(blurred := self._sieve(n, queries).search(queries, wanted, deliver)):
+            self._scan(
+                points,
+                queries,
+                self._left_by_float64(queries, blurred, wanted, deliver),
                 wanted,
-                lambda part: deliver(part._replace(queries=numbers[part.queries])),
+                deliver,
             )
-            chosen = numbers[left]
-        self._scan(self.points(), queries, chosen, wanted, deliver)
+
+    def _scan_cost(self, n: int, n_queries: int) -> float:
+        per_cell = 40 if isinstance(self.metric, Minkowski) else 1
+        return n_queries * n * (12 + per_cell * self.metric.width)
+
+    def _scan_is_cheaper(self, n: int, n_queries: int) -> bool:
+        cost = self._scan_cost(n, n_queries)
+        if cost <= _WALK_START:
+            return True
+        built = self._flat is not None or self._tree is not None
+        return not built and self._spent_scanning + cost <= 600_000 + n * (
+            40 + 4 * self.metric.width
+        )
+
+    def _sieve(self, n: int, queries: Floats) -> Sieve:
+        if self.layout is None:
+            width, used = self.metric.width, float(self.metric.width * effort(self.metric))
+            if is_squared(self.metric):
+                used = min(used, SPARSE_COST * np.count_nonzero(queries[:4]) / len(queries[:4]))
+            # However few the queries, each call reads all of the points from memory.
+            self._spent_flat += n * max(len(queries) * (used + 8) / 32, width)
+            if self._spent_flat < 500_000 + 10_000 * width + n * (120 + 8 * width):
+                flat = self._flat = self._flat or Sieve.flat(
+                    self.metric, self.points().values, self._real
+                )
+                return flat
+        return self.tree()
+
+    def _left_by_float64(
+        self, queries: Floats, blurred: Ints, wanted: Wanted, deliver: Deliver
+    ) -> Ints:
+        """Answer queries whose candidates float32 could not tell apart. Give those left to scan."""
+        self._blurred += len(blurred)
+        if self._blurred <= _BLURRED_SCANS or self._real is np.float64:
+            return blurred
+        if self._precise is None:
+            self._precise = Sieve.branched(self.metric, self.points().values, np.float64, None)
+
+        def renumbered(part: Part) -> None:
+            deliver(part._replace(queries=blurred[part.queries]))
+
+        return blurred[self._precise.search(queries[blurred], wanted, renumbered)]
 
     def _scan(
         self, points: Points, queries: Floats, chosen: Ints, wanted: Wanted, deliver: Deliver
     ) -> None:
-        def answer(query: int) -> None:
-            found, distances = scan(self.metric, points, queries[query], wanted)
-            deliver(Part(np.array([query]), np.array([len(found)]), found, distances))
-
-        spread(answer, chosen.tolist())
+        spread(
+            lambda part: deliver(scan(self.metric, points.values, queries, chosen[part], wanted)),
+            chunks(len(chosen), scan_batch(points.values)),
+        )

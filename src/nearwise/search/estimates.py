@@ -1,4 +1,4 @@
-"""Each distance as numba vector code over rounded coordinates, for leaves and boxes alike.
+"""Each distance as vector code over rounded coordinates, for leaves and boxes alike.
 
 `gaps(axis)` emits the differences along one axis, a vector for each register of the tile.
 """
@@ -11,33 +11,33 @@ from typing import TypeAlias
 import numpy as np
 from llvmlite import ir
 
+from nearwise.search.compiling import Fields, Operand, Pointer, Value, Variable, constant, loop
 from nearwise.search.metrics import Chebyshev, Gower, Manhattan, Minkowski
-from nearwise.search.vectors import Value, Variable, loop
 
 # A bound on the relative error that approximate powers leave in a Minkowski estimate.
 POWER_ERROR = 5e-4
 
 Gaps: TypeAlias = Callable[[Value], list[Value]]
-Axes: TypeAlias = tuple[Value, Value]
+Axes: TypeAlias = tuple[Operand, Operand]
 
 
-def estimate(metric: Value, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:
-    kind = metric.kind.instance_class
+def estimate(metric: Fields, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:
+    kind = type(metric)
     if kind is Minkowski:
-        return _minkowski(metric.field("power"), axes, gaps, zeros)
+        return _minkowski(metric.power, axes, gaps, zeros)
     if kind is Gower:
-        return _gower(metric.field("ranges"), axes, gaps, zeros)
-    return fold(axes, gaps, zeros, {Manhattan: _add, Chebyshev: _widen}.get(kind, _add_square))
+        return _gower(metric.ranges, axes, gaps, zeros)
+    return _fold(axes, gaps, zeros, {Manhattan: _add, Chebyshev: _widen}.get(kind, _add_square))
 
 
-def fold(
+def _fold(
     axes: Axes, gaps: Gaps, firsts: list[Value], step: Callable[[Value, Value], Value]
 ) -> list[Value]:
     totals = [Variable(first) for first in firsts]
     with loop(*axes) as axis:
         for total, gap in zip(totals, gaps(axis), strict=True):
-            total.value = step(total.value, gap)
-    return [total.value for total in totals]
+            total.set(step(total, gap))
+    return [total.now() for total in totals]
 
 
 def _add_square(total: Value, gap: Value) -> Value:
@@ -52,25 +52,24 @@ def _widen(total: Value, gap: Value) -> Value:
     return abs(gap).max(total)
 
 
-def _gower(ranges: Value, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:
+def _gower(ranges: Pointer, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:
     """A gap of NaN is a missing value. Levels are numbered, so unequal ones are 1 or more apart."""
     totals, counts = [Variable(zero) for zero in zeros], [Variable(zero) for zero in zeros]
     with loop(*axes) as axis:
-        span = ranges[axis]
-        cap = zeros[0].like(span.like(np.inf).where(span > 0, 1))
+        cap = zeros[0].like(constant(np.inf).where(ranges[axis] > 0, 1))
         for total, count, gap in zip(totals, counts, gaps(axis), strict=True):
             present = gap.equals(gap)
-            total.value = (total.value + abs(gap).min(cap)).where(present, total.value)
-            count.value = (count.value + 1).where(present, count.value)
+            total.set((total + abs(gap).min(cap)).where(present, total))
+            count.set((count + 1).where(present, count))
     pairs = zip(totals, counts, strict=True)
-    return [(total.value / count.value).where(count.value > 0, 1) for total, count in pairs]
+    return [(total / count).where(count > 0, 1) for total, count in pairs]
 
 
 def _minkowski(power: Value, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:
     """Gaps are taken relative to the largest, so that no power overflows."""
     power = power.min(1e6)  # a higher one changes the distance by less than POWER_ERROR
     tiny = math.sqrt(np.finfo(_float_type(zeros[0])).tiny)
-    largest = fold(axes, gaps, [zero + tiny for zero in zeros], _widen)
+    largest = _fold(axes, gaps, [zero + tiny for zero in zeros], _widen)
     shrink = [each.like(1) / each for each in largest]
 
     def shares(axis: Value) -> list[Value]:
@@ -79,7 +78,7 @@ def _minkowski(power: Value, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list
     def add_power(total: Value, share: Value) -> Value:
         return total + _exp2((_log2(share) * power).min(0).max(-60))
 
-    pairs = zip(largest, fold(axes, shares, zeros, add_power), strict=True)
+    pairs = zip(largest, _fold(axes, shares, zeros, add_power), strict=True)
     return [each * _exp2(_log2(total.max(1)) / power) for each, total in pairs]
 
 
@@ -87,7 +86,7 @@ def _log2(value: Value) -> Value:
     whole, fraction_bits, one = _float_layout(value)
     bits = value.reinterpreted(whole)
     fraction = ((bits & (1 << fraction_bits) - 1) | one).reinterpreted(value.element)
-    exponent = ((bits - one) >> fraction_bits).to(value.element)
+    exponent = ((bits >> fraction_bits) - (one >> fraction_bits)).to(value.element)
     return _polynomial(fraction - 1.5, _fitted(np.log2, 1.5, 4)) + exponent
 
 
@@ -98,6 +97,7 @@ def _exp2(value: Value) -> Value:
     return (bits + (nearest.to(whole) << fraction_bits)).reinterpreted(value.element)
 
 
+@functools.cache
 def _fitted(function: np.ufunc, middle: float, degree: int) -> list[float]:
     """Coefficients, lowest first, for `function(middle + x)` with x from -1/2 to 1/2."""
     series = np.polynomial.Chebyshev.interpolate(

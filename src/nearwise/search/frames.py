@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import kernel
+from nearwise.arrays import Floats
 from nearwise.runtime.threads import chunks, spread
-from nearwise.search.axes import multiply, principal_axes
-from nearwise.search.metrics import Cosine, Euclidean, Gower, Metric
-from nearwise.search.vectors import Value, at, emitted, loop, raw
+from nearwise.search.axes import multiply, principal_axes, product
+from nearwise.search.compiling import Fields, Pointer, Value, loop, vector_kernel, vector_loop, when
+from nearwise.search.metrics import Gower, Metric, is_squared
 
 # float32, or float64 for data that float32 cannot tell apart.
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -19,8 +18,12 @@ Reals: TypeAlias = NDArray[np.floating[Any]]
 # What a point has for a missing value. Only Gower has any, and its other coordinates are 0 or more.
 MISSING = -1.0
 
-_SAMPLE = 512
+# A product with a query's nonzero coordinates alone costs this much more for each.
+SPARSE_COST = 1.75
+
+_STEPS = np.arange(512) * 0.6180339887498949 % 1  # the golden ratio keeps step with no pattern
 _BLOCK = 16
+_BOXED = 12
 
 
 class Frame(NamedTuple):
@@ -35,42 +38,48 @@ class Frame(NamedTuple):
     lead: int  # the leading ones on which a leaf may be dropped; 0 for none
 
 
-def plain_frame(metric: Metric, points: Floats, real: type, *, boxed: bool = True) -> Frame:
-    width = metric.width
+def plain_frame(metric: Metric, points: Floats, real: type) -> Frame:
+    """The center is a median, which no outlier moves, and which leaves most 0/1 columns at 0."""
+    width, bound = metric.width, 1e15 if real is np.float32 else 1e150
     if isinstance(metric, Gower):
         center = np.where(metric.ranges > 0, np.fmin.reduce(points), 0)
-        scales, lead = 1 / np.where(metric.ranges > 0, metric.ranges, 1), 0
-    else:
-        sample = _sample(points, 33)
-        # Without a center, float64 coordinates are exact.
-        center = (
-            np.sort(sample, axis=0)[len(sample) // 2] if real is np.float32 else np.zeros(width)
-        )
-        scales, lead = np.full(width, _unit_scale(sample, center)), width // 4 * (width >= 16)
-    bound = 1e15 if real is np.float32 else 1e150
-    return Frame(center, scales, np.empty((width, 0)), bound, width, width * boxed, lead)
+        scales = 1 / np.where(metric.ranges > 0, metric.ranges, 1)
+        return Frame(center, scales, np.empty((width, 0)), bound, width, width, 0)
+    sample = _sample(points, 33)
+    # Without a center, float64 coordinates are exact.
+    center = np.sort(sample, axis=0)[len(sample) // 2] if real is np.float32 else np.zeros(width)
+    scales, lead = np.full(width, _unit_scale(sample, center)), width // 4 * (width >= 16)
+    return Frame(center, scales, np.empty((width, 0)), bound, width, width, lead)
 
 
 def fitted_frame(metric: Metric, points: Floats, real: type) -> Frame:
     """Rotated to the principal axes where the distance allows it and they gather the spread."""
     frame, width = plain_frame(metric, points, real), metric.width
-    if not isinstance(metric, Euclidean | Cosine) or real is not np.float32 or width < 4:
+    if not is_squared(metric) or real is not np.float32 or width <= 4:
         return frame
-    count = width if width <= 32 else min(width, 32)
-    found = principal_axes(_tamed_sample(frame, points), count)
-    if found is None:
+    sample = _tamed_sample(frame, points)
+    sparse = SPARSE_COST * np.count_nonzero(sample) < sample.size
+    count = width if width <= (24 if sparse else 40) else 16 if sparse or width < 96 else 32
+    sample -= sample.mean(axis=0)
+    axes = principal_axes(sample[: len(sample) * 3 // 4 + 1], count)
+    if axes is None:
         return frame
-    axes, _ = found
-    size = count if count == width else count + width
-    lead = min(count, 32, width // 3) * (width >= 16)
-    return frame._replace(axes=axes, size=size, boxed=min(count, 16), lead=lead)
+    unseen = sample[len(sample) * 3 // 4 :]
+    if count < width and not sparse and _share_along(axes, unseen) < 1.25 * count / width:
+        return frame._replace(boxed=_BOXED)
+    size, lead = count + width * (count < width), min(count, width // 3) * (width >= 16)
+    return frame._replace(axes=axes, size=size, boxed=min(count, _BOXED), lead=lead)
+
+
+def _share_along(axes: Floats, unseen: Floats) -> float:
+    """Rows that the axes were fitted to would flatter them."""
+    return float(np.square(product(unseen, axes)).sum() / (np.square(unseen).sum() + 1e-300))
 
 
 def _sample(points: Floats, size: int) -> Floats:
-    """Rows at golden-ratio steps, which fall in step with no pattern in the data."""
     if len(points) <= size:
-        return points
-    return points[(np.arange(size) * 0.6180339887498949 % 1 * len(points)).astype(np.int64)]
+        return points.copy()
+    return points.take((_STEPS[:size] * len(points)).astype(np.int64), axis=0)
 
 
 def _unit_scale(sample: Floats, center: Floats) -> float:
@@ -82,64 +91,55 @@ def _unit_scale(sample: Floats, center: Floats) -> float:
 
 def _tamed_sample(frame: Frame, points: Floats) -> Floats:
     """Far rows are drawn in, or they would claim the axes for themselves."""
+    sample = _sample(points, min(len(_STEPS), 128 + len(points) // 32))
     with np.errstate(over="ignore"):
-        sample = ((_sample(points, _SAMPLE) - frame.center) * frame.scales).clip(-16, 16)
-    return sample - sample.mean(axis=0)  # type: ignore[no-any-return]
+        sample -= frame.center
+        sample *= frame.scales
+    return sample.clip(-16, 16, out=sample)
 
 
 def coordinates(frame: Frame, rows: Floats, real: type, size: int, missing: float) -> Reals:
     """The first `size` coordinates of every row."""
     out: Reals = np.empty((len(rows), size), real)
-    spread(
-        lambda part: project(frame, rows, np.arange(part.start, part.stop), missing, out[part]),
-        chunks(len(rows), 2**18 // (rows.shape[1] + 8) + 1),
-    )
+    if size < frame.axes.shape[1]:
+        frame = frame._replace(axes=frame.axes[:, :size].copy())
+
+    def fill(part: slice) -> None:
+        project(frame, rows, np.arange(part.start, part.stop, dtype=np.int32), missing, out[part])
+
+    spread(fill, chunks(len(rows), 2**19 // (rows.shape[1] + 8) + 1))
     return out
 
 
-def project(frame: Frame, rows: Floats, chosen: Ints, missing: float, out: Reals) -> None:
-    axes = frame.axes
-    if out.shape[1] < axes.shape[1]:
-        axes = np.ascontiguousarray(axes[:, : out.shape[1]])
-    block = np.empty((_BLOCK, rows.shape[1]))
-    _project(frame.center, frame.scales, axes, frame.bound, rows, chosen, missing, block, out)
+def project(
+    frame: Frame, rows: Floats, chosen: NDArray[np.int32], missing: float, out: Reals
+) -> None:
+    _project(frame, rows, chosen, missing, np.empty((_BLOCK, rows.shape[1])), out)
 
 
-@kernel
+@vector_kernel
 def _project(
-    center: Floats,
-    scales: Floats,
-    axes: Floats,
-    bound: float,
-    rows: Floats,
-    chosen: Ints,
-    missing: float,
-    block: Floats,
-    out: Reals,
+    frame: Fields, rows: Pointer, chosen: Pointer, missing: Value, block: Pointer, out: Pointer
 ) -> None:
-    width, rotated, size = rows.shape[1], axes.shape[1], out.shape[1]
-    for first in range(0, len(chosen), _BLOCK):
-        count = _BLOCK if first + _BLOCK < len(chosen) else len(chosen) - first
-        into = at(raw(out), first * size)
-        for step in range(count):
-            row = at(raw(rows), chosen[first + step] * width)
-            if size > rotated:
-                plain = at(into, step * size + rotated)
-                _shift(row, raw(center), raw(scales), bound, missing, width, plain)
-            if rotated:
-                shifted = at(raw(block), step * width)
-                _shift(row, raw(center), raw(scales), bound, missing, width, shifted)
-        multiply(raw(block), raw(axes), into, count, width, rotated, size)
+    (width, rotated), (n, size) = frame.axes.shape, out.shape
+    with loop(0, n, _BLOCK) as start:
+        count = (n - start).min(_BLOCK)
+        with loop(start, start + count) as number:
+            row, ahead = (rows + chosen[of] * width for of in (number, (number + 8).min(n - 1)))
+            plain, kept = out + number * size + rotated, block + (number - start) * width
+            with vector_loop(width.where(rotated > 0, size), rows.lanes) as (first, inside):
+                (ahead + first).prefetch()
+                shifted = _shifted(frame, row, first, inside, missing)
+                with when(size > rotated):
+                    (plain + first).store_where(inside, shifted)
+                with when(rotated > 0):
+                    (kept + first).store_where(inside, shifted)
+        multiply(block, count, frame.axes, out + start * size, size)
 
 
-@emitted()
-def _shift(
-    row: Value, center: Value, scales: Value, bound: Value, missing: Value, width: Value, out: Value
-) -> None:
-    lanes = row.register_lanes
-    with loop(0, width, lanes) as column:
-        inside = column.lane_numbers(lanes) < width
-        value, middle, scale = ((of + column).load_where(inside, 0) for of in (row, center, scales))
-        moved = (value * 0.5 - middle * 0.5) * (scale * 2)  # halves cannot overflow
-        clipped = moved.min(bound).max(bound * -1)
-        (out + column).store_where(inside, clipped.where(value.equals(value), missing))
+def _shifted(frame: Fields, row: Pointer, first: Value, inside: Value, missing: Value) -> Value:
+    value, center, scale = (
+        (of + first).load_where(inside) for of in (row, frame.center, frame.scales)
+    )
+    moved = (value * 0.5 - center * 0.5) * (scale * 2)  # halves cannot overflow
+    return moved.min(frame.bound).max(frame.bound * -1).where(value.equals(value), missing)

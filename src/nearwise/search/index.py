@@ -1,5 +1,6 @@
 """The index: points in, exact neighbors out."""
 
+import itertools
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -11,13 +12,15 @@ from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted, quoted
 from nearwise.runtime.memory import check_fits
-from nearwise.search.answers import Neighbors, Part, joined, place_rows
+from nearwise.search.answers import Neighbors, Part, empty_neighbors, joined, place
 from nearwise.search.distances import Distance
 from nearwise.search.engine import Engine
 from nearwise.search.inputs import as_points, as_queries
 from nearwise.search.layouts import checked_layout
-from nearwise.search.ranking import Wanted
+from nearwise.search.merging import Points
 from nearwise.search.spaces import space_for
+
+_FEWER = "Ask for fewer neighbors, or give fewer queries at a time."
 
 
 class Index:
@@ -44,8 +47,8 @@ class Index:
         self.distance = Distance.parse(distance, p)
         rows = as_points(points, missing=self.distance.name == "gower")
         self.n_rows, self.n_columns = rows.shape
-        self._space = space_for(self.distance, rows, categorical)
-        self._engine = Engine(self._space.metric, self._space.prepare(rows))
+        self.space = space_for(self.distance, rows, categorical)
+        self._engine = Engine(self.space.metric, self.space.prepare(rows))
         if layout:
             self._engine.layout = checked_layout(layout, self.n_points)
 
@@ -75,39 +78,31 @@ class Index:
         """Distances and rows, each queries x k: nearest first, lowest row first among equals."""
         prepared, k = self._prepared(queries), self._checked_k(k)
         size = len(prepared) * k
-        check_fits(16 * size, f"{size:,} neighbors", "Lower k, or ask for fewer queries at a time.")
-        points = self._engine.points_or_rows(len(prepared))
-        starts, distances, rows = (
-            np.arange(0, size + 1, k),
-            np.empty(size),
-            np.empty(size, np.int64),
+        check_fits(16 * size, f"{size:,} neighbors", _FEWER)
+        found = empty_neighbors(np.arange(0, size + 1, k))
+        points = self._engine.points_or_rows(prepared)
+        self._engine.search(
+            points, prepared, k, np.inf, lambda part: _place_rows(part, points, found)
         )
-
-        def deliver(part: Part) -> None:
-            place_rows(part, points.member_starts, points.members, starts, distances, rows)
-
-        self._engine.search(points, prepared, Wanted(k, np.inf), deliver)
-        return distances.reshape(-1, k), rows.reshape(-1, k)
+        return found.distances.reshape(-1, k), found.points.reshape(-1, k)
 
     def neighbors(self, queries: ArrayLike, k: int) -> Neighbors:
         """The points that hold the k nearest rows, and every point tied with the k-th row."""
-        return self._lists(self._prepared(queries), Wanted(self._checked_k(k), np.inf))
+        return self._lists(self._prepared(queries), self._checked_k(k), np.inf)
 
     def query_radius(self, queries: ArrayLike, radius: float) -> tuple[list[Floats], list[Ints]]:
         """For each query, the distances and rows within `radius` of it, nearest first."""
         if isinstance(radius, bool) or not isinstance(radius, Real) or not float(radius) >= 0:
             raise NearwiseError(f"The radius must be a number of at least 0, not {quoted(radius)}.")
-        found = self._lists(self._prepared(queries), Wanted(self.n_rows + 1, float(radius)))
+        found = self._lists(self._prepared(queries), self.n_rows + 1, float(radius))
         points = self._engine.points()
-        starts = np.concatenate([[0], np.cumsum(points.counts[found.points])])[found.starts]
-        check_fits(16 * starts[-1], f"{starts[-1]:,} neighbors", "Lower the radius.")
-        distances, rows = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
-        part = Part(
-            np.arange(len(starts) - 1), np.diff(found.starts), found.points, found.distances
-        )
-        place_rows(part, points.member_starts, points.members, starts, distances, rows)
-        own = [slice(*ends) for ends in zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True)]
-        return [distances[each] for each in own], [rows[each] for each in own]
+        if len(points.counts):
+            starts = np.concatenate([[0], points.counts[found.points].cumsum()])[found.starts]
+            check_fits(16 * starts[-1], f"{starts[-1]:,} neighbors", _FEWER)
+            part = Part(np.arange(len(starts) - 1), np.diff(found.starts), *found[1:])
+            _place_rows(part, points, found := empty_neighbors(starts))
+        own = [slice(*ends) for ends in itertools.pairwise(found.starts.tolist())]
+        return [found.distances[each] for each in own], [found.points[each] for each in own]
 
     def layout(self) -> dict[str, NDArray[np.integer[Any]]]:
         """Build the tree now, if it is not built, and give its shape as plain arrays."""
@@ -115,7 +110,7 @@ class Index:
 
     def _prepared(self, queries: ArrayLike) -> Floats:
         rows = as_queries(queries, self.n_columns, missing=self.distance.name == "gower")
-        return self._space.prepare(rows)
+        return self.space.prepare(rows)
 
     def _checked_k(self, k: int) -> int:
         if check_count("k", k) > self.n_rows:
@@ -125,11 +120,22 @@ class Index:
             )
         return int(k)
 
-    def _lists(self, queries: Floats, wanted: Wanted) -> Neighbors:
+    def _lists(self, queries: Floats, k: int, radius: float) -> Neighbors:
         parts: list[Part] = []
+        entries = checked = 0
 
         def deliver(part: Part) -> None:  # copies let go of the room that the search did not use
+            nonlocal entries, checked
             parts.append(part._replace(points=part.points.copy(), distances=part.distances.copy()))
+            entries += len(part.points)
+            if entries > 1.25 * checked:  # joining the parts takes as much again
+                checked = entries
+                check_fits(24 * entries, f"More than {entries:,} neighbors", _FEWER)
 
-        self._engine.search(self._engine.points(), queries, wanted, deliver)
+        self._engine.search(self._engine.points(), queries, k, radius, deliver)
         return joined(parts, len(queries))
+
+
+def _place_rows(part: Part, points: Points, whole: Neighbors) -> None:
+    members = points.members if len(points.counts) else points.counts
+    place(part, points.member_starts, members, whole)

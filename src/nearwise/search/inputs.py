@@ -7,8 +7,9 @@ from nearwise.arrays import Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, printable
 from nearwise.runtime.threads import chunks, spread
+from nearwise.search.compiling import Pointer, Value, Variable, vector_kernel, vector_loop
 
-_CELLS_IN_CACHE = 2**16
+_PIECE_CELLS = 2**19
 
 
 def as_points(given: ArrayLike, *, missing: bool) -> Floats:
@@ -44,7 +45,7 @@ def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
         raise NearwiseError(f"The {role} are a sparse matrix. Make them dense with toarray().")
     try:
         if isinstance(given, np.ma.MaskedArray):
-            given = given.astype(np.float64).filled(np.nan)
+            given = np.ma.filled(given.astype(np.float64), np.nan)
         values = np.asarray(given)
         if values.dtype.kind in "OUS":
             values = values.astype(np.float64)
@@ -59,24 +60,36 @@ def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
 
 
 def _checked_copy(values: NDArray[np.generic], role: str, missing: bool) -> Floats:
-    """Equal numbers get equal bits, so that rows can be merged by them."""
-    copy = np.empty(values.shape)
+    copy: Floats = np.empty(values.shape)
+    plain = values.dtype == copy.dtype and values.flags.c_contiguous and values.flags.aligned
 
-    def fill(rows: slice) -> bool:
-        part = np.add(values[rows], 0.0, out=copy[rows], dtype=np.float64)  # -0.0 + 0.0 is 0.0
-        if missing:
-            part[np.isnan(part)] = np.nan
-            return not np.isinf(part).any()
-        return bool(np.isfinite(part).all())
+    def fill(rows: slice) -> int:
+        if not plain:
+            copy[rows] = values[rows]
+        source = (values if plain else copy)[rows]
+        source.setflags(write=False)  # on a view: one kernel then serves read-only input too
+        return _copy_canonical(source, copy[rows], missing)
 
-    if not all(spread(fill, chunks(len(copy), _CELLS_IN_CACHE // copy.shape[1] + 1))):
+    if any(spread(fill, chunks(len(copy), _PIECE_CELLS // copy.shape[1] + 1))):
         raise _refusal(copy, role, missing)
     return copy
 
 
+@vector_kernel
+def _copy_canonical(source: Pointer, out: Pointer, missing: Value) -> Value:
+    """Give equal numbers equal bits, so that rows can be merged by them. Count the unusable."""
+    unusable = Variable(0)
+    with vector_loop(source.shape[0] * source.shape[1], source.lanes) as (first, inside):
+        values = (source + first).load_where(inside) + 0.0  # -0.0 + 0.0 is 0.0
+        absent = ~values.equals(values)
+        (out + first).store_where(inside, values.where(~absent, np.nan))
+        unusable.add((abs(values).equals(np.inf) | (absent & ~missing)).count())
+    return unusable
+
+
 def _refusal(values: Floats, role: str, missing: bool) -> NearwiseError:
     unusable = np.isinf(values) if missing else ~np.isfinite(values)
-    row, column = np.unravel_index(unusable.argmax(), values.shape)
+    row, column = divmod(int(unusable.argmax()), values.shape[1])
     place = f"at row {row}, column {column}"
     if np.isinf(values[row, column]):
         return NearwiseError(f"The {role} hold infinity {place}. Replace it, or leave the row out.")

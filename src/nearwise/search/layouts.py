@@ -4,28 +4,37 @@ A layout is only an order and a shape. Every bound is computed afresh from the p
 layout can slow a search but cannot change its answer.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError
-from nearwise.runtime.compiling import helper, kernel
 from nearwise.runtime.threads import spread, thread_count
+from nearwise.search.compiling import (
+    INT,
+    Fields,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    loop,
+    repeat,
+    vector_kernel,
+    vector_loop,
+    when,
+)
 from nearwise.search.frames import Reals
-from nearwise.search.selection import select, take_between, tally
-from nearwise.search.vectors import INT32, Pointer, Value, Variable, at, emitted, loop, raw
+from nearwise.search.selection import copy, select, take_between, tally
 
 LEAF = 64  # the most points in a leaf
 _FEWEST = 16  # the fewest, unless there are fewer in all
 _SAMPLE = 32
 _SLACK = 16  # vector code reads and writes up to a vector past the end of its scratch arrays
 _ROOMY = 16 * LEAF  # from this size on, a part-filled leaf is not worth avoiding
-_GAP = 0.5
+_GAP = 0.5  # standard deviations of empty space that make a cut worth part-filled leaves
 
 
 class Layout(NamedTuple):
@@ -43,6 +52,7 @@ def grown(coordinates: Reals) -> Layout:
     """A kd-tree. With no coordinates to split on, the points stay in their order."""
     n = len(coordinates)
     order, sizes = np.arange(n, dtype=np.int32), np.zeros(2 * (n // _FEWEST) + 1, np.int64)
+    layout = Layout(order, sizes)
     # Large nodes are split a level at a time, which gives every thread work and lets Ctrl-C in.
     handful = min(max(n // (4 * thread_count()), 4096), 2**17) if thread_count() > 1 else 2**17
 
@@ -53,7 +63,7 @@ def grown(coordinates: Reals) -> Layout:
             np.empty((node.size // _FEWEST + 2, 3), np.int64),
         )
         pending[0] = node
-        left = _grow(coordinates, order, sizes, pending, node.size <= handful, keys, spare)
+        left = _grow(coordinates, layout, pending, node.size <= handful, keys, spare)
         return [_Node(*child) for child in pending[:left].tolist()]
 
     nodes = [_Node(0, 0, n)]
@@ -62,101 +72,84 @@ def grown(coordinates: Reals) -> Layout:
     return Layout(order, sizes[sizes > 0])
 
 
-@kernel
+@vector_kernel
 def _grow(
-    coordinates: Reals,
-    order: NDArray[np.int32],
-    sizes: Ints,
-    pending: Ints,
-    to_leaves: bool,
-    keys: Reals,
-    spare: NDArray[np.int32],
-) -> int:
+    coordinates: Pointer,
+    layout: Fields,
+    pending: Pointer,
+    to_leaves: Value,
+    keys: Pointer,
+    spare: Pointer,
+) -> Value:
     """Split the node in `pending`, once or down to its leaves. Say how many nodes are left."""
-    width, stack, top = coordinates.shape[1], raw(pending), 3
-    while top:
-        top -= 3
-        slot, start, size = stack[top], stack[top + 1], stack[top + 2]
-        sizes[slot] = size
-        if size > LEAF:
-            cut = _split(
-                raw(coordinates), width, at(raw(order), start), size, raw(keys), raw(spare)
-            )
-            stack[top], stack[top + 1] = slot + 2 * (cut // _FEWEST), start + cut
-            stack[top + 2], stack[top + 3] = size - cut, slot + 1
-            stack[top + 4], stack[top + 5] = start, cut
-            top += 6
-            if not to_leaves:
-                break
-    return top // 3
+    top, going = Variable(1), Variable(True)
+    with repeat(lambda: going & (top > 0)):
+        top.add(-1)
+        slot, start, size = (pending[top * 3 + field] for field in range(3))
+        layout.sizes[slot] = size
+        with when(size > LEAF):
+            cut = Variable(_filling_cut(size // 2, size))
+            with when(coordinates.shape[1] > 0):
+                cut.set(_split(coordinates, layout.order + start, size, keys, spare))
+            right = slot + cut // _FEWEST * 2, start + cut, size - cut
+            for field, value in enumerate([*right, slot + 1, start, cut]):
+                pending[top * 3 + field] = value
+            top.add(2)
+            going.set(to_leaves)
+    return top
 
 
-@helper
 def _split(
-    coordinates: Pointer, width: int, order: Pointer, size: int, keys: Pointer, spare: Pointer
-) -> int:
+    coordinates: Pointer, order: Pointer, size: Value, keys: Pointer, spare: Pointer
+) -> Value:
     """Part the points near their mean on the widest axis, and say how many go left."""
-    if width == 0:
-        return _filling_cut(size // 2, size)
-    axis, mean, variance = _widest_axis(coordinates, width, order, size)
-    for place in range(size):
-        keys[place] = coordinates[order[place] * width + axis]
-    cut, last, after = tally(keys, size, mean)
-    before, least = -np.inf, _FEWEST + size // 64
-    natural = size >= _ROOMY or after - last > _GAP * math.sqrt(variance)
-    if not (natural and least <= cut <= size - least):
-        cut = _filling_cut(cut, size)
-        last, before = select(keys, size, cut, cut)
-    placed = 0
-    if before > -np.inf:  # keys equal to the last may lie on both sides, so they go in the middle
-        placed = take_between(keys, order, size, -np.inf, before, spare)
-    placed += take_between(keys, order, size, before, last, at(spare, placed))
-    take_between(keys, order, size, last, np.inf, at(spare, placed))
-    for place in range(size):
-        order[place] = spare[place]
-    return cut  # type: ignore[no-any-return]
+    axis, mean, variance = _widest_axis(coordinates, order, size)
+    with loop(0, size) as place:
+        keys[place] = coordinates[order[place] * coordinates.shape[1] + axis]
+    count, below, above = tally(keys, size, mean)
+    cut, last, before = Variable(count), Variable(below), Variable(below)
+    natural = (size >= _ROOMY) | (above - below > variance.call("sqrt") * _GAP)
+    fair = count.min(size - count) >= size // 64 + _FEWEST
+    with when(~(natural & fair)):
+        cut.set(_filling_cut(count, size))
+        chosen, earlier = select(keys, size, cut, cut)
+        last.set(chosen)
+        before.set(earlier)
+    placed = Variable(take_between(keys, order, size, -np.inf, before, spare))
+    with when(before < last):  # keys equal to the last may lie on both sides of the cut
+        placed.add(take_between(keys, order, size, before, last, spare + placed))
+    take_between(keys, order, size, last, np.inf, spare + placed)
+    copy(spare, order, size)
+    return cut
 
 
-@helper
-def _filling_cut(near: int, size: int) -> int:
+def _filling_cut(near: Value, size: Value) -> Value:
     """A cut that leaves whole leaves on the left, and a fair share on each side."""
-    near = size // 4 if near < size // 4 else size - size // 4 if near > size - size // 4 else near
-    cut = (near + LEAF // 2) // LEAF * LEAF
-    if cut > size - _FEWEST:
-        cut -= LEAF
-    return cut if cut else LEAF if size >= LEAF + _FEWEST else size // 2
+    cut = (near.max(size // 4).min(size - size // 4) + LEAF // 2) // LEAF * LEAF
+    cut = cut.max(LEAF).min((size - _FEWEST) // LEAF * LEAF)
+    return cut.where(cut > 0, size // 2)
 
 
-@emitted(types.Tuple([types.int64, types.float64, types.float64]))
-def _widest_axis(
-    coordinates: Value, width: Value, order: Value, size: Value
-) -> tuple[Value, Value, Value]:
+def _widest_axis(coordinates: Pointer, order: Pointer, size: Value) -> tuple[Value, Value, Value]:
     """The axis of greatest variance in a sample, with its mean and that variance."""
-    lanes, zero = coordinates.register_lanes, coordinates.filled(0)
-    numbers = width.like(0).to(INT32).lane_numbers(lanes)
-    best, best_axis, best_mean = Variable(zero - 1), Variable(numbers), Variable(zero)
-    with loop(0, width, lanes) as first:
-        inside = numbers < (width - first)
-        origin = (coordinates + width * order[0] + first).load_where(inside, 0)
+    width, lanes, zero = coordinates.shape[1], coordinates.lanes, coordinates.filled(0)
+    best, axes, means = Variable(zero - 1), Variable(constant(0).counting(lanes)), Variable(zero)
+    with vector_loop(width, lanes) as (first, inside):
+        origin = (coordinates + width * order[0] + first).load_where(inside)
         total, squares = Variable(zero), Variable(zero)
-        with loop(0, size.like(_SAMPLE)) as step:
-            point = order[step * size / _SAMPLE]
-            gaps = (coordinates + width * point + first).load_where(inside, 0) - origin
-            total.value += gaps
-            squares.value = gaps.times_plus(gaps, squares.value)
-        mean = total.value / _SAMPLE
-        variance = (squares.value / _SAMPLE - mean * mean).max(0).where(inside, -1)
-        wider = variance > best.value
-        best_axis.value = (numbers + first).where(wider, best_axis.value)
-        best_mean.value = (origin + mean).where(wider, best_mean.value)
-        best.value = variance.max(best.value)
-    widest = best.value.reduce(Value.max)
-    axis = best_axis.value.where(best.value.equals(widest), 0).reduce(Value.max)
-    return (
-        axis,
-        best_mean.value.where(best_axis.value.equals(axis), 0).reduce(Value.__add__),
-        widest,
-    )
+        with loop(0, _SAMPLE) as step:
+            point = order[step * size // _SAMPLE]
+            gaps = (coordinates + width * point + first).load_where(inside) - origin
+            total.add(gaps)
+            squares.set(gaps.times_plus(gaps, squares))
+        mean = total / _SAMPLE
+        variance = (squares / _SAMPLE - mean * mean).max(0).where(inside, -1)
+        axes.set(first.counting(lanes).where(variance > best, axes))
+        means.set((origin + mean).where(variance > best, means))
+        best.set(variance.max(best))
+    widest = best.reduce(Value.max)
+    axis = axes.where(best.equals(widest), 0).reduce(Value.max)
+    return axis.to(INT), means.where(axes.equals(axis), 0).reduce(Value.__add__), widest
 
 
 def right_children(sizes: Ints) -> Ints:

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.compiling import helper
 from nearwise.search.axes import SKEW
+from nearwise.search.compiling import Fields, Value
 from nearwise.search.estimates import POWER_ERROR
 from nearwise.search.frames import Frame
-from nearwise.search.metrics import Cosine, Euclidean, Gower, Metric, Minkowski
+from nearwise.search.metrics import Cosine, Gower, Metric, Minkowski, is_squared
 from nearwise.search.ranking import TIE_TOLERANCE
 
 
 class Margins(NamedTuple):
     """In the frame's units. A query's length is its distance from the frame's center."""
 
-    squared: bool  # whether estimates are squares of distances
     growth: float  # relative: the arithmetic's rounding, and the tolerance for ties
     drift: float  # times the query's length: the coordinates' rounding
     floor: float  # underflow
@@ -35,7 +34,6 @@ def margins_for(metric: Metric, frame: Frame, real: type) -> Margins:
     unit = 1.0 if isinstance(metric, Gower) else float(frame.scales[0])
     exact = real is np.float64 and not isinstance(metric, Gower)
     return Margins(
-        squared=isinstance(metric, Euclidean | Cosine),
         growth=growth,
         drift=0.0 if exact else 6 * rounding + 8 * float(np.finfo(float).eps),
         floor=width * (4 * math.sqrt(limits.tiny) + 1e-322 * float(frame.scales.max())),
@@ -48,18 +46,16 @@ def margins_for(metric: Metric, frame: Frame, real: type) -> Margins:
 def radius_estimate(metric: Metric, margins: Margins, radius: float) -> float:
     """A radius, as the estimate of a point that lies on it."""
     length = margins.unit * (math.sqrt(2 * radius) if isinstance(metric, Cosine) else radius)
-    return length * length if margins.squared else length
+    return length * length if is_squared(metric) else length
 
 
-@helper
-def reach(margins: Margins, estimate: float, length: float, blur: float) -> float:
-    """If k points have estimates up to this one, no wanted point has a rounded distance above that.
+def reach(margins: Fields, estimate: Value, length: Value, blur: Value, squared: bool) -> Value:
+    """If k points have estimates up to this one, how far off a wanted point's coordinates can be.
 
-    The rounded distance is the one between coordinates, squared if estimates are.
+    The result is squared if estimates are.
     """
-    padded = estimate + blur if estimate + blur > 0 else 0.0
-    distance = math.sqrt(padded) if margins.squared else padded
-    distance = distance * margins.growth + margins.drift * length + margins.floor
-    if not distance + length < margins.ceiling:
-        return np.inf
-    return distance * distance if margins.squared else distance
+    padded = (blur + estimate).max(0)
+    root = padded.call("sqrt") if squared else padded
+    distance: Value = root * margins.growth + length * margins.drift + margins.floor
+    distance = distance.where(distance + length < margins.ceiling, np.inf)
+    return distance * distance if squared else distance

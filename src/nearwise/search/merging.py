@@ -1,46 +1,55 @@
 """Identical rows become one point, so that heavy ties cost no more than light ones."""
 
+import functools
+import random
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import kernel
 from nearwise.runtime.threads import chunks, spread
-from nearwise.search.vectors import Value, Variable, at, emitted, loop, raw
+from nearwise.search.compiling import (
+    Pointer,
+    Value,
+    Variable,
+    either,
+    loop,
+    repeat,
+    vector_kernel,
+    vector_loop,
+    when,
+)
 
 _LOOK_AHEAD = 16
+_LOW_HALF = 2**32 - 1
+_NONE = np.empty(0, np.int64)
 
 
 class Points(NamedTuple):
     """Points are numbered in the order of their first rows, whatever the tree makes of them."""
 
     values: Floats
-    counts: Ints
+    counts: Ints  # empty where every point is one row
     member_starts: Ints
     members: Ints
     point_of_row: Ints
 
 
 def unmerged(rows: Floats) -> Points:
-    """Each row as a point of its own."""
-    numbers = np.arange(len(rows) + 1)
-    return Points(rows, np.ones(len(rows), np.int64), numbers, numbers[:-1], numbers[:-1])
+    """Each row as a point of its own. It lists no members."""
+    return Points(rows, _NONE, _NONE, _NONE, _NONE)
 
 
 def merged(rows: Floats) -> Points:
-    bits, hashes = rows.view(np.int64), np.empty(len(rows), np.int64)
-    parts = chunks(len(rows), 2**19 // rows.shape[1] + 1)
-    spread(lambda part: _hash_rows(bits[part], hashes[part]), parts)
-    table = np.full(2 << len(rows).bit_length(), -1, np.int32)
+    bits, hashes, keys = rows.view(np.int64), np.empty(len(rows), np.int64), _keys(rows.shape[1])
+    parts = chunks(len(rows), 2**19 // (rows.shape[1] + 8) + 1)
+    spread(lambda part: _hash_rows(bits[part], keys, hashes[part]), parts)
+    table = np.zeros(2 << len(rows).bit_length(), np.int32)
     point_of_row = np.empty(len(rows), np.int64)
     if _number_points(bits, hashes, table, point_of_row) == len(rows):
-        return unmerged(rows)
-    counts = np.bincount(point_of_row)
-    starts = np.concatenate([[0], np.cumsum(counts)])
-    members = grouped_order(point_of_row)
+        return Points(rows, _NONE, np.arange(len(rows) + 1), point_of_row, point_of_row)
+    counts, members = np.bincount(point_of_row), grouped_order(point_of_row)
+    starts = np.concatenate([[0], counts.cumsum()])
     return Points(rows.take(members[starts[:-1]], axis=0), counts, starts, members, point_of_row)
 
 
@@ -49,59 +58,54 @@ def grouped_order(groups: Ints) -> Ints:
     order = groups << 32
     order |= np.arange(len(groups))
     order.sort()
-    order &= 2**32 - 1
+    order &= _LOW_HALF
     return order
 
 
-@kernel
-def _hash_rows(bits: Ints, hashes: Ints) -> None:
+@functools.lru_cache(maxsize=16)
+def _keys(width: int) -> Ints:
+    return np.frombuffer(random.Random(0).randbytes(8 * width), np.int64)
+
+
+@vector_kernel
+def _hash_rows(bits: Pointer, keys: Pointer, hashes: Pointer) -> None:
+    """A sum of products of halves (the NH hash), stirred so that its low bits serve as a slot."""
     width = bits.shape[1]
-    for row in range(len(bits)):
-        hashes[row] = _hash(at(raw(bits), row * width), width)
+    with loop(0, bits.shape[0]) as row:
+        sums = Variable(bits.filled(0))
+        with vector_loop(width, bits.lanes) as (first, inside):
+            keyed = (bits + row * width + first).load_where(inside) ^ (keys + first).load_where(
+                inside
+            )
+            sums.add((keyed & _LOW_HALF) * (keyed >> 32))
+        total = sums.reduce(Value.__add__)
+        hashes[row] = ((total ^ (total >> 32)) * 0x2545F4914F6CDD1D) >> 24
 
 
-@emitted(types.int64)
-def _hash(row: Value, width: Value) -> Value:
-    def mixed(value: Value) -> Value:
-        product = (value ^ ((value >> 32) & 2**32 - 1)) * 0x2545F4914F6CDD1D
-        return product ^ ((product >> 29) & 2**35 - 1)
-
-    lanes = 8
-    state = Variable(width.lane_numbers(lanes) * 0x1E3779B97F4A7C15)
-    with loop(0, width, lanes) as column:
-        inside = column.lane_numbers(lanes) < width
-        state.value = mixed(state.value + (row + column).load_where(inside, 0))
-    return mixed(state.value.reduce(Value.__add__))
-
-
-@kernel
-def _number_points(bits: Ints, hashes: Ints, table: NDArray[np.int32], point_of_row: Ints) -> int:
-    """`table` is an open hash table of first rows. Rows merge only if every bit agrees."""
-    width, last, n_points = bits.shape[1], len(table) - 1, 0
-    for row in range(len(bits)):
-        if row + _LOOK_AHEAD < len(bits):
-            _prefetch(at(raw(table), hashes[row + _LOOK_AHEAD] & last))
-        slot = hashes[row] & last
-        first = table[slot]
-        while first >= 0:
-            if hashes[first] == hashes[row] and _same(raw(bits), row * width, first * width, width):
-                break
-            slot = (slot + 1) & last
-            first = table[slot]
-        if first < 0:
-            table[slot], point_of_row[row] = row, n_points
-            n_points += 1
-        else:
-            point_of_row[row] = point_of_row[first]
+@vector_kernel
+def _number_points(bits: Pointer, hashes: Pointer, table: Pointer, point_of_row: Pointer) -> Value:
+    """`table` is an open hash table of first rows, plus 1. Say how many points there are."""
+    n, last, n_points = bits.shape[0], table.shape[0] - 1, Variable(0)
+    with loop(0, n) as row:
+        (table + (hashes[(row + _LOOK_AHEAD).min(n - 1)] & last)).prefetch()
+        slot = Variable(hashes[row] & last)
+        with repeat(lambda: _holds_another(bits, hashes, row, table[slot] - 1)):
+            slot.set((slot + 1) & last)
+        with either(table[slot] > 0) as (seen, new):
+            with seen:
+                point_of_row[row] = point_of_row[table[slot] - 1]
+            with new:
+                table[slot], point_of_row[row] = row + 1, n_points
+                n_points.add(1)
     return n_points
 
 
-_prefetch = emitted()(Value.prefetch)
-
-
-@emitted(types.boolean)
-def _same(bits: Value, one: Value, other: Value, width: Value) -> Value:
-    differences = Variable(width.like(0))
-    with loop(0, width) as column:
-        differences.value |= bits[one + column] ^ bits[other + column]
-    return differences.value.equals(0)
+def _holds_another(bits: Pointer, hashes: Pointer, row: Value, held: Value) -> Value:
+    """Whether a slot is taken by a row that differs from this one in any bit."""
+    width, another = bits.shape[1], Variable(held >= 0)
+    with when(another), when(hashes[held].equals(hashes[row])):
+        another.set(False)
+        with vector_loop(width, bits.lanes) as (first, inside):
+            own, other = ((bits + of * width + first).load_where(inside) for of in (row, held))
+            another.set(another | ((~own.equals(other)).bits() > 0))
+    return another

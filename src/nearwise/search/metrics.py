@@ -1,19 +1,27 @@
 """The exact float64 distance between two rows: the one routine behind every answer.
 
-Each metric is a class of its own, so numba compiles a kernel for it only when it is used.
+Each metric is a class of its own, so that a kernel is compiled for it only when it is used.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
 from nearwise.arrays import Floats
-from nearwise.runtime.compiling import helper
-from nearwise.search.vectors import Pointer, Value, Variable, emitted, loop
+from nearwise.search.compiling import (
+    DOUBLE,
+    Fields,
+    Operand,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    loop,
+    vector_loop,
+    when,
+)
 
 
 class Euclidean(NamedTuple):
@@ -46,6 +54,9 @@ class Gower(NamedTuple):
 
 Metric: TypeAlias = Euclidean | Manhattan | Chebyshev | Minkowski | Cosine | Gower
 
+Term: TypeAlias = Callable[[Value], Value]
+Combine: TypeAlias = Callable[[Value, Value], Value]
+
 # Fixed, so that sums are added in the same order on every processor.
 _LANES = 8
 # Below this, a sum of powers may have lost digits to underflow.
@@ -53,99 +64,138 @@ _SMALLEST_SAFE_SUM = 1e-280
 
 
 def minkowski_metric(power: float, width: int) -> Metric:
-    special = {1.0: Manhattan, 2.0: Euclidean, math.inf: Chebyshev}.get(power)
-    return Minkowski(width, power) if special is None else special(width)  # type: ignore[no-any-return]
+    special: dict[float, Callable[[int], Metric]] = {
+        1: Manhattan,
+        2: Euclidean,
+        math.inf: Chebyshev,
+    }
+    return special[power](width) if power in special else Minkowski(width, power)
 
 
-def measure(metric: Any, a: Pointer, b: Pointer) -> float:
-    """The distance between two rows. Only kernels call it."""
-    raise NotImplementedError
+def is_squared(metric: Metric) -> bool:
+    """Whether estimates are sums of squares, which can be rotated and made from dot products."""
+    return isinstance(metric, Euclidean | Cosine)
 
 
-@overload(measure, jit_options={"fastmath": False, "error_model": "numpy"})  # type: ignore[untyped-decorator]
-def _measure_for(metric, a, b):  # type: ignore[no-untyped-def]
-    chosen = _MEASURES[metric.instance_class]
-    return lambda metric, a, b: chosen(metric, a, b)
+def effort(metric: Metric) -> int:
+    """Roughly what an estimate costs per coordinate, in multiplications."""
+    return {Euclidean: 1, Cosine: 1, Minkowski: 20, Gower: 6}.get(type(metric), 3)
 
 
-def _folded(term: Callable[[Value], Value], combine: Callable[[Value, Value], Value]) -> Any:
-    def fold(a: Value, b: Value, width: Value) -> Value:
-        whole = width & -_LANES
-        tail = whole.lane_numbers(_LANES) < width
-        total = Variable(term((a + whole).load_where(tail, 0) - (b + whole).load_where(tail, 0)))
-        with loop(0, whole, _LANES) as column:
-            gaps = (a + column).load(_LANES) - (b + column).load(_LANES)
-            total.value = combine(total.value, term(gaps))
-        return total.value.reduce(combine)
+def measure(metric: Fields, query: Pointer, points: Pointer, lists: Fields, n: Value) -> None:
+    """Emit the distances from a query to the first `n` points of the new list."""
+    named, out = lists.new_points, lists.new_distances
 
-    return emitted(types.float64)(fold)
+    def one_by_one(start: Operand, stop: Value) -> None:
+        with loop(start, stop) as entry:
+            point = points + named[entry] * metric.width
+            out[entry] = _MEASURES[type(metric)](metric, query, point)
 
-
-sum_of_squares = _folded(lambda gap: gap * gap, Value.__add__)
-_sum_of_gaps = _folded(abs, Value.__add__)
-_largest_gap = _folded(abs, Value.max)
-
-
-@helper
-def _rescaled(a: Pointer, b: Pointer, width: int, power: float) -> float:
-    """A Minkowski distance whose powers would overflow or underflow."""
-    largest: float = _largest_gap(a, b, width)
-    if largest == 0 or largest == np.inf:
-        return largest
-    total = 0.0
-    for column in range(width):
-        total += (abs(a[column] - b[column]) / largest) ** power
-    return largest * math.pow(total, 1 / power)
+    if _MEASURES[type(metric)] is not _euclidean:
+        one_by_one(0, n)
+        return
+    with loop(0, n, 4) as first:  # the same bits as one by one, for a quarter of the square roots
+        rows = [points + named[(first + step).min(n - 1)] * metric.width for step in range(4)]
+        squares = _four_totals(_lane_totals(query, rows, metric.width, lambda gap: gap * gap))
+        out[first] = squares.call("sqrt")
+        with when(_is_unsafe(squares).bits() > 0):
+            one_by_one(first, (first + 4).min(n))
 
 
-@helper
-def _euclidean(metric: Euclidean, a: Pointer, b: Pointer) -> float:
-    total = sum_of_squares(a, b, metric.width)
-    if _SMALLEST_SAFE_SUM < total < np.inf:
-        return math.sqrt(total)
-    return _rescaled(a, b, metric.width, 2.0)
+def _lane_totals(
+    a: Pointer, rows: list[Pointer], width: Value, term: Term, combine: Combine = Value.__add__
+) -> list[Variable]:
+    whole = width & -_LANES
+    tail = whole.counting(_LANES) < width
+    last = (a + whole).load_where(tail)
+    totals = [Variable(term(last - (b + whole).load_where(tail))) for b in rows]
+    with loop(0, whole, _LANES) as column:
+        for total, b in zip(totals, rows, strict=True):
+            total.set(combine(total, term((a + column).load(_LANES) - (b + column).load(_LANES))))
+    return totals
 
 
-@helper
-def _manhattan(metric: Manhattan, a: Pointer, b: Pointer) -> Any:
-    return _sum_of_gaps(a, b, metric.width)
+def _four_totals(totals: list[Variable]) -> Value:
+    """Four vectors summed at once, each in the order of `Value.reduce`."""
+
+    def halved(a: Value, b: Value, half: int) -> Value:
+        low = [lane for lane in range(2 * _LANES) if not lane & half]
+        return a.pick(low, b) + a.pick([lane + half for lane in low], b)
+
+    pairs = halved(halved(totals[0], totals[1], 4), halved(totals[2], totals[3], 4), 2)
+    return halved(pairs, pairs, 1).pick(range(4))
 
 
-@helper
-def _chebyshev(metric: Chebyshev, a: Pointer, b: Pointer) -> Any:
-    return _largest_gap(a, b, metric.width)
+def _fold(
+    a: Pointer, b: Pointer, width: Value, term: Term, combine: Combine = Value.__add__
+) -> Value:
+    return _lane_totals(a, [b], width, term, combine)[0].reduce(combine)
 
 
-@helper
-def _minkowski(metric: Minkowski, a: Pointer, b: Pointer) -> float:
-    total = 0.0
-    for column in range(metric.width):
-        total += abs(a[column] - b[column]) ** metric.power
-    if _SMALLEST_SAFE_SUM < total < np.inf:
-        return math.pow(total, 1 / metric.power)
-    return _rescaled(a, b, metric.width, metric.power)
+def _is_unsafe(powers: Value) -> Value:
+    return (powers <= _SMALLEST_SAFE_SUM) | powers.equals(np.inf)
 
 
-@helper
-def _cosine(metric: Cosine, a: Pointer, b: Pointer) -> Any:
-    # Half the squared chord: 1 - cos without the cancellation that parts a row from its copy.
-    if a[metric.width - 1] != b[metric.width - 1]:
-        return 1.0
-    return min(sum_of_squares(a, b, metric.width) / 2, 2.0)
+def _manhattan(metric: Fields, a: Pointer, b: Pointer) -> Value:
+    return _fold(a, b, metric.width, abs)
 
 
-@helper
-def _gower(metric: Gower, a: Pointer, b: Pointer) -> float:
-    total, shared = 0.0, 0
-    for column in range(metric.width):
-        gap, span = abs(a[column] - b[column]), metric.ranges[column]
-        if not math.isnan(gap):
-            total += gap / span if span > 0 else 1.0 * (gap > 0)
-            shared += 1
-    return total / shared if shared else 1.0
+def _chebyshev(metric: Fields, a: Pointer, b: Pointer) -> Value:
+    return _fold(a, b, metric.width, abs, Value.max)
 
 
-_MEASURES: dict[type, Callable[..., float]] = {
+def _euclidean(metric: Fields, a: Pointer, b: Pointer) -> Value:
+    def total(shrink: Term) -> Value:
+        return _fold(a, b, metric.width, lambda gap: shrink(gap) * shrink(gap))
+
+    return _root_of_powers(metric, a, b, total, lambda squares: squares.call("sqrt"))
+
+
+def _minkowski(metric: Fields, a: Pointer, b: Pointer) -> Value:
+    def total(shrink: Term) -> Value:
+        powers = Variable(0.0)
+        with loop(0, metric.width) as column:
+            powers.add(shrink(abs(a[column] - b[column])).call("pow", metric.power))
+        return powers
+
+    inverse = constant(1.0) / metric.power
+    return _root_of_powers(metric, a, b, total, lambda powers: powers.call("pow", inverse))
+
+
+def _root_of_powers(
+    metric: Fields,
+    a: Pointer,
+    b: Pointer,
+    total: Callable[[Term], Value],
+    root: Term,
+) -> Value:
+    """Where the powers overflow or underflow, the gaps are taken relative to the largest."""
+    powers = total(lambda gap: gap)
+    distance = Variable(root(powers))
+    with when(_is_unsafe(powers)):
+        largest = _chebyshev(metric, a, b)
+        with when((largest > 0) & (largest < np.inf)):
+            distance.set(largest * root(total(lambda gap: gap / largest)))
+    return distance.now()
+
+
+def _cosine(metric: Fields, a: Pointer, b: Pointer) -> Value:
+    """Half the squared chord: 1 - cos, without the cancellation that parts a row from its copy."""
+    half_chord = _fold(a, b, metric.width, lambda gap: gap * gap) * 0.5
+    return half_chord.min(2).where(a[metric.width - 1].equals(b[metric.width - 1]), 1)
+
+
+def _gower(metric: Fields, a: Pointer, b: Pointer) -> Value:
+    total, shared = Variable(a.filled(0, _LANES)), Variable(0)
+    with vector_loop(metric.width, _LANES) as (first, inside):
+        gaps = abs((a + first).load_where(inside) - (b + first).load_where(inside))
+        ranges, present = (metric.ranges + first).load_where(inside), inside & gaps.equals(gaps)
+        total.add((gaps / ranges).where(ranges > 0, gaps.min(1)).where(present, 0))
+        shared.add(present.count())
+    return (total.reduce(Value.__add__) / shared.to(DOUBLE)).where(shared > 0, 1)
+
+
+_MEASURES: dict[type, Callable[[Fields, Pointer, Pointer], Value]] = {
     Euclidean: _euclidean,
     Manhattan: _manhattan,
     Chebyshev: _chebyshev,
@@ -153,8 +203,3 @@ _MEASURES: dict[type, Callable[..., float]] = {
     Cosine: _cosine,
     Gower: _gower,
 }
-
-
-def effort(metric: Metric) -> int:
-    """Roughly what an estimate costs per coordinate, in multiplications."""
-    return {Euclidean: 1, Cosine: 1, Minkowski: 20, Gower: 6}.get(type(metric), 3)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import helper
-from nearwise.search.vectors import Pointer, Value, Variable, at, emitted, loop
+from nearwise.search.compiling import Fields, Pointer, Value, Variable, loop, repeat, when
+from nearwise.search.selection import copy
 
 TIE_TOLERANCE = 1e-9
 
 _RUN = 64  # entries sorted by counting, which has no branches; longer lists merge such runs
+_SLACK = 8
 
 
 class Wanted(NamedTuple):
@@ -18,95 +19,88 @@ class Wanted(NamedTuple):
 
     k: int
     radius: float
+    counts: Ints  # each point's rows; empty where every point is one row
 
 
 class Lists(NamedTuple):
-    """Room for lists of neighbors, end to end, and for sorting one of them."""
+    """Room for lists of neighbors, end to end, and for one list before it is sorted."""
 
     points: Ints
     distances: Floats
-    spare_points: Ints
-    spare_distances: Floats
+    new_points: Ints
+    new_distances: Floats
 
 
 def new_lists(entries: int, longest: int) -> Lists:
+    room = longest + _SLACK
     return Lists(
-        np.empty(entries, np.int64),
-        np.empty(entries),
-        np.empty(longest, np.int64),
-        np.empty(longest),
+        np.empty(entries, np.int64), np.empty(entries), np.empty(room, np.int64), np.empty(room)
     )
 
 
-@helper
-def rank(lists: Lists, start: int, length: int, counts: Pointer, wanted: Wanted) -> int:
-    """Sort the list at `start` by distance then point, and say how much of it is wanted."""
-    points, distances = at(lists.points, start), at(lists.distances, start)
-    _sort(points, distances, lists.spare_points, lists.spare_distances, length)
-    kept, rows, limit = 0, 0, wanted.radius
-    while kept < length and rows < wanted.k and distances[kept] <= limit:
-        rows += counts[points[kept]]
-        kept += 1
-    if rows >= wanted.k:
+def rank(lists: Fields, start: Value, length: Value, wanted: Fields) -> Value:
+    """Sort the new list into its place, by distance then point. Say how much of it is wanted."""
+    points, distances = lists.points + start, lists.distances + start
+    _sort(lists.new_points, lists.new_distances, points, distances, length)
+    kept, rows = Variable(wanted.k.min(length)), Variable(wanted.k.min(length))
+    last = (length - 1).max(0)
+    with when(wanted.counts.shape[0] > 0):
+        kept.set(0)
+        rows.set(0)
+        with repeat(lambda: (kept < length) & (rows < wanted.k)):
+            rows.add(wanted.counts[points[kept]])
+            kept.add(1)
+    with when(kept > 0):
         limit = distances[kept - 1] * (1 + TIE_TOLERANCE)
-        while kept < length and distances[kept] <= limit:
-            kept += 1
-    return kept
+        with repeat(lambda: (kept < length) & (distances[kept.min(last)] <= limit)):
+            kept.add(1)
+        with repeat(lambda: (kept > 0) & (distances[(kept - 1).max(0)] > wanted.radius)):
+            kept.add(-1)
+    return kept.now()
 
 
-@helper
-def _sort(points: Pointer, keys: Pointer, spare_points: Pointer, spare: Pointer, n: int) -> None:
-    for start in range(0, n, _RUN):
-        length = _RUN if start + _RUN < n else n - start
-        _sort_run(
-            at(points, start), at(keys, start), at(spare_points, start), at(spare, start), length
-        )
-    run = _RUN
-    while True:
-        for entry in range(n):
-            points[entry], keys[entry] = spare_points[entry], spare[entry]
-        if run >= n:
-            return
-        _merge_runs(points, keys, spare_points, spare, n, run)
-        run *= 2
+def _sort(points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, n: Value) -> None:
+    with loop(0, n, _RUN) as start:
+        length = (n - start).min(_RUN)
+        _sort_run(points + start, keys + start, out_points + start, out_keys + start, length)
+    size = Variable(_RUN)
+    with repeat(lambda: size < n):
+        copy(out_points, points, n)
+        copy(out_keys, keys, n)
+        with loop(0, n, size * 2) as start:
+            ends = start, (start + size).min(n), (start + size * 2).min(n)
+            _merge(points, keys, out_points, out_keys, ends)
+        size.add(size)
 
 
-@emitted()
-def _sort_run(points: Value, keys: Value, new_points: Value, new_keys: Value, n: Value) -> None:
-    """Each entry's place is the number of entries that come before it."""
-    lanes = keys.register_lanes
-    whole = n & -lanes
-    tail = whole.lane_numbers(lanes) < n
-    tail_keys = (keys + whole).load_where(tail, np.nan)
-    tail_points = (points + whole).load_where(tail, 0)
-    with loop(0, n) as entry:
-        key, point = keys[entry], points[entry]
-
-        def count_before(other_keys: Value, other_points: Value) -> Value:
-            before = (other_keys < key) | (other_keys.equals(key) & (other_points < point))
-            return before.count()
-
-        place = Variable(count_before(tail_keys, tail_points))
-        with loop(0, whole, lanes) as first:
-            place.value += count_before((keys + first).load(lanes), (points + first).load(lanes))
-        (new_keys + place.value).store(key)
-        (new_points + place.value).store(point)
+def _comes_before(key: Value, point: Value, other_key: Value, other_point: Value) -> Value:
+    return (key < other_key) | (key.equals(other_key) & (point < other_point))
 
 
-@helper
-def _merge_runs(
-    points: Pointer, keys: Pointer, new_points: Pointer, new_keys: Pointer, n: int, run: int
+def _sort_run(
+    points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, n: Value
 ) -> None:
-    for start in range(0, n, 2 * run):
-        middle = start + run if start + run < n else n
-        stop = middle + run if middle + run < n else n
-        left, right = start, middle
-        for place in range(start, stop):
-            from_right = left == middle
-            if left < middle and right < stop:
-                tied = (keys[right] == keys[left]) & (points[right] < points[left])
-                from_right = (keys[right] < keys[left]) | tied
-            source = right if from_right else left
-            new_points[place], new_keys[place] = points[source], keys[source]
-            right += from_right
-            left += not from_right
+    """Each entry's place is the number of entries that come before it."""
+    whole = n & -keys.lanes
+    tail = whole.counting(keys.lanes) < n
+    last = (keys + whole).load_where(tail, np.nan), (points + whole).load_where(tail)
+    with loop(0, n) as entry:
+        own = keys[entry], points[entry]
+        place = Variable(_comes_before(*last, *own).count())
+        with loop(0, whole, keys.lanes) as first:
+            place.add(_comes_before((keys + first).load(), (points + first).load(), *own).count())
+        out_keys[place], out_points[place] = own
+
+
+def _merge(
+    points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, ends: tuple[Value, ...]
+) -> None:
+    start, middle, stop = ends
+    left, right = Variable(start), Variable(middle)
+    with loop(start, stop) as place:
+        earlier = _comes_before(keys[right], points[right], keys[left], points[left])
+        from_right = left.equals(middle) | (earlier & (right < stop))
+        source = left + (right - left) * from_right
+        out_points[place], out_keys[place] = points[source], keys[source]
+        right.add(from_right)
+        left.add(~from_right)

@@ -1,96 +1,107 @@
-"""Select and filter by counting passes, which are vector code with hardly a branch."""
+"""Select and filter by counting passes, which are vector code with hardly a branch.
 
-from collections.abc import Callable
+Keys and outputs need room for a whole vector after their last entry.
+"""
 
 import numpy as np
-from numba import types
 
-from nearwise.runtime.compiling import helper
-from nearwise.search.vectors import INT32, Pointer, Value, Variable, emitted, loop
+from nearwise.search.compiling import (
+    DOUBLE,
+    INT32,
+    Operand,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    loop,
+    repeat,
+    vector_loop,
+)
+
+FOLD = 32
 
 
-def _each_vector(keys: Value, n: Value, visit: Callable[[Value, Value, Value], None]) -> None:
-    """The keys must have room for a whole vector after the last."""
-    lanes = keys.register_lanes
-    with loop(0, n, lanes) as first:
-        inside = first.like(0).to(INT32).lane_numbers(lanes) < (n - first)
-        visit(first, (keys + first).load(lanes), inside)
-
-
-@emitted(types.Tuple([types.int64, types.float64, types.float64]))
-def tally(keys: Value, n: Value, pivot: Value) -> tuple[Value, Value, Value]:
+def tally(keys: Pointer, n: Value, pivot: Value) -> tuple[Value, Value, Value]:
     """How many keys are at most the pivot, the largest of those, and the smallest of the rest."""
-    pivots = keys.filled(pivot)
-    count = Variable(n.like(0))
-    below, above = Variable(keys.filled(-np.inf)), Variable(keys.filled(np.inf))
-
-    def visit(_: Value, values: Value, inside: Value) -> None:
-        low = values <= pivots
-        count.value += (low & inside).count()
-        below.value = values.max(below.value).where(low & inside, below.value)
-        above.value = values.min(above.value).where(~low & inside, above.value)
-
-    _each_vector(keys, n, visit)
-    return count.value, below.value.reduce(Value.max), above.value.reduce(Value.min)
+    count, below, above = Variable(0), Variable(keys.filled(-np.inf)), Variable(keys.filled(np.inf))
+    with vector_loop(n, keys.lanes) as (first, inside):
+        values = (keys + first).load()
+        low = values <= pivot
+        count.add((low & inside).count())
+        below.set(values.max(below).where(low & inside, below))
+        above.set(values.min(above).where(~low & inside, above))
+    return count.now(), below.reduce(Value.max), above.reduce(Value.min)
 
 
-@emitted(types.UniTuple(types.float64, 2))
-def extremes(keys: Value, n: Value) -> tuple[Value, Value]:
+def _extremes(keys: Pointer, n: Value) -> tuple[Value, Value]:
     least, most = Variable(keys.filled(np.inf)), Variable(keys.filled(-np.inf))
-
-    def visit(_: Value, values: Value, inside: Value) -> None:
-        least.value = values.min(least.value).where(inside, least.value)
-        most.value = values.max(most.value).where(inside, most.value)
-
-    _each_vector(keys, n, visit)
-    return least.value.reduce(Value.min), most.value.reduce(Value.max)
+    with vector_loop(n, keys.lanes) as (first, inside):
+        values = (keys + first).load()
+        least.set(values.min(least).where(inside, least))
+        most.set(values.max(most).where(inside, most))
+    return least.reduce(Value.min), most.reduce(Value.max)
 
 
-@helper
-def select(keys: Pointer, n: int, fewest: int, most: int) -> tuple[float, float]:
+def select(keys: Pointer, n: Value, fewest: Value, most: Value) -> tuple[Value, Value]:
     """A key that `fewest` to `most` keys do not exceed; failing that, the `fewest`-th smallest.
 
-    Also gives the largest key known to lie below that rank, or minus infinity.
+    Also gives the largest key that at most `most` keys do not exceed, as far as that is known.
     """
-    low, high = extremes(keys, n)
-    before, under, through, aim = -np.inf, 0, n, (fewest + most) / 2
-    while low < high and through > most:
-        share = (aim - under) / (through - under)
-        share = 0.1 if share < 0.1 else 0.9 if share > 0.9 else share
-        count, below, above = tally(keys, n, low + (high - low) * share)
-        if count == through:  # the pivot was rounded up to the highest key
-            count, below, above = tally(keys, n, low)
-        if count >= fewest:
-            high, through = below, count
-        else:
-            low, under, before = above, count, below
-    return high, before
+    low, high = map(Variable, _extremes(keys, n))
+    before, under, through = Variable(low.like(-np.inf)), Variable(0), Variable(n)
+    with repeat(lambda: (low < high) & (through > most)):
+        share = (fewest + most - under * 2).to(DOUBLE) / ((through - under) * 2)
+        pivot = low + (high.min(1e308) - low) * share.max(0.1).min(0.9)
+        count, below, above = tally(keys, n, pivot.where(pivot < high, low).max(low))
+        enough = count >= fewest
+        for bound, new in (high, below), (through, count):
+            bound.set(new.where(enough, bound))
+        for bound, new in (low, above), (under, count), (before, below):
+            bound.set(new.where(~enough, bound))
+    return high.now(), before.where(through > most, high)
 
 
-@emitted(types.int64)
-def take_between(keys: Value, items: Value, n: Value, low: Value, high: Value, out: Value) -> Value:
+def select_roughly(keys: Pointer, n: Value, fewest: Value, scratch: Pointer) -> Value:
+    """A key that at least `fewest` keys do not exceed, and few more. `fewest` is well under FOLD.
+
+    The keys are folded into FOLD minima, and each of those is ranked by counting.
+    """
+    folded = Variable(keys.filled(np.inf, FOLD))
+    with vector_loop(n, FOLD) as (first, inside):
+        folded.set((keys + first).load(FOLD).min(folded).where(inside, folded))
+    scratch[0] = folded
+    ranks = Variable(constant(0).to(INT32).spread(FOLD))
+    with loop(0, n.min(FOLD), 4) as first:
+        for step in range(4):
+            ranks.set((ranks + 1).where(folded >= scratch[first + step], ranks))
+    return folded.where(ranks >= fewest, np.inf).reduce(Value.min)
+
+
+def take_between(
+    keys: Pointer, items: Pointer, n: Value, low: Operand, high: Operand, out: Pointer
+) -> Value:
     """Copy, in order, the items whose keys are above `low` and at most `high`. Say how many."""
-    taken = Variable(n.like(0))
-
-    def visit(first: Value, values: Value, inside: Value) -> None:
+    taken = Variable(0)
+    with vector_loop(n, keys.lanes) as (first, inside):
+        values = (keys + first).load()
         wanted = inside & (values > low) & (values <= high)
-        (out + taken.value).store_packed(wanted, (items + first).load_where(inside, 0))
-        taken.value += wanted.count()
-
-    _each_vector(keys, n, visit)
-    return taken.value
+        (out + taken).store_packed(wanted, (items + first).load_where(inside))
+        taken.add(wanted.count())
+    return taken.now()
 
 
-@emitted(types.int64)
-def keep_up_to(keys: Value, items: Value, n: Value, limit: Value) -> Value:
+def keep_up_to(keys: Pointer, items: Pointer, n: Value, limit: Value) -> Value:
     """Drop, in place, the keys above the limit and their items. Say how many are left."""
-    kept = Variable(n.like(0))
-
-    def visit(first: Value, values: Value, inside: Value) -> None:
+    kept = Variable(0)
+    with vector_loop(n, keys.lanes) as (first, inside):
+        values = (keys + first).load()
         wanted = inside & (values <= limit)
-        (items + kept.value).store_packed(wanted, (items + first).load(values.lanes))
-        (keys + kept.value).store_packed(wanted, values)
-        kept.value += wanted.count()
+        (items + kept).store_packed(wanted, (items + first).load(keys.lanes))
+        (keys + kept).store_packed(wanted, values)
+        kept.add(wanted.count())
+    return kept.now()
 
-    _each_vector(keys, n, visit)
-    return kept.value
+
+def copy(source: Pointer, out: Pointer, n: Value) -> None:
+    with vector_loop(n, source.lanes) as (first, inside):
+        (out + first).store_where(inside, (source + first).load_where(inside))

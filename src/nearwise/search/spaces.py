@@ -7,6 +7,15 @@ from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted
 from nearwise.runtime.threads import chunks, spread
+from nearwise.search.compiling import (
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    loop,
+    vector_kernel,
+    vector_loop,
+)
 from nearwise.search.distances import Distance
 from nearwise.search.metrics import Cosine, Gower, Metric, minkowski_metric
 
@@ -28,17 +37,29 @@ class CosineSpace(Space):
 
     def prepare(self, rows: Floats) -> Floats:
         units = np.empty((len(rows), self.width + 1))
-
-        def fill(part: slice) -> None:
-            largest = np.abs(rows[part]).max(axis=1, keepdims=True)
-            zero = largest == 0
-            shrunk = rows[part] / (largest + zero)  # so that squares neither overflow nor vanish
-            lengths = np.sqrt(np.square(shrunk).sum(axis=1, keepdims=True))
-            np.divide(shrunk, lengths + zero, out=units[part, :-1])
-            units[part, -1:] = zero
-
-        spread(fill, chunks(len(rows), 2**15 // self.width + 1))
+        parts = chunks(len(rows), 2**19 // self.width + 1)
+        spread(lambda part: _normalise(rows[part], units[part]), parts)
         return units
+
+
+@vector_kernel
+def _normalise(rows: Pointer, units: Pointer) -> None:
+    """Dividing by the largest first keeps squares in range, and makes exact multiples equal."""
+    width, lanes = rows.shape[1], 8  # fixed, so that every processor rounds alike
+    with loop(0, rows.shape[0]) as number:
+        row, unit = rows + number * width, units + number * (width + 1)
+        sizes, squares = Variable(rows.filled(0, lanes)), Variable(rows.filled(0, lanes))
+        with vector_loop(width, lanes) as (first, inside):
+            sizes.set(abs((row + first).load_where(inside)).max(sizes))
+        largest = sizes.reduce(Value.max)
+        with vector_loop(width, lanes) as (first, inside):
+            shrunk = (row + first).load_where(inside) / largest.where(largest > 0, 1)
+            (unit + first).store_where(inside, shrunk)
+            squares.add(shrunk * shrunk)
+        factor = constant(1.0) / squares.reduce(Value.__add__).max(1).call("sqrt")
+        with vector_loop(width, lanes) as (first, inside):
+            (unit + first).store_where(inside, (unit + first).load_where(inside) * factor)
+        unit[width] = constant(0.0).where(largest > 0, 1)
 
 
 class GowerSpace(Space):

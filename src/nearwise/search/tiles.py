@@ -1,198 +1,154 @@
-"""The vector code at the heart of the search: a box against many queries, a leaf against a few."""
+"""The heart of the search: one leaf against the active queries, a tile of registers at a time.
+
+Points lie across the lanes and each query's coordinates are broadcast. So any few queries make a
+tile, and a query pays only for the leaves that it needs itself.
+"""
 
 import functools
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
-from numba import types
 
-from nearwise.search.estimates import Axes, estimate
-from nearwise.search.groups import ACTIVE, BOX_LIMIT, HELD, HOME, LEAD_SQUARE, POINT_LIMIT, SQUARE
-from nearwise.search.layouts import LEAF
-from nearwise.search.metrics import Cosine, Euclidean, Gower, Minkowski
-from nearwise.search.vectors import (
-    INT,
-    INT32,
+from nearwise.search.compiling import (
     REGISTERS,
+    Fields,
+    Pointer,
     Value,
     Variable,
+    constant,
     either,
-    emitted,
     loop,
+    when,
 )
+from nearwise.search.estimates import estimate
+from nearwise.search.groups import Group
+from nearwise.search.layouts import LEAF
+from nearwise.search.metrics import Gower, Minkowski
+from nearwise.search.trees import leaf_block
 
-# A tile's running sums take half the registers: this many vectors of points, by four queries.
+# A tile is this many vectors of points by up to six queries: three quarters of the registers.
 _VECTORS = REGISTERS // 8
-_QUERIES = 4
+
+# For some slots and a first point: each slot's sums over the axes, `_VECTORS` vectors apiece.
+Sums: TypeAlias = Callable[[list[Value], Value], list[Value]]
 
 
-def _row(group: Value, name: str, row: int) -> Value:
-    return group.field(name) + group.field("stride") * row
+class Sweep:
+    """Emits one pass over a leaf, on its leading axes or on all."""
 
+    def __init__(self, metric: Fields, group: Group, leaf: Value, leading: Value) -> None:
+        tree = group.tree
+        self.metric, self.group, self.leading = metric, group, leading
+        self.block, self.fresh = leaf_block(tree, leaf), group.space.fresh
+        self.axes = tree.whole.where(~leading, 0), tree.lead.where(leading, tree.size)
+        self.lengths = self.block + (tree.size + ~leading) * LEAF
+        self.passed = Variable(0)
 
-@emitted(types.int64)
-def enter_box(
-    metric: Value, tree: Value, group: Value, node: Value, axes: Value, before: Value, after: Value
-) -> Value:
-    """Of the queries that reached a node's parent, note those within reach of its box.
+    def thin(self, count: Value) -> Value:
+        """Keep active the queries that some point may suit, with their sums in `fresh`."""
+        if not self.group.squared:
+            several_sums = type(self.metric) in (Minkowski, Gower)
+            self._run(count, [1] if several_sums else [4, 1], self._differences, by_dot=False)
+            return self.passed
+        with either(self.group.by_dot) as (dots, differences):
+            with differences:
+                self._run(count, [4, 1], self._differences, by_dot=False)
+            with dots, either(self.group.by_sparse & ~self.leading) as (sparse, dense):
+                with sparse:
+                    self._run(count, [2, 1], self._sparse_products, by_dot=True)
+                with dense:
+                    self._run(count, [6, 2, 1], self._products, by_dot=True)
+        return self.passed
 
-    `before` and `after` hold a count, then entries: a vector's first slot << 32 | a bit per lane.
-    """
-    across, boxed = group.field("across"), tree.field("boxed")
-    box, lanes = tree.field("boxes") + node * 2 * boxed, across.register_lanes
-    kept, queries = Variable(node.like(0)), Variable(node.like(0))
-    with loop(0, before[0]) as place:
-        entry = before[place + 1]
-        first = entry >> 32
-
-        def gaps(axis: Value) -> list[Value]:
-            values = (across + axis * group.field("stride") + first).load(lanes)
-            gap = values - values.max(box[axis]).min(box[boxed + axis])
-            if metric.kind.instance_class is Gower:  # a point's missing value may match anything
-                gap = gap.where(values.like(box[axis]) > -0.5, 0)
-            return [gap]
-
-        [apart] = estimate(metric, (node.like(0), axes), gaps, [across.filled(0)])
-        near = apart.where(axes > 0, 0) <= (_row(group, "limits", BOX_LIMIT) + first).load(lanes)
-        at_home = (_row(group, "tallies", HOME) + first).load(lanes).equals(node)
-        reached = (near & ~at_home).bits() & entry
-        (after + kept.value + 1).store((first << 32) | reached)
-        kept.value += (reached > 0).to(INT)
-        queries.value += reached.call("ctpop")
-    after.store(kept.value)
-    return queries.value
-
-
-@emitted()
-def list_active(group: Value, entries: Value) -> None:
-    """Turn the entries that `enter_box` left into a list of slots."""
-    lanes, listed = group.field("across").register_lanes, Variable(entries[0].like(0))
-    with loop(0, entries[0]) as place:
-        entry = entries[place + 1]
-        reached, slots = entry.as_flags(lanes), (entry >> 32).to(INT32).lane_numbers(lanes)
-        (_row(group, "tallies", ACTIVE) + listed.value).store_packed(reached, slots)
-        listed.value += reached.count()
-
-
-class _Sweep:
-    """Emits the estimates from one leaf to the active queries, a tile at a time."""
-
-    def __init__(
-        self, metric: Value, tree: Value, group: Value, rows: Value, leaf: Value, leading: Value
-    ) -> None:
-        size = tree.field("size")
-        self.metric, self.group, self.rows, self.size = metric, group, rows, size
-        self.block = tree.field("leaves") + leaf * (size + 2) * LEAF
-        self.axes: Axes = (
-            size.like(0).where(leading, tree.field("whole")),
-            tree.field("lead").where(leading, size),
-        )
-        self.lengths = self.block + size.where(leading, size + 1) * LEAF
-        self.squares = _row(group, "limits", LEAD_SQUARE).where(
-            leading, _row(group, "limits", SQUARE)
-        )
-        self.active, self.passed = _row(group, "tallies", ACTIVE), Variable(size.like(0))
-        self.lanes = self.block.register_lanes
-
-    def run(self, count: Value, by_dot: bool) -> None:
-        lean = self.metric.kind.instance_class not in (Minkowski, Gower)  # one register a sum
-        done = count.like(0)
-        for height in ((4, 2, 1) if by_dot else (_QUERIES, 1)) if lean else (1,):
-            stop = done + (count - done) / height * height
+    def _run(self, count: Value, heights: list[int], sums: Sums, by_dot: bool) -> None:
+        done = constant(0)
+        for height in heights:
+            stop = count - (count - done) % height
             with loop(done, stop, height) as place:
-                self._tile([self.active[place + step].to(INT) for step in range(height)], by_dot)
+                slots = [self.group.active[place + step] for step in range(height)]
+                for slot, own in zip(slots, self._whole_leaf(slots, sums), strict=True):
+                    self._judge(slot, own, by_dot)
             done = stop
 
-    def _tile(self, slots: list[Value], by_dot: bool) -> None:
-        """Keep in `active` the queries that any point may suit, with their sums in `fresh`."""
-        fresh = self.group.field("fresh")
-        queries = [self.rows + slot * self.size for slot in slots]
-        span = self.lanes * _VECTORS
-        if span == LEAF:
-            sums = self._sums(queries, self.size.like(0), by_dot)
-        else:
-            spare = fresh + self.passed.value * LEAF
-            with loop(0, self.size.like(LEAF), span) as first:
-                for step, own in enumerate(self._sums(queries, first, by_dot)):
-                    for vector, total in enumerate(own):
-                        (spare + step * LEAF + first + vector * self.lanes).store(total)
-            sums = [
-                self._load(spare + step * LEAF, LEAF // self.lanes) for step in range(len(slots))
-            ]
-        for slot, own in zip(slots, sums, strict=True):
-            for vector, total in enumerate(own):
-                (fresh + self.passed.value * LEAF + vector * self.lanes).store(total)
-            best = functools.reduce(Value.max if by_dot else Value.min, own)
-            best = best.times_plus(-2, self.squares[slot]) if by_dot else best
-            near = best <= _row(self.group, "limits", POINT_LIMIT)[slot]
-            (self.active + self.passed.value).store(slot)
-            self.passed.value += (near.bits() > 0).to(INT)
+    def _whole_leaf(self, slots: list[Value], sums: Sums) -> list[list[Value]]:
+        """Where a tile is narrower than a leaf, its sums wait in the unused part of `fresh`."""
+        lanes, places = self.block.lanes, range(len(slots))
+        if lanes * _VECTORS == LEAF:
+            tile = sums(slots, constant(0))
+            return [tile[place * _VECTORS :][:_VECTORS] for place in places]
+        spare = self.fresh + self.passed * LEAF
+        with loop(0, LEAF, lanes * _VECTORS) as first:
+            for number, total in enumerate(sums(slots, first)):
+                spare[first + (number // _VECTORS * LEAF + number % _VECTORS * lanes)] = total
+        return [self._load(spare + place * LEAF, LEAF // lanes) for place in places]
 
-    def _load(self, start: Value, vectors: int = _VECTORS) -> list[Value]:
-        return [(start + vector * self.lanes).load(self.lanes) for vector in range(vectors)]
+    def _judge(self, slot: Value, sums: list[Value], by_dot: bool) -> None:
+        """There is no branch: a query that fails is overwritten by the next."""
+        group = self.group
+        for number, total in enumerate(sums):
+            self.fresh[self.passed * LEAF + number * total.lanes] = total
+        best = functools.reduce(Value.max if by_dot else Value.min, sums)
+        if by_dot:
+            best = best.times_plus(-2, group.square[slot - group.stride * self.leading])
+        group.active[self.passed] = slot
+        self.passed.add((best <= group.point_limit[slot]).bits() > 0)
 
-    def _sums(self, queries: list[Value], first: Value, by_dot: bool) -> list[list[Value]]:
-        def points(axis: Value) -> list[Value]:
-            loaded = self._load(self.block + axis * LEAF + first)
-            if self.metric.kind.instance_class is Gower:
-                return [values.where(values > -0.5, np.nan) for values in loaded]
-            return loaded
+    def _load(self, start: Pointer, vectors: int = _VECTORS) -> list[Value]:
+        return [(start + number * start.lanes).load() for number in range(vectors)]
+
+    def _differences(self, slots: list[Value], first: Value) -> list[Value]:
+        queries = [self.group.row(slot) for slot in slots]
 
         def gaps(axis: Value) -> list[Value]:
-            loaded = points(axis)
-            return [values - query[axis] for query in queries for values in loaded]
+            points = self._load(self.block + axis * LEAF + first)
+            if type(self.metric) is Gower:
+                points = [values.where(values >= 0, np.nan) for values in points]
+            return [values - query[axis] for query in queries for values in points]
 
-        if by_dot:
-            totals = [Variable(each) for each in self._load(self.lengths + first) * len(queries)]
-            with loop(*self.axes) as axis:
-                loaded = points(axis)
-                pairs = ((values, query[axis]) for query in queries for values in loaded)
-                for total, (values, factor) in zip(totals, pairs, strict=True):
-                    total.value = values.times_plus(factor, total.value)
-            sums = [total.value for total in totals]
-        else:
-            zeros = [self.block.filled(0)] * (_VECTORS * len(queries))
-            sums = estimate(self.metric, self.axes, gaps, zeros)
-        return [sums[start : start + _VECTORS] for start in range(0, len(sums), _VECTORS)]
+        return estimate(
+            self.metric, self.axes, gaps, [self.block.filled(0)] * _VECTORS * len(slots)
+        )
 
+    def _products(self, slots: list[Value], first: Value) -> list[Value]:
+        """q.x - |x|^2 / 2, from which the squared distance is one step."""
+        queries = [self.group.row(slot) for slot in slots]
+        totals = [list(map(Variable, self._load(self.lengths + first))) for _ in slots]
+        with loop(*self.axes) as axis:
+            points = self._load(self.block + axis * LEAF + first)
+            for query, own in zip(queries, totals, strict=True):
+                _add_products(own, points, query[axis])
+        return [total.now() for own in totals for total in own]
 
-@emitted(types.int64)
-def sweep(
-    metric: Value,
-    tree: Value,
-    group: Value,
-    rows: Value,
-    leaf: Value,
-    count: Value,
-    leading: Value,
-    by_dot: Value,
-) -> Value:
-    """Thin the first `count` active queries to those that may want a point of the leaf."""
-    emitter = _Sweep(metric, tree, group, rows, leaf, leading)
-    if metric.kind.instance_class in (Euclidean, Cosine):
-        with either(by_dot) as (dots, differences):
-            with dots:
-                emitter.run(count, by_dot=True)
-            with differences:
-                emitter.run(count, by_dot=False)
-    else:
-        emitter.run(count, by_dot=False)
-    return emitter.passed.value
+    def _sparse_products(self, slots: list[Value], first: Value) -> list[Value]:
+        """The same over each query's nonzero coordinates, which are few among 0/1 columns."""
+        queries = [self.group.sparse_row(slot) for slot in slots]
+        totals = [list(map(Variable, self._load(self.lengths + first))) for _ in slots]
+        with loop(0, self.group.most_nonzeros) as step:
+            for (values, offsets), own in zip(queries, totals, strict=True):
+                _add_products(own, self._load(self.block + first + offsets[step]), values[step])
+        return [total.now() for own in totals for total in own]
 
 
-@emitted(types.int64)
-def collect(tree: Value, group: Value, leaf: Value, place: Value, by_dot: Value) -> Value:
-    """Add to an active query's candidates the points that `sweep` found within its limit."""
-    slot, fresh = _row(group, "tallies", ACTIVE)[place].to(INT), group.field("fresh") + place * LEAF
-    limit, square = _row(group, "limits", POINT_LIMIT)[slot], _row(group, "limits", SQUARE)[slot]
-    factor, offset = limit.like(-2).where(by_dot, 1), square.where(by_dot, 0)
-    held, lanes = _row(group, "tallies", HELD)[slot].to(INT), fresh.register_lanes
-    size, start = tree.field("leaf_sizes")[leaf].to(INT32), slot * group.field("room")
-    for first in range(0, LEAF, lanes):
-        estimates = (fresh + first).load(lanes).times_plus(factor, offset)
-        near = (estimates <= limit) & (size.like(first).lane_numbers(lanes) < size)
-        points = (tree.field("points") + leaf * LEAF + first).load(lanes)
-        (group.field("estimates") + start + held).store_packed(near, estimates)
-        (group.field("candidates") + start + held).store_packed(near, points)
-        held += near.count()
-    (_row(group, "tallies", HELD) + slot).store(held)
-    return held
+def _add_products(totals: list[Variable], points: list[Value], factor: Value) -> None:
+    for total, values in zip(totals, points, strict=True):
+        total.set(values.times_plus(factor, total))
+
+
+def collect(group: Group, leaf: Value, passed: Value) -> None:
+    """Add to the candidates of each query that passed the points within its limit."""
+    size, points = group.tree.leaf_sizes[leaf], group.tree.points + leaf * LEAF
+    factor = constant(-2.0).where(group.by_dot, 1)
+    with loop(0, passed) as place:
+        slot, sums = group.active[place], group.space.fresh + place * LEAF
+        (estimates, candidates), held = group.shortlist(slot), group.held[slot]
+        limit, offset = group.point_limit[slot], group.square[slot].where(group.by_dot, 0)
+        for first in range(0, LEAF, group.lanes):
+            values = (sums + first).load().times_plus(factor, offset)
+            near = (values <= limit) & (constant(first).counting(group.lanes) < size)
+            (estimates + held).store_packed(near, values)
+            (candidates + held).store_packed(near, (points + first).load(group.lanes))
+            held += near.count()
+        group.held[slot] = held
+        with when(held >= group.due[slot]):
+            group.tighten(slot)

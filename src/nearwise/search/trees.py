@@ -1,21 +1,33 @@
 """The tree as kernels read it: leaves stored axis by axis, and a box around every node."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import kernel
 from nearwise.runtime.threads import chunks, spread
+from nearwise.search.compiling import (
+    INT,
+    Fields,
+    Pointer,
+    Value,
+    Variable,
+    loop,
+    repeat,
+    vector_kernel,
+    vector_loop,
+    when,
+)
 from nearwise.search.frames import MISSING, Frame, Reals, project
 from nearwise.search.layouts import LEAF, Layout, right_children
-from nearwise.search.vectors import Value, Variable, at, emitted, loop, raw, when
 
 # The fields of a node. Its left child is the next node; a leaf has 0 for its right.
-SIZE, RIGHT, FIRST_LEAF, AXIS = range(4)
+SIZE, RIGHT, LEAF_NUMBER, AXIS = range(4)
 NODE = 4
+
+_SQUARE = 8  # rows and axes that are transposed at once
 
 
 class Tree(NamedTuple):
@@ -32,7 +44,7 @@ class Tree(NamedTuple):
     whole: int  # the coordinates from this one on give the whole distance
 
 
-def aligned(shape: tuple[int, ...], real: type) -> Reals:
+def aligned(shape: tuple[int, ...], real: type) -> NDArray[Any]:
     """An empty array that starts on a cache line, since a load across two takes twice as long."""
     size = math.prod(shape) * np.dtype(real).itemsize
     memory = np.empty(size + 64, np.uint8)
@@ -43,16 +55,20 @@ def aligned(shape: tuple[int, ...], real: type) -> Reals:
 def planted(frame: Frame, points: Floats, layout: Layout, real: type) -> tuple[Tree, int]:
     """The tree, and its height."""
     tree = _empty_tree(frame, layout, real)
-    leaf_nodes = np.flatnonzero(layout.sizes <= LEAF)
-    starts = np.concatenate([[0], np.cumsum(tree.leaf_sizes)])
+    [leaf_nodes], stops = (layout.sizes <= LEAF).nonzero(), tree.leaf_sizes.cumsum()
 
     def fill(leaves: slice) -> None:
-        chosen = layout.order[starts[leaves.start] : starts[leaves.stop]].astype(np.int64)
+        start = stops[leaves.start] - tree.leaf_sizes[leaves.start]
+        chosen = layout.order[start : stops[leaves.stop - 1]]
         rows: Reals = np.empty((len(chosen), frame.size), real)
         project(frame, points, chosen, MISSING, rows)
         _fill_leaves(tree, leaves.start, leaf_nodes[leaves], chosen, rows)
 
-    spread(fill, chunks(len(leaf_nodes), 2**17 // (LEAF * (frame.size + 4)) + 1))
+    # A piece's rows stay in cache. Threads take long runs, so as not to clear the same huge pages.
+    pieces = chunks(len(leaf_nodes), 2**16 // (LEAF * (frame.size + 4)) + 1)
+    spread(
+        lambda run: list(map(fill, pieces[run])), chunks(len(pieces), min(16, len(pieces) // 4 + 2))
+    )
     return tree, _join_boxes(tree, np.zeros(len(tree.nodes), np.int64))
 
 
@@ -60,7 +76,7 @@ def _empty_tree(frame: Frame, layout: Layout, real: type) -> Tree:
     is_leaf = layout.sizes <= LEAF
     leaf_sizes, nodes = layout.sizes[is_leaf], np.zeros((len(is_leaf), NODE), np.int32)
     nodes[:, SIZE], nodes[:, RIGHT] = layout.sizes, right_children(layout.sizes)
-    nodes[:, FIRST_LEAF] = np.cumsum(is_leaf) - is_leaf
+    nodes[:, LEAF_NUMBER] = is_leaf.cumsum() - 1
     return Tree(
         nodes,
         np.full(len(nodes), np.inf, real),
@@ -75,90 +91,104 @@ def _empty_tree(frame: Frame, layout: Layout, real: type) -> Tree:
     )
 
 
-@kernel
-def _fill_leaves(given: Tree, first: int, leaf_nodes: Ints, chosen: Ints, rows: Reals) -> None:
-    tree, start = raw(given), 0
-    for step in range(len(leaf_nodes)):
-        leaf = first + step
-        block, count = at(tree.leaves, leaf * (tree.size + 2) * LEAF), tree.leaf_sizes[leaf]
-        own_rows, own_points = at(raw(rows), start * tree.size), at(raw(chosen), start)
-        _transpose(own_rows, own_points, count, tree.size, block, at(tree.points, leaf * LEAF))
-        _summarise(tree, block, at(tree.boxes, leaf_nodes[step] * 2 * tree.boxed))
-        start += count
-
-
-@emitted()
-def _transpose(
-    rows: Value, chosen: Value, count: Value, size: Value, block: Value, points: Value
+@vector_kernel
+def _fill_leaves(
+    tree: Fields, first: Value, leaf_nodes: Pointer, chosen: Pointer, rows: Pointer
 ) -> None:
-    with loop(0, count.like(LEAF), 8) as first:
-        sources = [(first + step).min(count - 1) for step in range(8)]
-        for step, source in enumerate(sources):
-            (points + first + step).store(chosen[source])
-        with loop(0, size) as axis:
-            values = [rows[source * size + axis] for source in sources]
-            for step, value in enumerate(values):
-                (block + axis * LEAF + first + step).store(value)
+    start = Variable(0)
+    with loop(0, leaf_nodes.shape[0]) as step:
+        leaf = first + step
+        block, count = leaf_block(tree, leaf), tree.leaf_sizes[leaf]
+        with loop(0, LEAF, _SQUARE) as place:
+            sources = [start + (place + row).min(count - 1) for row in range(_SQUARE)]
+            for row, source in enumerate(sources):
+                tree.points[leaf * LEAF + place + row] = chosen[source]
+            _transpose([rows + source * tree.size for source in sources], tree.size, block + place)
+        _summarise(tree, block, node_box(tree, leaf_nodes[step]))
+        start.add(count)
 
 
-@emitted()
-def _summarise(tree: Value, block: Value, box: Value) -> None:
+def leaf_block(tree: Fields, leaf: Value) -> Pointer:
+    return tree.leaves + leaf * (tree.size + 2) * LEAF  # type: ignore[no-any-return]
+
+
+def node_box(tree: Fields, node: Value) -> Pointer:
+    return tree.boxes + node * 2 * tree.boxed  # type: ignore[no-any-return]
+
+
+def _transpose(rows: list[Pointer], size: Value, block: Pointer) -> None:
+    """Lanes past the last axis land where the lengths will go."""
+    half = _SQUARE // 2
+    woven = [lane + side for lane in range(_SQUARE) for side in (0, _SQUARE)]
+    with vector_loop(size, _SQUARE) as (first, inside):
+        square = [(row + first).load_where(inside) for row in rows]
+        for _ in range(_SQUARE.bit_length() - 1):
+            pairs = zip(square[:half], square[half:], strict=True)
+            square = [
+                a.pick(part, b) for a, b in pairs for part in (woven[:_SQUARE], woven[_SQUARE:])
+            ]
+        for step, values in enumerate(square):
+            block[(first + step).min(size) * LEAF] = values
+
+
+def _summarise(tree: Fields, block: Pointer, box: Pointer) -> None:
     """A leaf's box, and its points' lengths."""
-    size, boxed, lead, whole = map(tree.field, ("size", "boxed", "lead", "whole"))
-    with loop(0, boxed) as axis:
+    with loop(0, tree.boxed) as axis:
         values = (block + axis * LEAF).load(LEAF)
-        (box + axis).store(values.reduce(Value.min))
-        (box + boxed + axis).store(values.reduce(Value.max))
-    for row, first, stop in (size, 0, lead), (size + 1, whole, size):
-        total = Variable(block[0].like(0).spread(LEAF))
-        with loop(first, stop) as axis:
+        box[axis], box[tree.boxed + axis] = values.reduce(Value.min), values.reduce(Value.max)
+    for row, axes in enumerate([(0, tree.lead), (tree.whole, tree.size)]):
+        total = Variable(block.filled(0, LEAF))
+        with loop(*axes) as axis:
             values = (block + axis * LEAF).load(LEAF)
-            total.value = values.times_plus(values, total.value)
-        (block + row * LEAF).store(total.value * -0.5)
+            total.set(values.times_plus(values, total))
+        block[(tree.size + row) * LEAF] = total * -0.5
 
 
-@kernel
-def _join_boxes(given: Tree, heights: Ints) -> int:
-    """Give each inner node the box of its children, and the axis that best parts them."""
-    tree = raw(given)
-    for node in range(len(heights) - 1, -1, -1):
+@vector_kernel
+def _join_boxes(tree: Fields, heights: Pointer) -> Value:
+    """Complete the inner nodes, from the last to the root, and give the root's height."""
+    with loop(0, heights.shape[0]) as step:
+        node = heights.shape[0] - 1 - step
         right = tree.nodes[node * NODE + RIGHT]
-        if right:
+        with when(right > 0):
             _join(tree, node, right)
-            taller = heights[right] if heights[right] > heights[node + 1] else heights[node + 1]
-            heights[node] = taller + 1
-    return heights[0]  # type: ignore[no-any-return]
+            heights[node] = heights[node + 1].max(heights[right]) + 1
+    return heights[0]
 
 
-@emitted()
-def _join(tree: Value, node: Value, right: Value) -> None:
-    boxed = tree.field("boxed")
-    own, left_box, right_box = (
-        tree.field("boxes") + boxed * 2 * of for of in (node, node + 1, right)
-    )
-    widest = Variable(tree.field("cuts")[0].like(0))
-    with loop(0, boxed) as axis:
-        left_low, left_high = left_box[axis], left_box[boxed + axis]
-        right_low, right_high = right_box[axis], right_box[boxed + axis]
-        (own + axis).store(left_low.min(right_low))
-        (own + boxed + axis).store(left_high.max(right_high))
-        with when((left_high <= right_low) & (right_high - left_low > widest.value)):
-            widest.value = right_high - left_low
-            (tree.field("nodes") + node * NODE + AXIS).store(axis)
-            (tree.field("cuts") + node).store((left_high + right_low) * 0.5)
+def _join(tree: Fields, node: Value, right: Value) -> None:
+    """Give a node the box of its children, and the widest axis that parts them."""
+    own, left_box, right_box = (node_box(tree, of) for of in (node, node + 1, right))
+    widest = Variable(0.0)
+    with loop(0, tree.boxed) as axis:
+        left_low, left_high = left_box[axis], left_box[tree.boxed + axis]
+        right_low, right_high = right_box[axis], right_box[tree.boxed + axis]
+        own[axis], own[tree.boxed + axis] = left_low.min(right_low), left_high.max(right_high)
+        with when((left_high <= right_low) & (widest < right_high - left_low)):
+            widest.set(right_high - left_low)
+            tree.nodes[node * NODE + AXIS], tree.cuts[node] = axis, (left_high + right_low) * 0.5
 
 
-@kernel
-def find_homes(given: Tree, coordinates: Reals, fewest: int, homes: Ints) -> None:
+def nearer_child(tree: Fields, node: Value, query: Pointer) -> Value:
+    beyond: Value = query[tree.nodes[node * NODE + AXIS]] > tree.cuts[node]
+    # Arithmetic, so that LLVM makes no branch of it: the side is as good as random.
+    right: Value = tree.nodes[node * NODE + RIGHT]
+    return node + 1 + beyond.to(INT) * (right - node - 1)
+
+
+@vector_kernel
+def find_homes(tree: Fields, coordinates: Pointer, fewest: Value, homes: Pointer) -> None:
     """For each query, the smallest node on its side of every cut that has `fewest` points."""
-    tree = raw(given)
-    for query in range(len(homes)):
-        node, own = 0, at(raw(coordinates), query * tree.size)
-        while tree.nodes[node * NODE + RIGHT]:
-            right = tree.nodes[node * NODE + RIGHT]
-            beyond = own[tree.nodes[node * NODE + AXIS]] > tree.cuts[node]
-            child = node + 1 + beyond * (right - node - 1)
-            if tree.nodes[child * NODE + SIZE] < fewest:
-                break
-            node = child
-        homes[query] = node
+    with loop(0, homes.shape[0], 4) as first:  # four at once, to overlap their waits on memory
+        queries = [(first + step).min(homes.shape[0] - 1) for step in range(4)]
+        nodes, moved = [Variable(0) for _ in queries], Variable(tree.nodes[RIGHT] > 0)
+        with repeat(moved.now):
+            moved.set(False)
+            for query, node in zip(queries, nodes, strict=True):
+                inner = tree.nodes[node * NODE + RIGHT] > 0
+                child = nearer_child(tree, node * inner, coordinates + query * tree.size)
+                onward = inner & (tree.nodes[child * NODE + SIZE] >= fewest)
+                node.set(child.where(onward, node))
+                moved.set(moved | onward)
+        for query, node in zip(queries, nodes, strict=True):
+            homes[query] = node

@@ -1,293 +1,245 @@
 """Groups of queries walk the tree, keep each point that may be wanted, and measure those."""
 
-import math
 from typing import NamedTuple
 
-import numpy as np
-from numba import types
-
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import helper, kernel
-from nearwise.search.axes import dot
-from nearwise.search.frames import Reals
-from nearwise.search.groups import (
-    ACTIVE,
-    BLUR,
-    BOX_LIMIT,
-    DUE,
-    HELD,
-    HOME,
-    KTH,
-    LEAD_SQUARE,
-    LENGTH,
-    POINT_LIMIT,
-    SPILL,
-    SQUARE,
-    Group,
+from nearwise.search.compiling import (
+    DOUBLE,
+    REGISTER_BYTES,
+    Fields,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    either,
+    loop,
+    repeat,
+    vector_kernel,
+    when,
 )
-from nearwise.search.margins import Margins, reach
-from nearwise.search.metrics import Metric, measure
-from nearwise.search.ranking import TIE_TOLERANCE, Lists, Wanted, rank
-from nearwise.search.selection import keep_up_to, select
-from nearwise.search.tiles import collect, enter_box, list_active, sweep
-from nearwise.search.trees import AXIS, FIRST_LEAF, NODE, RIGHT, SIZE, Tree
-from nearwise.search.vectors import Pointer, Value, at, emitted, raw
+from nearwise.search.estimates import estimate
+from nearwise.search.frames import SPARSE_COST, Reals
+from nearwise.search.groups import Group
+from nearwise.search.metrics import Gower, measure
+from nearwise.search.ranking import TIE_TOLERANCE, rank
+from nearwise.search.tiles import Sweep, collect
+from nearwise.search.trees import LEAF_NUMBER, NODE, RIGHT, nearer_child, node_box
 
 # In place of a list's length: it needs more room, or more digits than the coordinates have.
 CROWDED, BLURRED = -1, -2
 
-_STOPPED = 2**31 - 1
+# A row of the trail: a node that waits on the stack, its level, and the queries that reach a level.
+_WAITING, _LEVEL, _REACHED = range(3)
 
 
 class Job(NamedTuple):
     points: Floats
-    counts: Ints
     queries: Floats
-    coordinates: Reals
-    chosen: Ints  # the queries to answer, by home
-    homes: Ints
-    lengths: Ints  # of each chosen query's list
-    rows: Reals
-    nearest: int  # the points that are sure to hold k rows
+    coordinates: Reals  # of the queries
+    homes: Ints  # each query's
+    chosen: Ints  # the queries to answer, in order of home
+    nearest: int  # this many points are sure to hold k rows
     radius: float  # as an estimate
-    entries: int  # room in the lists
-    patience: int
 
 
-@kernel
+@vector_kernel
 def walk(
-    given_metric: Metric,
-    given_tree: Tree,
-    margins: Margins,
-    given_job: Job,
-    wanted: Wanted,
-    given_group: Group,
-    given_lists: Lists,
-) -> int:
+    metric: Fields,
+    tree: Fields,
+    margins: Fields,
+    job: Fields,
+    wanted: Fields,
+    space: Fields,
+    lists: Fields,
+    lengths: Pointer,
+) -> Value:
     """Answer the job's queries into the lists, and say how many entries they took."""
-    metric, tree, job = raw(given_metric), raw(given_tree), raw(given_job)
-    group, lists, filled = raw(given_group), raw(given_lists), np.int64(0)
-    for first in range(0, len(given_job.chosen), group.slots):
-        left = len(given_job.chosen) - first
-        count = left if left < group.slots else group.slots
-        _seat(tree, margins, job, group, first, count)
-        _search(metric, tree, margins, group, job.rows, count, job.nearest, job.patience)
-        for slot in range(count):
-            length = _finish(metric, job, wanted, group, lists, first + slot, slot, filled)
-            job.lengths[first + slot] = length
-            filled += length * (length > 0)
+    group, filled, n = (
+        Group(metric, tree, margins, space, job.nearest),
+        Variable(0),
+        lengths.shape[0],
+    )
+    walker = Walk(metric, group)
+    with loop(0, n, group.slots) as first:
+        count, chosen = (n - first).min(group.slots), job.chosen + first
+        _seat_all(job, group, chosen, count)
+        walker.search(count)
+        _thin_all(group, count)
+        with loop(0, count) as slot:
+            ahead = (slot + 2).min(count - 1)
+            _prefetch_rows(job, group, ahead, chosen[ahead])
+            query, length = job.queries + chosen[slot] * metric.width, Variable(CROWDED)
+            with when(filled + group.held[slot] <= lists.points.shape[0]):
+                length.set(_finish(metric, job, wanted, group, slot, query, lists, filled))
+            lengths[first + slot] = length
+            filled.add(length.max(0))
     return filled
 
 
-@helper
-def _seat(tree: Tree, margins: Margins, job: Job, group: Group, first: int, count: int) -> None:
-    stride = group.stride
-    for slot in range(count):
-        query = job.chosen[first + slot]
-        own, length = at(job.coordinates, query * tree.size), 0.0
-        for axis in range(tree.size):
-            job.rows[slot * tree.size + axis] = own[axis]
-        for axis in range(tree.boxed):
-            group.across[axis * stride + slot] = own[axis]
-        if margins.squared:
-            whole = at(own, tree.whole)
-            square = dot(whole, whole, tree.size - tree.whole)
-            group.limits[SQUARE * stride + slot] = square
-            group.limits[LEAD_SQUARE * stride + slot] = dot(own, own, tree.lead)
-            length = math.sqrt(square)
-        else:  # no Minkowski length exceeds the Manhattan one
-            for axis in range(tree.size):
-                length += abs(own[axis]) if own[axis] == own[axis] else 0.0
-        group.bounds[LENGTH * stride + slot], group.bounds[BLUR * stride + slot] = length, 0.0
-        group.tallies[HOME * stride + slot] = job.homes[query]
-        group.tallies[HELD * stride + slot] = 0
-        room = group.room - SPILL
-        group.tallies[DUE * stride + slot] = job.nearest if job.nearest < room else room
-        _set_limits(margins, group, slot, job.radius)
+class Walk:
+    """Emits a depth-first walk in which each node is entered by the queries within its reach.
 
+    The queries that reach a level are a count, then an entry for each vector of slots that has
+    any: its first slot << 32 | a bit per lane.
+    """
 
-@helper
-def _set_limits(margins: Margins, group: Group, slot: int, kth: float) -> None:
-    stride = group.stride
-    blur = group.bounds[BLUR * stride + slot]
-    limit = reach(margins, kth, group.bounds[LENGTH * stride + slot], blur)
-    group.bounds[KTH * stride + slot] = kth
-    group.limits[BOX_LIMIT * stride + slot] = limit
-    group.limits[POINT_LIMIT * stride + slot] = limit + blur
+    def __init__(self, metric: Fields, group: Group) -> None:
+        self.metric, self.group, self.tree = metric, group, group.tree
+        self.top = Variable(0)
+        self.lead_gain, self.leaves_seen = Variable(0.0), Variable(0)
 
+    def _trail(self, level: Value) -> Pointer:
+        return self.group.space.trail + level * self.group.space.trail.shape[1]  # type: ignore[no-any-return]
 
-@helper
-def _tighten(margins: Margins, group: Group, slot: int, nearest: int, patience: int) -> None:
-    """Draw a query's limits in to its k-th candidate, and drop the candidates outside them."""
-    stride = group.stride
-    estimates, candidates = (
-        at(group.estimates, slot * group.room),
-        at(group.candidates, slot * group.room),
-    )
-    held = np.int64(group.tallies[HELD * stride + slot])
-    if held >= nearest:
-        kth, _ = select(estimates, held, nearest, nearest + nearest // 8)
-        if kth < group.bounds[KTH * stride + slot]:
-            _set_limits(margins, group, slot, kth)
-        held = keep_up_to(estimates, candidates, held, group.limits[POINT_LIMIT * stride + slot])
-    group.tallies[HELD * stride + slot] = held
-    due, room = held + held * patience // 8 + 1, group.room - SPILL
-    group.tallies[DUE * stride + slot] = due if due < room else room
-    if held > room - room // 8:
-        group.tallies[DUE * stride + slot] = _STOPPED
-        group.limits[BOX_LIMIT * stride + slot] = group.limits[
-            POINT_LIMIT * stride + slot
-        ] = -np.inf
+    def search(self, count: Value) -> None:
+        """Queries that share a home walk it for their first limits; then all walk the rest."""
+        group, first = self.group, Variable(0)
+        group.by_dot.set(False)
+        group.by_sparse.set(False)
+        with repeat(lambda: first <= count):
+            at_home, stop = first < count, Variable(first + 1)
+            with repeat(lambda: (stop < count) & group.home[stop].equals(group.home[first])):
+                stop.add(1)
+            if group.squared:
+                with when(~at_home):
+                    group.choose_form(count)
+            self._admit(first.where(at_home, 0), stop.min(count))
+            self._descend(group.home[first].where(at_home, 0), at_home)
+            first.set(stop)
 
+    def _admit(self, start: Value, stop: Value) -> None:
+        reached, lanes = self._trail(constant(0)) + _REACHED, self.group.lanes
+        reached[0] = 0
+        with loop(start & -lanes, stop, lanes) as first:
+            slots = first.counting(lanes)
+            reached[0] += 1
+            reached[reached[0]] = first << 32 | ((slots >= start) & (slots < stop)).bits()
 
-@helper
-def _visit(
-    metric: Metric,
-    tree: Tree,
-    margins: Margins,
-    group: Group,
-    rows: Pointer,
-    leaf: int,
-    count: int,
-    leading: bool,
-    by_dot: bool,
-    nearest: int,
-    patience: int,
-) -> int:
-    """Offer a leaf to the active queries. Say how many had to see all of its axes."""
-    while True:
-        passed = sweep(metric, tree, group, rows, leaf, count, leading, by_dot)
-        if not leading:
-            break
-        count, leading = passed, False
-    for place in range(passed):
-        slot = np.int64(group.tallies[ACTIVE * group.stride + place])
-        if collect(tree, group, leaf, place, by_dot) >= group.tallies[DUE * group.stride + slot]:
-            _tighten(margins, group, slot, nearest, patience)
-    return count
+    def _push(self, node: Value, level: Value) -> None:
+        self._trail(self.top)[_WAITING], self._trail(self.top)[_LEVEL] = node, level
+        self.top.add(1)
 
+    def _descend(self, root: Value, at_home: Value) -> None:
+        self._push(root, constant(0))
+        with repeat(lambda: self.top > 0):
+            self.top.add(-1)
+            node, level = self._trail(self.top)[_WAITING], self._trail(self.top)[_LEVEL]
+            before, after = (self._trail(level + step) + _REACHED for step in (0, 1))
+            self._enter(node, node.where(~at_home, -1), before, after)
+            right = self.tree.nodes[node * NODE + RIGHT]
+            with when(after[0] > 0), either(right > 0) as (inner, leaf):
+                with inner:  # the order that suits one query in the middle suits most
+                    entry = after[after[0] // 2 + 1]
+                    slot = (entry >> 32) + ((entry - 1) & ~entry).call("ctpop")
+                    near = nearer_child(self.tree, node, self.group.row(slot))
+                    self._push(right + node + 1 - near, level + 1)
+                    self._push(near, level + 1)
+                with leaf:
+                    self._visit(self.tree.nodes[node * NODE + LEAF_NUMBER], self._activate(after))
 
-@helper
-def _search(  # noqa: C901
-    metric: Metric,
-    tree: Tree,
-    margins: Margins,
-    group: Group,
-    rows: Pointer,
-    count: int,
-    nearest: int,
-    patience: int,
-) -> None:
-    stride, no = group.stride, count < 0
-    first = 0
-    while first < count:
-        home, stop = group.tallies[HOME * stride + first], first + 1
-        while stop < count and group.tallies[HOME * stride + stop] == home:
-            stop += 1
-        leaf, left = np.int64(tree.nodes[home * NODE + FIRST_LEAF]), tree.nodes[home * NODE + SIZE]
-        while left > 0:
-            for slot in range(first, stop):
-                group.tallies[ACTIVE * stride + slot - first] = slot
-            _visit(
-                metric, tree, margins, group, rows, leaf, stop - first, no, no, nearest, patience
+    def _enter(self, node: Value, done: Value, before: Pointer, after: Pointer) -> None:
+        """Note the queries within reach of a node's box, except those whose home is `done`."""
+        group, kept = self.group, Variable(0)
+        with loop(0, before[0]) as place:
+            entry = before[place + 1]
+            first = entry >> 32
+            near = self._box_estimates(node, first) <= (group.box_limit + first).load()
+            reached = (near & ~(group.home + first).load(group.lanes).equals(done)).bits() & entry
+            after[kept + 1] = first << 32 | reached
+            kept.add(reached > 0)
+        after[0] = kept
+
+    def _box_estimates(self, node: Value, first: Value) -> Value:
+        group, boxed, box = self.group, self.tree.boxed, node_box(self.tree, node)
+
+        def gaps(axis: Value) -> list[Value]:
+            values = (group.across + axis * group.stride + first).load()
+            gap = values - values.max(box[axis]).min(box[boxed + axis])
+            if type(self.metric) is Gower:  # where a point misses a value, it counts as a match
+                gap = gap.where(values.like(box[axis]) >= 0, gap * 0)
+            return [gap]
+
+        [apart] = estimate(self.metric, (0, boxed), gaps, [box.filled(0)])
+        return apart.where(boxed > 0, 0) if type(self.metric) is Gower else apart
+
+    def _activate(self, reached: Pointer) -> Value:
+        lanes, count = self.group.lanes, Variable(0)
+        with loop(0, reached[0]) as place:
+            entry = reached[place + 1]
+            (self.group.active + count).store_packed(
+                entry.as_flags(lanes), (entry >> 32).counting(lanes)
             )
-            left -= tree.leaf_sizes[leaf]
-            leaf += 1
-        first = stop
+            count.add(entry.as_flags(lanes).count())
+        return count.now()
 
-    by_dot = margins.squared and tree.size >= 6
-    for slot in range(count):
-        length, kth = group.bounds[LENGTH * stride + slot], group.bounds[KTH * stride + slot]
-        by_dot &= not 0 < kth < 50 * margins.blur * length * length
-    if by_dot:
-        for slot in range(count):
-            if group.tallies[DUE * stride + slot] != _STOPPED:
-                length = group.bounds[LENGTH * stride + slot]
-                group.bounds[BLUR * stride + slot] = margins.blur * length * length
-                _set_limits(margins, group, slot, group.bounds[KTH * stride + slot])
+    def _visit(self, leaf: Value, reached: Value) -> None:
+        """Try the leading axes first while that saves work, and now and then to see if it would."""
+        self.leaves_seen.add(1)
+        promising = (self.lead_gain >= 0) | (self.leaves_seen & 31).equals(0)
+        leading, count = promising & (self.tree.lead > 0) & (self.top > 0), Variable(reached)
+        with loop(constant(1) - leading, 2) as stage, when(count > 0):
+            count.set(Sweep(self.metric, self.group, leaf, stage.equals(0)).thin(count))
+            with when(stage.equals(0)):
+                self._note_gain(reached, count)
+        collect(self.group, leaf, count)
 
-    level_size = stride // group.lanes + 1
-    group.trail[0] = 0
-    for first in range(0, count, group.lanes):
-        lanes = count - first if count - first < group.lanes else group.lanes
-        group.trail[0] += 1
-        group.trail[group.trail[0]] = first << 32 | (1 << lanes) - 1
-    group.stack[0], group.stack[1], top = 0, 0, 2
-    credit, visits, width = 0.0, 0, tree.size - tree.whole
-    while top:
-        top -= 2
-        node, level = group.stack[top], group.stack[top + 1]
-        before = at(group.trail, level * level_size)
-        after = at(before, level_size)
-        reached = enter_box(metric, tree, group, node, tree.boxed, before, after)
-        if reached == 0:
-            continue
-        right = tree.nodes[node * NODE + RIGHT]
-        if right:
-            entry = after[1 + after[0] // 2]
-            slot = (entry >> 32) + _lowest_bit(entry)
-            beyond = rows[slot * tree.size + tree.nodes[node * NODE + AXIS]] > tree.cuts[node]
-            near = right if beyond else node + 1
-            group.stack[top], group.stack[top + 1] = right + node + 1 - near, level + 1
-            group.stack[top + 2], group.stack[top + 3] = near, level + 1
-            top += 4
-        else:
-            list_active(group, after)
-            visits += 1
-            leading = tree.lead > 0 and (credit >= 0 or visits % 16 == 0)
-            leaf = np.int64(tree.nodes[node * NODE + FIRST_LEAF])
-            passed = _visit(
-                metric,
-                tree,
-                margins,
-                group,
-                rows,
-                leaf,
-                reached,
-                leading,
-                by_dot,
-                nearest,
-                patience,
-            )
-            if leading:
-                credit = (
-                    0.75 * credit + (reached - passed) * (width + 3) - reached * (tree.lead + 3)
-                )
-    for slot in range(count):
-        held = group.tallies[HELD * stride + slot]
-        if held > nearest + nearest // 4 + 1 and group.tallies[DUE * stride + slot] != _STOPPED:
-            _tighten(margins, group, slot, nearest, patience)
-
-
-@emitted(types.int64)
-def _lowest_bit(bits: Value) -> Value:
-    return ((bits - 1) & ~bits).call("ctpop")
-
-
-@helper
-def _finish(
-    metric: Metric,
-    job: Job,
-    wanted: Wanted,
-    group: Group,
-    lists: Lists,
-    position: int,
-    slot: int,
-    start: int,
-) -> int:
-    """Measure a query's candidates exactly, and give the length of its list."""
-    held = np.int64(group.tallies[HELD * group.stride + slot])
-    if start + held > job.entries:
-        return CROWDED
-    query = at(job.queries, job.chosen[position] * metric.width)
-    for entry in range(held):
-        point = group.candidates[slot * group.room + entry]
-        lists.points[start + entry] = point
-        lists.distances[start + entry] = measure(
-            metric, query, at(job.points, point * metric.width)
+    def _note_gain(self, reached: Value, passed: Value) -> None:
+        tree, group = self.tree, self.group
+        sparse_cost = group.most_nonzeros.to(DOUBLE) * SPARSE_COST
+        saved = (sparse_cost.where(group.by_sparse, tree.size - tree.whole) + 3) * (
+            reached - passed
         )
-    length = rank(lists, start, held, job.counts, wanted)
-    if group.tallies[DUE * group.stride + slot] != _STOPPED:
-        return length
-    kth = lists.distances[start + job.nearest - 1] if job.nearest <= held else wanted.radius
-    return CROWDED if lists.distances[start + held // 2] <= kth * (1 + TIE_TOLERANCE) else BLURRED
+        self.lead_gain.set(self.lead_gain * 0.75 + saved - reached * (tree.lead + 3))
+
+
+def _seat_all(job: Fields, group: Group, chosen: Pointer, count: Value) -> None:
+    with loop(0, count) as slot:
+        query, ahead = chosen[slot], chosen[(slot + 8).min(count - 1)]
+        (job.homes + ahead).prefetch()
+        _prefetch_row(job.coordinates, ahead)
+        group.seat(slot, job.coordinates + query * group.tree.size, job.homes[query], job.radius)
+
+
+def _thin_all(group: Group, count: Value) -> None:
+    """Tighten once more, since a candidate costs more to measure than to drop."""
+    many = group.nearest + group.nearest // 4 + 1
+    with loop(0, count) as slot, when((group.held[slot] > many) & ~group.is_full(slot)):
+        group.tighten(slot)
+
+
+def _prefetch_row(rows: Pointer, number: Value) -> None:
+    """Its first cache lines; the processor itself follows a longer row."""
+    line = 64 * rows.lanes // REGISTER_BYTES
+    with loop(0, rows.shape[1].min(6 * line) + line, line) as first:
+        (rows + number * rows.shape[1] + first).prefetch()
+
+
+def _prefetch_rows(job: Fields, group: Group, slot: Value, query: Value) -> None:
+    _prefetch_row(job.queries, query)
+    with loop(0, group.held[slot].min(32)) as entry:
+        _prefetch_row(job.points, group.shortlist(slot)[1][entry])
+
+
+def _finish(
+    metric: Fields,
+    job: Fields,
+    wanted: Fields,
+    group: Group,
+    slot: Value,
+    query: Pointer,
+    lists: Fields,
+    start: Value,
+) -> Value:
+    """Measure a query's candidates exactly, and give the length of its list."""
+    held, (_, candidates) = group.held[slot], group.shortlist(slot)
+    with loop(0, held, lists.new_points.lanes) as first:
+        lists.new_points[first] = (candidates + first).load(lists.new_points.lanes)
+    measure(metric, query, job.points, lists, held)
+    length = Variable(rank(lists, start, held, wanted))
+    with when(group.is_full(slot)):  # of true ties, or of points that only look alike when rounded?
+        distances = lists.distances + start
+        kth = distances[job.nearest.min(held) - 1].min(wanted.radius)
+        length.set(
+            constant(CROWDED).where(distances[held // 2] <= kth * (1 + TIE_TOLERANCE), BLURRED)
+        )
+    return length

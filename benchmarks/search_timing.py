@@ -1,0 +1,92 @@
+"""Time build plus query, and leave out peers that a probe shows to be hopeless."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from search_cases import Case
+from search_peers import PEERS, Peer
+
+from nearwise.search import Distance
+
+HOPELESS = 3  # times the fastest peer's seconds
+PROBE_QUERIES = 128
+REPEAT_SECONDS = 0.5
+MOST_REPEATS = 15
+SETTLE_SECONDS = 0.1  # the last library's threads spin for a while before they sleep
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    distances: np.ndarray | None  # None where the seconds are a probe's estimate
+
+
+def timed(work, *arguments):
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def best_run(peer: Peer, case: Case, points, queries) -> Timing:
+    """The quickest of as many runs as fit in half a second, and of two at least.
+
+    Everyone is given the same float64 arrays, so a peer that needs float32 pays to convert them.
+    """
+    distance, runs = Distance.parse(case.distance), []
+
+    def build_and_query():
+        search = peer.build(points.astype(peer.dtype, copy=False), distance, case.k)
+        return search(queries.astype(peer.dtype, copy=False))
+
+    time.sleep(SETTLE_SECONDS)
+    while len(runs) < 2 or (sum(runs) < REPEAT_SECONDS and len(runs) < MOST_REPEATS):
+        seconds, (distances, _) = timed(build_and_query)
+        runs.append(seconds)
+    return Timing(min(runs), distances.reshape(len(queries), case.k))
+
+
+def probe(peer: Peer, case: Case, points, queries, give_up: float) -> float:
+    """Estimated seconds, from a tenth of the points and, if that leaves hope, from all."""
+    distance, few = Distance.parse(case.distance), queries[:PROBE_QUERIES].astype(peer.dtype)
+    peer.build(points[:256].astype(peer.dtype), distance, case.k)(few[:1])  # imports and set-up
+    for share in (10, 1):
+        part = points[: max(len(points) // share, 256)].astype(peer.dtype)
+        building, search = timed(peer.build, part, distance, case.k)
+        if building * share > give_up:
+            return building * share
+        fixed, _ = timed(search, few[:1])
+        asking, _ = timed(search, few)
+        if asking < 0.05:  # short enough for one stall to mislead
+            asking = min(asking, timed(search, few)[0])
+        estimate = building * share + fixed + max(asking - fixed, 0) * len(queries) / len(few)
+        if estimate > give_up:
+            break
+    return estimate
+
+
+def time_peers(case: Case, points, queries) -> dict[str, Timing]:
+    name = Distance.parse(case.distance).name
+    able = [peer for peer in PEERS if name in peer.distances and points.shape[1] <= peer.widest]
+    if len(queries) > PROBE_QUERIES and points.shape[1] <= 4:  # likely winners first
+        able.sort(key=lambda peer: "tree" not in peer.name.lower())
+    estimates: dict[Peer, float] = {}
+    for peer in able:
+        estimates[peer] = probe(peer, case, points, queries, _patience(estimates.values()))
+    timings: dict[str, Timing] = {}
+    for peer in sorted(able, key=estimates.get):
+        if estimates[peer] > _patience(timing.seconds for timing in timings.values()):
+            timings[peer.name] = Timing(estimates[peer], None)
+        else:
+            timings[peer.name] = best_run(peer, case, points, queries)
+    return timings
+
+
+def _patience(rivals) -> float:
+    return max(HOPELESS * min(rivals, default=np.inf), 0.2)
+
+
+def matrix_product_peak() -> float:
+    """Floating-point operations a second in a large float32 matrix product."""
+    square = np.ones((3000, 3000), np.float32)
+    return 2 * 3000**3 / min(timed(np.matmul, square, square)[0] for _ in range(3))

@@ -1,0 +1,96 @@
+"""Threads, forks, interruptions and other processors change no answer."""
+
+import multiprocessing
+import os
+import platform
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from search_oracle import assert_same
+
+import nearwise as nw
+from nearwise.search import Index, scanning, sieves
+
+VALUES = np.round(np.random.default_rng(0).normal(size=(23_000, 10)), 1)
+POINTS, QUERIES = VALUES[:20_000], VALUES[20_000:]
+
+
+@pytest.fixture(autouse=True)
+def default_threads():
+    yield
+    nw.set_threads(None)
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+def test_threads_and_pieces_change_nothing(threads, monkeypatch):
+    expected = Index(POINTS).neighbors(QUERIES, 7)
+    nw.set_threads(threads)
+    monkeypatch.setattr(sieves, "_GROUP", 5)
+    monkeypatch.setattr(sieves, "_PIECE_ENTRIES", 5000)
+    assert_same(Index(POINTS).neighbors(QUERIES, 7), expected)
+
+
+def test_a_scan_in_pieces_is_a_scan_in_one(monkeypatch):
+    points = np.round(POINTS[:, :3])
+    expected = [part[:2] for part in Index(points).query(QUERIES[:, :3], 900)]
+    monkeypatch.setattr(scanning, "_PIECE_CELLS", 3000)
+    assert_same(Index(points).query(QUERIES[:2, :3], 900), expected)
+
+
+def test_many_threads_share_an_index_that_is_not_yet_built():
+    shared, expected = Index(POINTS), Index(POINTS).query(QUERIES, 3)
+    batches = np.split(QUERIES, [1, 2, 3, 40, 80, 1000, 2000])
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda batch: shared.query(batch, 3), batches))
+    assert_same(map(np.concatenate, zip(*answers, strict=True)), expected)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_a_forked_child_can_search():
+    index = Index(POINTS)
+    expected = index.query(QUERIES, 3)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_same(index.query(QUERIES, 3), expected), daemon=True
+    )
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+
+
+def test_an_interruption_leaves_the_rest_undone_and_the_index_whole(monkeypatch):
+    index, walk, pieces = Index(POINTS), sieves.walk, []
+
+    def interrupted(*arguments):
+        pieces.append(walk(*arguments))
+        raise KeyboardInterrupt
+
+    nw.set_threads(2)
+    with monkeypatch.context() as patch:
+        patch.setattr(sieves, "_PIECE_WORK", 1e7)
+        patch.setattr(sieves, "walk", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            index.query(QUERIES, 3)
+    assert len(pieces) <= 2
+    assert_same(index.query(QUERIES, 3), Index(POINTS).query(QUERIES, 3))
+
+
+SEARCH = """
+import sys, numpy as np, nearwise as nw
+values = np.load(sys.argv[1])
+np.save(sys.argv[2], nw.Index(values[:6000]).query(values[6000:], 9))
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 processor")
+@pytest.mark.parametrize(("name", "features"), [("haswell", "+avx,+avx2,+fma"), ("x86-64", "")])
+def test_narrower_vectors_give_the_same_bits(name, features, tmp_path):
+    values = np.hstack([VALUES[:9000, :5], VALUES[:9000] > 1, VALUES[9000:18000] > 1])
+    np.save(tmp_path / "values.npy", values)
+    command = [sys.executable, "-c", SEARCH, tmp_path / "values.npy", tmp_path / "found.npy"]
+    chosen = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    subprocess.run(command, env=os.environ | chosen, check=True)
+    assert_same(np.load(tmp_path / "found.npy"), Index(values[:6000]).query(values[6000:], 9))
