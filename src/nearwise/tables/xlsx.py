@@ -15,7 +15,7 @@ from nearwise.tables.standard import flat
 MOST_ROWS = 1_048_575  # below the header
 MOST_COLUMNS = 16_384
 LONGEST_TEXT = 32_767
-_MOST_DIGITS = 15
+_TOO_MANY_DIGITS = 10**15
 _REMEDY = "Write CSV or Parquet instead."
 
 
@@ -99,10 +99,11 @@ class _Sheet:
 
 def _is_excel_number(value: object) -> bool:
     if isinstance(value, int):
-        return abs(value) < 10**_MOST_DIGITS
+        return abs(value) < _TOO_MANY_DIGITS
     return isinstance(value, float) and math.isfinite(value)
 
 
 def _is_excel_date(value: object) -> bool:
-    zoned = isinstance(value, datetime.datetime) and value.tzinfo is not None
-    return isinstance(value, datetime.date) and value.year > 1900 and not zoned
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        return False
+    return isinstance(value, datetime.date) and value.year > 1900
