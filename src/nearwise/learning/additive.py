@@ -71,7 +71,7 @@ def _reduction(terms: Singles, wanted: Singles) -> Singles | None:
         return np.asarray(np.linalg.qr(terms.T).Q, np.float32)
     relevance = np.square(terms.T @ (wanted - wanted.mean(axis=0))).sum(axis=1)
     kept = np.argsort(-relevance, kind="stable")[:_MOST_TERMS]
-    return (np.arange(width)[:, None] == kept).astype(np.float32)
+    return np.asarray(np.arange(width)[:, None] == kept, np.float32)
 
 
 def _first_minimum(path: Iterator[_Fit]) -> _Fit:

@@ -45,7 +45,7 @@ class Basis:
             at: _knots(coordinates[:, at], segments)
             if segments > 1 and kinds[at] == "number"
             else ends[at]
-            for at in np.flatnonzero(ends[:, 0] < ends[:, 1])
+            for at in np.flatnonzero(ends[:, 0] < ends[:, 1]).tolist()
         }
         inputs = np.array(sorted(knots, key=lambda at: len(knots[at]) == 2), np.int64)
         counts = np.array([len(knots[at]) - 1 for at in inputs], np.int64)

@@ -120,7 +120,8 @@ class Predictor:
         squares = gaps**power
         by_gap = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
         columns = np.array(list(self.recipe.schema), object)
-        return by_gap @ (np.array(sources, object)[:, None] == columns)
+        shares: Floats = by_gap @ (np.array(sources, object)[:, None] == columns)
+        return shares
 
     def _encoded(self, rows: pl.DataFrame) -> Floats:
         """The recipe's coordinates of rows that have been encoded, and warned about, before."""
