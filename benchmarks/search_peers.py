@@ -100,15 +100,14 @@ def numpy_gower(points, distance, k):
 NEARWISE = Peer("nearwise", "nearwise", nearwise, (*MINKOWSKI, "cosine", "gower"))
 
 _ARRAYS = (*MINKOWSKI, "cosine")
+# Its kd-tree is no exact search: it misses neighbors on the mpg table.
 _INTELEX = partial(estimator, "sklearnex", "brute")
-_INTELEX_TREE = partial(estimator, "sklearnex", "kd_tree")
 _PEERS = [
     Peer("intelex float32", "sklearnex", _INTELEX, _ARRAYS, np.float32),
     Peer("faiss", "faiss", faiss_flat, _ARRAYS, np.float32),
     Peer("pykdtree", "pykdtree", pykdtree, ("euclidean",), widest=127),
     Peer("cKDTree", "scipy", scipy_tree, MINKOWSKI),
     Peer("intelex float64", "sklearnex", _INTELEX, _ARRAYS),
-    Peer("intelex kd-tree", "sklearnex", _INTELEX_TREE, ("euclidean",)),
     Peer("scikit-learn brute", "sklearn", partial(estimator, "sklearn", "brute"), _ARRAYS),
     Peer("scikit-learn kd-tree", "sklearn", partial(estimator, "sklearn", "kd_tree"), MINKOWSKI),
     Peer("numpy", "numpy", numpy_gower, ("gower",)),
