@@ -119,7 +119,9 @@ def one_row():
         table = nw.read(path).drop_nulls()
         model = nw.train(table, target, k=11, resampling=None, test=0, audit=False)
         x = table.drop(target).to_pandas()
-        text, numbers = (list(x.select_dtypes(**{side: "number"})) for side in ("exclude", "include"))
+        text, numbers = (
+            list(x.select_dtypes(**{side: "number"})) for side in ("exclude", "include")
+        )
         prepare = StandardScaler()
         if text:
             encoder = OneHotEncoder(sparse_output=False)

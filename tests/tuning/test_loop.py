@@ -188,3 +188,31 @@ def test_a_row_never_votes_for_its_own_id_in_tuning():
     assert tuned(table.drop("who"), k=1).tuning["kappa"][0] > 0.95
     for scheme in (nw.CV(5), nw.CV(5, 3)):
         assert abs(tuned(table, k=1, id="who", resampling=scheme).tuning["kappa"][0]) < 0.3
+
+
+@pytest.mark.parametrize("scheme", [nw.CV(5), nw.Bootstrap(5), nw.LeaveOneOut()])
+def test_tuning_on_a_sample_scores_few_rows_and_fits_on_all(monkeypatch, scheme):
+    seen, predictions = [], trial.Trials._predictions
+    monkeypatch.setattr(
+        trial.Trials, "_predictions", lambda *args: seen.append(args[1:3]) or predictions(*args)
+    )
+    model = tuned(as_table(*blobs(1000)), k=9, resampling=scheme, tune_rows=100)
+    assert len(np.unique(np.concatenate([held for _, held in seen]))) == 100
+    assert all(len(fitted) >= 800 and not np.isin(held, fitted).any() for fitted, held in seen)
+    assert "a sample of 100 held-out rows" in " ".join(str(model).split())
+
+
+def test_searching_in_parts_changes_nothing(monkeypatch):
+    whole = tuned(as_table(*blobs()), resampling=nw.CV(3)).tuning
+    monkeypatch.setattr(trial, "_QUERIES_BETWEEN_REPORTS", 7)
+    assert_frame_equal(tuned(as_table(*blobs()), resampling=nw.CV(3)).tuning, whole)
+
+
+def test_a_pilot_widens_the_range_for_a_large_table(monkeypatch):
+    monkeypatch.setattr(loop, "_MOST_ROWS_TO_SEARCH_AGAIN", 1000)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    table = {"x": x, "y": x + 4 * rng.normal(size=3000)}
+    tuning = tuned(table).tuning
+    assert tuning["k"].max() > 35
+    assert_frame_equal(tuning, tuned(table, k=tuning["k"]).tuning)

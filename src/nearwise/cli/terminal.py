@@ -77,9 +77,9 @@ class _Log(progress.Display):
 
     @contextlib.contextmanager
     def task(self, title: str, total: int | None) -> Iterator[progress.Advance]:
-        done, last_line = 0, time.monotonic()
+        done, last_line = 0.0, time.monotonic()
 
-        def advance(steps: int) -> None:
+        def advance(steps: float) -> None:
             nonlocal done, last_line
             done += steps
             if total and time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
@@ -101,7 +101,7 @@ class _Bars(progress.Display):
         from rich.progress import Progress
 
         if self.busy:
-            yield lambda steps: None
+            yield progress.ignore
             return
         self.busy = True
         try:

@@ -107,6 +107,12 @@ def train(
         ),
     ] = None,
     resampling: Resampling,
+    tune_rows: Annotated[
+        int | None,
+        option(
+            "Score only N held-out rows, to save time on a large table.", metavar="N", panel=TUNING
+        ),
+    ] = None,
     test: Annotated[
         str, option("A share to hold out, a table, or 0.", metavar="SHARE|FILE", panel=_ROWS)
     ] = "0.2",
@@ -146,6 +152,7 @@ def train(
         select=select,
         score=score,
         resampling=resampling,
+        tune_rows=tune_rows,
         test=number_or_text(test),
         task=task,
         positive=positive,

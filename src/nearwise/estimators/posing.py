@@ -145,9 +145,13 @@ def _narrowed(resamples: Resamples, kept: Ints) -> Resamples:
         return positions[rows][positions[rows] >= 0]
 
     numbers = [n for n, rows in enumerate(resamples.held_out) if len(narrow(rows))]
-    held_out = [narrow(resamples.held_out[n]) for n in numbers]
-    fitted = None if resamples.fitted is None else [narrow(resamples.fitted[n]) for n in numbers]
-    narrowed = Resamples(resamples.description, len(kept), held_out, fitted)
+    narrowed = replace(
+        resamples,
+        n_rows=len(kept),
+        rows_in_play=len(kept),
+        held_out=[narrow(resamples.held_out[n]) for n in numbers],
+        listed=[narrow(resamples.listed[n]) for n in numbers],
+    )
     if not numbers or not narrowed.fewest_fitted:
         raise NearwiseError(
             "With the rows of weight 0 left out, a fold has no row to fit on or none to score. "

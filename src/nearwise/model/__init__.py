@@ -13,6 +13,7 @@ evaluating  predictions against the truth
 explaining  the voters behind a prediction
 explanation those as tables
 story       one query of them in words
+adding      more rows for a tuned model
 storage     the file
 """
 

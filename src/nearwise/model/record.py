@@ -27,6 +27,7 @@ class Record:
     pooled: bool
     chosen: int | None  # the row of the tuning table
     auto: bool
+    added_rows: int = 0  # in the tables given to `add`; they are numbered after the first
 
     def to_state(self) -> State:
         return vars(self) | {"recipe": self.recipe.to_state()}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearwise.errors import NearwiseError
+from nearwise.errors import NearwiseError, check_count
 from nearwise.learning import auto_grid, auto_resampling
 from nearwise.model.evaluating import evaluate_held_out, evaluate_table
 from nearwise.model.predictor import Predictor
@@ -55,6 +55,7 @@ class Search:
     fit_space: FitSpace = fit_recipe_space
     auto: bool = False
     fixed: tuple[str, ...] = ()  # the options that were given, which `auto` leaves alone
+    tune_rows: int | None = None
 
     def __post_init__(self) -> None:
         if self.auto and self.resampling is None:
@@ -105,6 +106,8 @@ def choose_setting(training: Problem, search: Search) -> Choice:
     if search.auto and scheme is TEN_FOLDS:
         scheme = auto_resampling(len(training))
     resamples = draw_resamples(scheme, training.partition, training.actual, rng)
+    if search.tune_rows is not None:
+        resamples = resamples.thinned(check_count("tune_rows", search.tune_rows, least=20), rng)
     if search.auto:
         grid = auto_grid(grid, search.fixed, training, resamples.fewest_fitted, search.score)
     tuning = tune(

@@ -35,15 +35,18 @@ def summarise(
     holdout: Evaluation | None,
     findings: list[Finding],
     record: Record,
+    audited: bool,
 ) -> list[Section]:
     steps = [_columns(predictor, record), *_rows(record), *_balance(predictor)]
+    if added := len(predictor.rows) - record.fitted_rows:
+        steps.append(f"Later added {counted(added, 'row')}, which the scores below do not reflect.")
     return [
         Section("", [_title(predictor)]),
         Section("What was done", [Bullet(step) for step in steps]),
         *learning_sections(predictor, tuning, record),
         _choice(predictor, tuning, record),
         _quality(holdout, record),
-        Section("What to watch", _cautions(findings)),
+        Section("What to watch", _cautions(findings, audited)),
     ]
 
 
@@ -170,8 +173,12 @@ def _quality(holdout: Evaluation | None, record: Record) -> Section:
     return Section(title, [*holdout.headline(record.score), *hint])
 
 
-def _cautions(findings: list[Finding]) -> list[Block]:
+def _cautions(findings: list[Finding], audited: bool) -> list[Block]:
     blocks: list[Block] = [Bullet(finding.message) for finding in findings[:_SHOWN_FINDINGS]]
     if (more := len(findings) - _SHOWN_FINDINGS) > 0:
         blocks.append(f"And {more} more, in model.findings (--json).")
-    return blocks or ["Nothing stood out."]
+    return blocks or [
+        "Checked for leaks, and nothing stood out."
+        if audited
+        else "Nothing stood out, with the leak audit off."
+    ]

@@ -1,14 +1,15 @@
 """A trained model: a predictor, with the record of how it was made and how it did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearwise.arrays import State
+from nearwise.checks import Audit
 from nearwise.findings import Finding
-from nearwise.model import storage
+from nearwise.model import adding, storage
 from nearwise.model.evaluating import evaluate_table
 from nearwise.model.explaining import explain_rows
 from nearwise.model.explanation import Explanation
@@ -29,6 +30,7 @@ class Model(Result):
     Attributes:
         tuning: A row per setting tried, with each score and its standard error.
         holdout: The evaluation on the test rows, if there were any.
+        audit: The leak audit, unless it was turned off.
         findings: What to watch, the most serious first.
     """
 
@@ -36,6 +38,7 @@ class Model(Result):
     tuning: pl.DataFrame
     holdout: Evaluation | None
     findings: list[Finding]
+    audit: Audit | None
     record: Record
 
     @property
@@ -132,16 +135,30 @@ class Model(Result):
         """The rows that vote on each query, or on the one numbered `row`; or the `show` nearest."""
         return explain_rows(self.predictor, self.predictor.read(table, reading), show, row)
 
+    def add(self, table: TableLike, *, reading: ReadOptions | None = None) -> "Model":
+        """A new model that also holds these labelled rows. Nothing is tuned or learned again."""
+        new, record = adding.read_rows(self.predictor, table, reading), self.record
+        predictor = adding.with_rows(self.predictor, new, record.table_rows + record.added_rows)
+        record = replace(record, added_rows=record.added_rows + len(new))
+        return replace(self, predictor=predictor, record=record)
+
     def save(self, path: PathLike) -> None:
         """Write the model file. An existing file is replaced only once the new one is whole."""
         storage.write_state(self._to_state(), path)
 
     def sections(self) -> list[Section]:
-        return summarise(self.predictor, self.tuning, self.holdout, self.findings, self.record)
+        return summarise(
+            self.predictor,
+            self.tuning,
+            self.holdout,
+            self.findings,
+            self.record,
+            self.audit is not None,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         names = "target task labels positive k distance weights threshold tuning holdout findings"
-        names += " learn column_weights"
+        names += " learn column_weights audit"
         attributes = {name: getattr(self, name) for name in names.split()}
         return dict(plain(attributes | {"record": self.record.to_state()}))
 
@@ -151,6 +168,7 @@ class Model(Result):
             "tuning": self.tuning,
             "holdout": None if self.holdout is None else self.holdout.to_state(),
             "findings": plain(self.findings),
+            "audit": None if self.audit is None else self.audit.to_state(),
             "record": self.record.to_state(),
         }
 
@@ -161,6 +179,7 @@ class Model(Result):
             state["tuning"],
             None if state["holdout"] is None else evaluation_from_state(state["holdout"]),
             [Finding(f["code"], tuple(f["columns"]), f["message"]) for f in state["findings"]],
+            None if state["audit"] is None else Audit.from_state(state["audit"]),
             Record.from_state(state["record"]),
         )
 

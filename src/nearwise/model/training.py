@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from nearwise.checks import audit_problem, check_rows_and_scores, ranked
 from nearwise.errors import NearwiseError, check_choice, check_count
 from nearwise.features import Recipe
 from nearwise.findings import Finding
@@ -49,6 +50,7 @@ def train(
     select: str = "best",
     score: str | None = None,
     resampling: Any = TEN_FOLDS,
+    tune_rows: int | None = None,
     test: float | TableLike = 0.2,
     task: str | None = None,
     positive: Any = None,
@@ -81,6 +83,8 @@ def train(
         score: What tuning optimises. By default "kappa", or "rmse" for a number.
         resampling: CV, Bootstrap, LeaveOneOut, a scikit-learn splitter, a list of
             (fit_rows, held_out_rows) that number the training rows, or None for one setting.
+        tune_rows: Score only about this many of the held-out rows, which saves time on a large
+            table. Every resample still fits on all its rows.
         test: A share to hold out, a table that never joins the model, or 0.
         task: "classification" or "regression", where the target's values would mislead.
         positive: The class that sensitivity and the curves are about.
@@ -115,16 +119,30 @@ def train(
     score = choose_score(score, problem.outcome)
     fit_space = SpaceLearner(seed) if auto or learn is not None else fit_recipe_space
     search = Search(
-        grid, resampling, score, select, smooth, seed, executor, fit_space, auto, tuple(given)
+        grid,
+        resampling,
+        score,
+        select,
+        smooth,
+        seed,
+        executor,
+        fit_space,
+        auto,
+        tuple(given),
+        tune_rows,
     )
     sides = split_rows(problem, test, seed, reading)
     choice = choose_setting(sides.training, search)
     predictor, holdout = score_and_refit(sides, search, choice)
+    audited = audit_problem(sides.training, choice.setting, score, seed) if audit else None
     return Model(
         predictor,
         pl.DataFrame({"k": [choice.setting.k]}) if choice.tuning is None else choice.tuning.table(),
         holdout,
-        list(_findings(sides, search, choice, holdout)),
+        ranked(
+            [*_findings(sides, search, choice, holdout), *(audited.findings if audited else ())]
+        ),
+        audited,
         _record(arguments, sides, search, choice, holdout),
     )
 
@@ -133,6 +151,7 @@ def _findings(
     sides: Sides, search: Search, choice: Choice, holdout: Evaluation | None
 ) -> Iterator[Finding]:
     yield from holdout.findings if holdout else ()
+    yield from check_rows_and_scores(sides.whole, holdout, choice.tuning)
     yield from cautions.about_rows(sides.whole)
     yield from cautions.about_classes(sides.training, holdout, choice.resamples)
     if choice.tuning is not None and choice.resamples is not None:

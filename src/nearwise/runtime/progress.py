@@ -2,11 +2,20 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
-Advance = Callable[[int], None]
+from nearwise.formatting import counted
+
+Advance = Callable[[float], None]
+
+_SECONDS_TO_JUDGE, _LONG_SECONDS = 2, 60
+
+
+def ignore(steps: float) -> None:
+    pass
 
 
 class Display:
@@ -16,7 +25,7 @@ class Display:
         print(f"nearwise: {message}", file=sys.stderr)
 
     def task(self, title: str, total: int | None) -> AbstractContextManager[Advance]:
-        return contextlib.nullcontext(lambda steps: None)
+        return contextlib.nullcontext(ignore)
 
 
 _display: ContextVar[Display] = ContextVar("display", default=Display())  # noqa: B039
@@ -39,3 +48,22 @@ def notice(message: str) -> None:
 def task(title: str, total: int | None = None) -> AbstractContextManager[Advance]:
     """A stretch of work, as a context that gives a function to call with each step done."""
     return _display.get().task(title, total)
+
+
+def forewarning(advance: Advance, total: float, advice: str) -> Advance:
+    """`advance`, which also gives one notice as soon as its pace shows that the wait is long."""
+    start, done, said = None, 0.0, False
+
+    def watched(steps: float) -> None:
+        nonlocal start, done, said, total
+        advance(steps)
+        if start is None:  # the first step may have had to compile
+            start, total = time.monotonic(), total - steps
+            return
+        done, elapsed = done + steps, time.monotonic() - start
+        left = elapsed * (total - done) / max(done, 1e-9)
+        if not said and elapsed > _SECONDS_TO_JUDGE and left > _LONG_SECONDS:
+            said = True
+            notice(f"This will take about {counted(round(left / 60), 'more minute')}. {advice}")
+
+    return watched

@@ -15,6 +15,7 @@ _K_RANGES = (
     (41, 49, 59, 71, 85, 101, 121),
     (145, 175, 211, 251, 301, 361, 431, 501),
 )
+_MOST_NEIGHBORS = 12_000_000  # for one resample at a time
 
 
 class Metric(NamedTuple):
@@ -95,12 +96,12 @@ class Grid:
         _check_k_fits(settings[0].k, fitted_rows, "there are to train on")
         return settings[0]
 
-    def k_ranges(self, fitted_rows: int) -> list[tuple[int, ...]]:
+    def k_ranges(self, fitted_rows: int, queries: int) -> list[tuple[int, ...]]:
         """The values of k to try first, then those to widen to."""
         if self.ks:
             _check_k_fits(self.ks[-1], fitted_rows, "that the smallest resample is fitted on")
             return [self.ks]
-        most = max(1, fitted_rows // 2)
+        most = min(max(1, fitted_rows // 2), max(_K_RANGES[0][-1], _MOST_NEIGHBORS // queries))
         return [fitting for ks in _K_RANGES if (fitting := tuple(k for k in ks if k <= most))]
 
 

@@ -1,5 +1,6 @@
 """The one loop that scores settings over resamples."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,17 +27,19 @@ _FEWEST_ROWS_TO_SCORE = 5
 _SAMPLED_ROWS = 4000
 _MOST_SAMPLED_SHARES = 10_000_000
 _JACKKNIFE_GROUPS = 10
+# On more rows than this, a pilot on a few settles the range of k, so that all are searched once.
+_MOST_ROWS_TO_SEARCH_AGAIN, _PILOT_ROWS = 100_000, 8000
+_SHORTCUT = (
+    "To tune on a sample of the held-out rows instead, stop it and add tune_rows=20000 "
+    "(--tune-rows 20000). The model still holds every row."
+)
 _MOST_CELLS_SIDE_BY_SIDE = 4_000_000
 
 
 def run_here(trials: Trials, advance: progress.Advance) -> list[TrialResult]:
     """Resamples side by side; or, where each takes much memory, in turn on a threaded search."""
 
-    def run(number: int) -> TrialResult:
-        result = trials(number)
-        advance(1)
-        return result
-
+    run = functools.partial(trials, advance=advance)
     numbers = range(len(trials.resamples))
     cells = len(trials.problem) * len(trials.problem.prepared.columns)
     if cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count():
@@ -59,10 +62,15 @@ def tune(
     def scored(ks: tuple[int, ...]) -> Tuning:
         trials = _plan_trials(problem, resamples, replace(grid, ks=ks), fit_space)
         with progress.task(f"Trying k from {ks[0]} to {ks[-1]}", len(resamples)) as advance:
-            results = executor(trials, advance)
+            results = executor(trials, progress.forewarning(advance, len(resamples), _SHORTCUT))
         return _summarise(trials, results, score, select)
 
-    first, *wider = grid.k_ranges(_fewest_seats(problem, resamples))
+    first, *wider = grid.k_ranges(_fewest_seats(problem, resamples), resamples.most_held_out)
+    if wider and resamples.n_held_out > _MOST_ROWS_TO_SEARCH_AGAIN:
+        pilot = resamples.only([len(resamples) - 1]).thinned(_PILOT_ROWS, np.random.default_rng(0))
+        tried = tune(problem, pilot, grid, score, fit_space=fit_space).settings
+        reach = max(setting.k for setting in tried)
+        return scored(tuple(k for ks in (first, *wider) for k in ks if k <= reach))
     tuning = scored(first)
     for ks in wider:
         if not tuning.still_improving:
@@ -90,7 +98,7 @@ def _plan_trials(problem: Problem, resamples: Resamples, grid: Grid, fit_space: 
             "Use larger folds or fewer values of k.",
         )
     sample_size = min(_SAMPLED_ROWS, _MOST_SAMPLED_SHARES // shares_per_row)
-    sampled = np.random.default_rng(0).permutation(len(problem)) < sample_size
+    sampled = np.random.default_rng(1).random(len(problem)) * resamples.rows_in_play < sample_size
     shared = _shared_searches(problem, resamples, grid, fit_space)
     one_pass = math.ceil(resamples.folds - 1e-9)
     return Trials(problem, resamples, grid, fit_space, shared, pooled, sampled, one_pass)

@@ -97,7 +97,12 @@ def pose_problem(
     named = {"id": id, "group": group, "time": time, "weights": balance.rows}
     id, group, time, weights = (_other_column(frame, parsed, *item) for item in named.items())
     check_numbers(frame[parsed.column], parsed)
-    rows = _usable_rows(frame, parsed.column, weights)
+    rows = usable_rows(frame, parsed.column, weights)
+    if len(rows) < 2:
+        raise NearwiseError(
+            f"The table has {counted(len(rows), 'usable row')} with a value for "
+            f"{quoted(parsed.column)}, and a model needs at least 2. Add rows, or choose another."
+        )
     values = frame[parsed.column].gather(rows)
     outcome = Outcome.infer(values, parsed, task, positive)
     _check_balance(balance, outcome)
@@ -132,15 +137,11 @@ def _other_column(frame: pl.DataFrame, target: Target, role: str, name: str | No
     return column
 
 
-def _usable_rows(frame: pl.DataFrame, target: str, weights: str | None) -> Ints:
+def usable_rows(frame: pl.DataFrame, target: str, weights: str | None) -> Ints:
+    """Those with a target, and with a weight above 0 if they have weights."""
     usable = frame[target].is_not_null().to_numpy()
     if weights is not None:
         usable = usable & (_row_weights(frame[weights], needed=usable) > 0)
-    if usable.sum() < 2:
-        raise NearwiseError(
-            f"The table has {counted(int(usable.sum()), 'usable row')} with a value for "
-            f"{quoted(target)}, and a model needs at least 2. Add rows, or choose another target."
-        )
     return np.flatnonzero(usable)
 
 

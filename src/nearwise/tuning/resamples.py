@@ -1,7 +1,7 @@
 """Ways to draw resamples. A resample is two arrays of row numbers: fitted, and held out."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,36 +17,72 @@ from nearwise.voting.voters import spans
 
 @dataclass(frozen=True, eq=False)
 class Resamples:
-    """Resamples over `n_rows` rows. Where `fitted` is None, each fits all it does not hold out."""
+    """Resamples over `n_rows` rows.
+
+    Each fits on its `listed` rows or, where `complement`, on all the others: listing those for
+    leave-one-out would take quadratic memory.
+    """
 
     description: str
     n_rows: int
     held_out: Sequence[Ints]
-    fitted: Sequence[Ints] | None = None
+    listed: Sequence[Ints]
+    complement: bool
+    rows_in_play: int  # of which the held-out rows are drawn: all, unless thinned
+
+    @classmethod
+    def of_pairs(cls, description: str, n_rows: int, pairs: Sequence[Resample]) -> "Resamples":
+        fitted, held_out = zip(*pairs, strict=True)
+        return cls(description, n_rows, held_out, fitted, False, n_rows)
+
+    @classmethod
+    def of_folds(cls, description: str, n_rows: int, held_out: Sequence[Ints]) -> "Resamples":
+        return cls(description, n_rows, held_out, held_out, True, n_rows)
 
     def __len__(self) -> int:
         return len(self.held_out)
 
     def __getitem__(self, position: int) -> Resample:
-        held_out = self.held_out[position]
-        if self.fitted is not None:
-            return self.fitted[position], held_out
-        return _other_rows(held_out, self.n_rows), held_out
+        listed = self.listed[position]
+        fitted = _other_rows(listed, self.n_rows) if self.complement else listed
+        return fitted, self.held_out[position]
 
     @cached_property
     def n_held_out(self) -> int:
         return sum(map(len, self.held_out))
 
     @cached_property
+    def most_held_out(self) -> int:
+        return max(map(len, self.held_out))
+
+    @cached_property
     def fewest_fitted(self) -> int:
-        if self.fitted is not None:
-            return min(map(len, self.fitted))
-        return self.n_rows - max(map(len, self.held_out))
+        sizes = list(map(len, self.listed))
+        return self.n_rows - max(sizes) if self.complement else min(sizes)
 
     @property
     def folds(self) -> float:
         """How many independent sets of rows are held out. Repeats add none."""
-        return len(self) * min(1, self.n_rows / self.n_held_out)
+        return len(self) * min(1, self.rows_in_play / self.n_held_out)
+
+    def thinned(self, rows: int, rng: np.random.Generator) -> "Resamples":
+        """The same fits, scored on a random sample of the rows that are ever held out."""
+        candidates = np.flatnonzero(np.bincount(np.concatenate(self.held_out)))
+        if rows >= len(candidates):
+            return self
+        sampled = np.zeros(self.n_rows, np.bool_)
+        sampled[rng.choice(candidates, rows, replace=False)] = True
+        kept = [number for number, held in enumerate(self.held_out) if sampled[held].any()]
+        return replace(
+            self.only(kept),
+            description=f"{self.description}, on a sample of {rows:,} held-out rows",
+            held_out=[self.held_out[n][sampled[self.held_out[n]]] for n in kept],
+            rows_in_play=rows,
+        )
+
+    def only(self, numbers: Sequence[int]) -> "Resamples":
+        held_out, listed = ([each[n] for n in numbers] for each in (self.held_out, self.listed))
+        return replace(self, held_out=held_out, listed=listed)
 
 
 @dataclass(frozen=True)
@@ -72,7 +108,7 @@ class CV:
         description = f"{folds}-fold cross-validation{' by group' * partition.grouped}"
         if self.repeats > 1:
             description += f", repeated {self.repeats} times"
-        return Resamples(description, len(partition), held_out)
+        return Resamples.of_folds(description, len(partition), held_out)
 
     def _forward(self, partition: Partition, times: Ints, rng: np.random.Generator) -> Resamples:
         if self.repeats > 1:
@@ -83,7 +119,9 @@ class CV:
         cuts = partition.time_cuts(np.arange(1, self.folds + 1) / (self.folds + 1))
         period = np.searchsorted(cuts, times, side="right")
         pairs = [partition.forward(period <= i, period == i + 1, rng) for i in range(len(cuts))]
-        return _listed(f"{counted(len(pairs), 'fold')} forward in time", len(partition), pairs)
+        return Resamples.of_pairs(
+            f"{counted(len(pairs), 'fold')} forward in time", len(partition), pairs
+        )
 
 
 # The default of `train`. By its identity, `auto` tells it from a CV that was asked for.
@@ -110,7 +148,7 @@ class Bootstrap:
             if len(held_out := _other_rows(fitted, len(partition))):
                 pairs.append((fitted, held_out))
         description = counted(self.n, "bootstrap sample") + " of groups" * partition.grouped
-        return _listed(description, len(partition), pairs)
+        return Resamples.of_pairs(description, len(partition), pairs)
 
 
 @dataclass(frozen=True)
@@ -120,7 +158,7 @@ class LeaveOneOut:
     def draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
         _refuse_time(partition, "Leave-one-out")
         description = f"leave-one{'-group' * partition.grouped}-out cross-validation"
-        return Resamples(description, len(partition), _rows_by_code(partition.unit_of_row))
+        return Resamples.of_folds(description, len(partition), _rows_by_code(partition.unit_of_row))
 
 
 def draw_resamples(
@@ -146,7 +184,9 @@ def draw_resamples(
     if not pairs:
         raise NearwiseError("The list of resamples is empty. Give at least one pair of rows.")
     checked = [_checked(number, pair, partition) for number, pair in enumerate(pairs)]
-    return _listed(f"{counted(len(pairs), 'resample')} from {source}", len(partition), checked)
+    return Resamples.of_pairs(
+        f"{counted(len(pairs), 'resample')} from {source}", len(partition), checked
+    )
 
 
 def _split_with(splitter: Any, partition: Partition, actual: NDArray[Any]) -> list[Any]:
@@ -195,10 +235,6 @@ def _leak(fitted: Ints, held_out: Ints, partition: Partition) -> str | None:
     if times is not None and times[fitted].max() > times[held_out].min():
         return "fits on rows later in time than some that it holds out"
     return None
-
-
-def _listed(description: str, n_rows: int, pairs: list[Resample]) -> Resamples:
-    return Resamples(description, n_rows, [held for _, held in pairs], [fit for fit, _ in pairs])
 
 
 def _rows_by_code(codes: Ints) -> list[Ints]:

@@ -9,6 +9,7 @@ import numpy as np
 from nearwise.arrays import Flags, Ints
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
+from nearwise.runtime.progress import Advance, ignore
 from nearwise.runtime.threads import chunks
 from nearwise.search import Neighbors
 from nearwise.tuning.candidates import Candidates
@@ -20,6 +21,7 @@ from nearwise.tuning.spaces import FitSpace, Space, index_for
 from nearwise.voting import Electorate, Voters
 
 _MOST_SHARES_AT_ONCE = 16_000_000
+_QUERIES_BETWEEN_REPORTS = 16_384
 
 
 class TrialResult(NamedTuple):
@@ -33,6 +35,7 @@ class _Poll(NamedTuple):
     queries: Ints
     neighbors: Neighbors
     electorate: Electorate
+    settled: int  # how many of the queries no later poll overrules
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +55,9 @@ class Trials:
     sampled: Flags
     sampled_trials: int
 
-    def __call__(self, number: int) -> TrialResult:
-        return self.result(number, self._predictions(*self.resamples[number]))
+    def __call__(self, number: int, advance: Advance = ignore) -> TrialResult:
+        """`advance` is told of each share of the trial that is done."""
+        return self.result(number, self._predictions(*self.resamples[number], advance))
 
     def votes(self, number: int, part: slice) -> Predictions:
         """For some of a trial's held-out rows, so that several machines can share one trial."""
@@ -72,7 +76,9 @@ class Trials:
                 kept.append(block.of_rows(self.sampled[held_out]))
         return TrialResult(join_scores(scores), join_votes(kept) if kept else None)
 
-    def _predictions(self, fitted: Ints, held_out: Ints) -> Iterator[Predictions]:
+    def _predictions(
+        self, fitted: Ints, held_out: Ints, advance: Advance = ignore
+    ) -> Iterator[Predictions]:
         """In the grid's order, a few values of k at a time where all would fill the memory."""
         problem, ks = self.problem, self.grid.ks
         voters = problem.balance.weigh(problem.voters.take(fitted), problem.outcome.labels)
@@ -80,7 +86,10 @@ class Trials:
         depth = ks[-1] + self._own_rows(voters, ids)
         at_once = max(1, _MOST_SHARES_AT_ONCE // (len(held_out) * voters.width))
         for metric in self.grid.metrics:
-            polls = self._polls(metric, voters, fitted, held_out, min(depth, len(fitted)))
+            polls = []
+            for poll in self._polls(metric, voters, fitted, held_out, min(depth, len(fitted))):
+                polls.append(poll)
+                advance(poll.settled / len(held_out) / len(self.grid.metrics))
             for weights in self.grid.weights:
                 for part in chunks(len(ks), at_once):
                     yield _vote(polls, held_out, ks[part], weights, ids)
@@ -96,21 +105,23 @@ class Trials:
 
     def _polls(
         self, metric: Metric, voters: Voters, fitted: Ints, held_out: Ints, depth: int
-    ) -> list[_Poll]:
-        space = self.fit_space(self.problem, fitted, metric)
-        polls: list[_Poll] = []
+    ) -> Iterator[_Poll]:
+        """From the shared search where it is proven, and from a fresh one for the other rows."""
+        space, rows = self.fit_space(self.problem, fitted, metric), self.problem.rows
         unproven = np.arange(len(held_out))
         if metric in self.shared:
-            polls, unproven = self._reuse(
+            poll, unproven = self._reuse(
                 self.shared[metric], space, voters, fitted, held_out, depth
             )
-        if len(unproven):
-            rows = self.problem.rows
-            queries = space.coordinates(rows[held_out[unproven]])
-            index = index_for(space.coordinates(rows[fitted]), space.recipe, metric.distance)
-            electorate = Electorate(voters, index.point_of_row, index.n_points, queries.shape[1])
-            polls.append(_Poll(unproven, index.neighbors(queries, depth), electorate))
-        return polls
+            yield from [poll] if poll else []
+        if not len(unproven):
+            return
+        index = index_for(space.coordinates(rows[fitted]), space.recipe, metric.distance)
+        electorate = Electorate(voters, index.point_of_row, index.n_points, index.n_columns)
+        for part in chunks(len(unproven), _QUERIES_BETWEEN_REPORTS):
+            queries = unproven[part]
+            found = index.neighbors(space.coordinates(rows[held_out[queries]]), depth)
+            yield _Poll(queries, found, electorate, len(queries))
 
     def _reuse(
         self,
@@ -120,30 +131,30 @@ class Trials:
         fitted: Ints,
         held_out: Ints,
         depth: int,
-    ) -> tuple[list[_Poll], Ints]:
+    ) -> tuple[_Poll | None, Ints]:
         """A poll from the shared search, and the queries for which it is not proven."""
         coordinates, everyone = space.coordinates(self.problem.rows), np.arange(len(held_out))
         points = candidates.place(coordinates)
         if points is None:
-            return [], everyone
+            return None, everyone
         electorate = Electorate(voters, candidates.point_of_row[fitted], *points.shape)
         found = candidates.reranked(
             coordinates[held_out], held_out, points, electorate.seats, depth
         )
         proven = candidates.proven(found, coordinates, space.recipe, fitted, held_out)
-        return [_Poll(everyone, found, electorate)] if proven.any() else [], everyone[~proven]
+        poll = _Poll(everyone, found, electorate, int(proven.sum()))
+        return poll if poll.settled else None, everyone[~proven]
 
 
 def _vote(
     polls: list[_Poll], held_out: Ints, ks: Sequence[int], weights: str, ids: Ints | None
 ) -> Predictions:
-    """The first poll has every query, and a second overrules it for those it did not prove."""
-    first, *others = (
-        poll.electorate.vote(
-            poll.neighbors, ks, weights, None if ids is None else ids[poll.queries]
-        )
-        for poll in polls
-    )
-    for poll, votes in zip(polls[1:], others, strict=True):
-        first.means[:, poll.queries], first.winners[:, poll.queries] = votes.means, votes.winners
-    return Predictions(held_out, first.means, first.winners)
+    shape = (len(ks), len(held_out))
+    means, winners = np.empty((*shape, polls[0].electorate.voters.width)), np.empty(shape, np.int64)
+    for queries, neighbors, electorate, _ in polls:
+        votes = electorate.vote(neighbors, ks, weights, None if ids is None else ids[queries])
+        if len(queries) == len(held_out):
+            means, winners = votes.means, votes.winners
+        else:
+            means[:, queries], winners[:, queries] = votes.means, votes.winners
+    return Predictions(held_out, means, winners)

@@ -1,0 +1,58 @@
+"""More labelled rows for a model that is already tuned."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from nearwise.errors import NearwiseError, warn
+from nearwise.formatting import counted, listing, quoted
+from nearwise.model.predictor import Predictor
+from nearwise.scoring import sorted_labels
+from nearwise.tables import ReadOptions, TableLike, read_as, schema_of
+from nearwise.tuning import Outcome, check_numbers, index_for
+from nearwise.tuning.outcome import MOST_CLASSES
+from nearwise.tuning.problem import usable_rows
+
+
+def read_rows(predictor: Predictor, table: TableLike, options: ReadOptions | None) -> pl.DataFrame:
+    return read_as(table, schema_of(predictor.rows), options)[predictor.rows.columns]
+
+
+def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Predictor:
+    """The recipe, any learned distance and the setting stay as they are."""
+    target = predictor.outcome.target
+    check_numbers(new[target.column], target)
+    coordinates = predictor.coordinates(new)
+    usable = usable_rows(new, target.column, predictor.balance.rows)
+    if left_out := len(new) - len(usable):
+        warn(f"Left out {counted(left_out, 'row')} with no {quoted(target.column)} or no weight.")
+    rows = pl.concat([predictor.rows, new[usable]], how="vertical_relaxed")
+    own = predictor.row_coordinates(np.arange(len(predictor.rows)))
+    index = index_for(
+        np.vstack([own, coordinates[usable]]), predictor.recipe, predictor.index.distance
+    )
+    return replace(
+        predictor,
+        outcome=_with_labels(predictor.outcome, new[target.column].gather(usable), predictor),
+        rows=rows,
+        row_numbers=np.append(predictor.row_numbers, first_number + usable),
+        index=index,
+    )
+
+
+def _with_labels(outcome: Outcome, values: pl.Series, predictor: Predictor) -> Outcome:
+    if not outcome.labels:
+        return outcome
+    fresh = [label for label in sorted_labels(values) if label not in outcome.labels]
+    if not fresh:
+        return outcome
+    if predictor.setting.threshold is not None or len(outcome.labels) + len(fresh) > MOST_CLASSES:
+        raise NearwiseError(
+            f"{listing(fresh)} would be a new class, for which this model has no room. "
+            "Check the spelling, or train again on all the rows."
+        )
+    warn(f"The model now has {counted(len(fresh), 'new class', 'new classes')}: {listing(fresh)}.")
+    labels = pl.Series(sorted([*outcome.labels, *fresh]), strict=False).to_list()
+    positive = None if outcome.positive is None else labels.index(outcome.labels[outcome.positive])
+    return replace(outcome, labels=tuple(labels), positive=positive)
