@@ -2,13 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pytest
-
-import nearwise as nw
-
-needs_audit = pytest.mark.skipif(
-    "audit" not in nw.Model.__dataclass_fields__, reason="train does not run the audit"
-)
 
 HOSTILE = ["<script>alert(1)</script>", "[bold]x", "$a_b$", "=1+1", "_x", "{{ 7 * 7 }}"]
 LONG = "Naive_Bayes_Classifier_Attrition_Flag_Card_Category_Contacts_Count_12_mon_Dependent_count_1"

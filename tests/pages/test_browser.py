@@ -56,7 +56,7 @@ def folder(tmp_path_factory):
         hostile,
         nw.train(blobs(letters, 520), "y", k=3, audit=False),
         hostile.holdout,
-        nw.audit(table, target, k=3),
+        hostile.audit,
         hostile.explain(table[:2]),
         nw.regress(houses().rename({"age": LONG}), f"price ~ {LONG}", by="zone"),
         nw.group_means(table, LONG, by=target),

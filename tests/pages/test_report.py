@@ -6,7 +6,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
-from awkward import HOSTILE, blobs, houses, needs_audit
+from awkward import HOSTILE, blobs, houses
 from typer.testing import CliRunner
 
 import nearwise as nw
@@ -37,7 +37,6 @@ def plots(text):
     return re.findall('alt="Plot: ([^"]*)"', text)
 
 
-@needs_audit
 def test_a_models_page_runs_from_the_verdict_to_the_command(page, model):
     text = page(model)
     assert re.findall("<h2>(.*)</h2>", text) == [
@@ -55,7 +54,6 @@ def test_a_models_page_runs_from_the_verdict_to_the_command(page, model):
     assert "too good to be true" not in text
 
 
-@needs_audit
 def test_a_leak_comes_before_the_scores(page):
     table = blobs("ab", 200, spread=0.3).with_columns(answer=pl.col("y") == "a")
     model = nw.train(table, "y", k=5)
@@ -112,7 +110,6 @@ def test_the_page_stays_small(tmp_path, labels, rows, columns):
     assert text.count("<tr>") < 200
 
 
-@needs_audit
 def test_results_are_tables_in_a_notebook():
     table = blobs(HOSTILE, 120)
     model = nw.train(table, "y", k=[3, 5])
@@ -130,7 +127,6 @@ def test_a_refusal_leaves_the_old_page(tmp_path):
     assert path.read_text() == "old"
 
 
-@needs_audit
 def test_every_verb_writes_its_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     houses().write_csv("h.csv")

@@ -5,7 +5,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
-from awkward import HOSTILE, blobs, houses, needs_audit
+from awkward import HOSTILE, blobs, houses
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from scipy import stats
@@ -151,7 +151,6 @@ def test_regions_of_a_logged_column_stay_above_zero(prices):
     assert 0 < ax.get_xlim()[0] < houses()["area"].min()
 
 
-@needs_audit
 def test_hostile_text_is_drawn_as_it_is():
     model = nw.train(blobs(HOSTILE, 180, HOSTILE), "y", k=[3, 5])
     for plot in (nw.plot.confusion, nw.plot.importance, nw.plot.neighborhood):

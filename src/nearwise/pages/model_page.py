@@ -29,8 +29,8 @@ def model_page(model: Model) -> Page:
     chapters = [_data(model), _recipe(model, done), _tuning(model, choices)]
     if model.holdout is not None:
         chapters.append(results_chapter("Test results", model.holdout))
-    if (audit := getattr(model, "audit", None)) is not None:
-        chapters.append(importance_chapter(audit))
+    if model.audit is not None:
+        chapters.append(importance_chapter(model.audit))
     return Page(
         kind="Model report",
         title=f"Predicting {quoted(model.target)}",
@@ -47,7 +47,7 @@ def _verdict(model: Model) -> str:
     if model.holdout is not None:
         rows = counted(model.holdout.n, "test row")
         verdict = f"{model.holdout.verdict} The scores are from {rows}, kept out of tuning."
-    return verdict + " It was not checked for leaks." * (getattr(model, "audit", None) is None)
+    return verdict + " It was not checked for leaks." * (model.audit is None)
 
 
 def _tiles(model: Model) -> list[Tile]:

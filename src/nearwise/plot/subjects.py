@@ -54,10 +54,9 @@ def _evaluation(result: object, plot: str) -> object:
 def audit(result: object, plot: str) -> Audit:
     if not isinstance(result, Model):
         return expected(result, Audit, plot, "a model or an audit")
-    found: Audit | None = getattr(result, "audit", None)
-    if found is None:
+    if result.audit is None:
         raise NearwiseError(
             f"nw.plot.{plot} draws the audit, and this model was trained with audit=False. "
             "Pass nw.audit(data, target), or train with the audit."
         )
-    return found
+    return result.audit
