@@ -1,7 +1,7 @@
 """Arrays as a problem for the resampling loop, and `cv` as its resamples."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
