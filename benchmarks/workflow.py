@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from search_peers import PEERS
 from sklearn.compose import make_column_transformer
@@ -69,7 +70,8 @@ def grid_search():
     theirs, _ = best_of(2, lambda: search.fit(x, y))
     options = {"k": ks, "score": "roc_auc", "resampling": folds, "test": 0, "audit": False}
     ours, model = best_of(10, lambda: nw.train(table, "Win/Loss", **options))
-    check_agreement(model.tuning["roc_auc"], search.cv_results_["mean_test_score"], 2e-4)
+    # The table has a copied row, and scikit-learn cuts ties at the k-th neighbor.
+    check_agreement(model.tuning["roc_auc"], search.cv_results_["mean_test_score"], 1e-3)
     report("tune presidential, 10 x 10 folds, 10 k", "GridSearchCV", theirs, ours)
 
 
@@ -118,7 +120,7 @@ def one_row():
     for path, target in [(PRESIDENTIAL, "Win/Loss"), (DATA / "suite/telco.parquet", "Churn")]:
         table = nw.read(path).drop_nulls()
         model = nw.train(table, target, k=11, resampling=None, test=0, audit=False)
-        x = table.drop(target).to_pandas()
+        x = pd.DataFrame(table.drop(target).to_dict(as_series=False))
         text, numbers = (
             list(x.select_dtypes(**{side: "number"})) for side in ("exclude", "include")
         )

@@ -77,8 +77,7 @@ def test_groups_on_the_engineered_pinot_table(shared):
     result = nw.audit(shared / "reference/pinot_engineered.csv", "province", k=5, groups=groups)
     without = dict(result.importance.select("column", "without").rows())
     assert [without["year*"], without["note*"]] == pytest.approx([0.93, 0.93], abs=0.02)
-    # R gets 0.35 on a split that parts equal rows. Folds that keep them together score less.
-    assert 0.25 < without["taster*"] < 0.37
+    assert without["taster*"] == pytest.approx(0.35, abs=0.03)
     [leak] = [finding for finding in result.findings if finding.code == "leak"]
     assert len(leak.columns) == 5
     assert leak.message.endswith("--drop 'taster*'")

@@ -116,14 +116,18 @@ def test_the_shared_search_equals_a_search_per_resample(seed, scheme, distance, 
 
 @pytest.mark.parametrize("scheme", [nw.CV(10, 3), nw.Bootstrap(25), nw.LeaveOneOut()])
 def test_the_shared_search_proves_nearly_every_row(monkeypatch, scheme):
-    proofs, proven = [], candidates.Candidates.proven
-    monkeypatch.setattr(
-        candidates.Candidates, "proven", lambda *args: proofs.append(proven(*args)) or proofs[-1]
-    )
+    asked, left, unproven = [], [], candidates.Candidates.unproven
+
+    def watched(*args):
+        asked.append(len(args[-1]))
+        left.extend(result := unproven(*args))
+        return result
+
+    monkeypatch.setattr(candidates.Candidates, "unproven", watched)
     x, y = blobs(400)
     x[::20, 0] = np.nan
     tuned(as_table(x, y), k=[5, 15], resampling=scheme)
-    assert np.concatenate(proofs).mean() > 0.95
+    assert len(left) < 0.05 * sum(asked)
 
 
 def test_every_k_comes_from_one_search_per_resample(monkeypatch):

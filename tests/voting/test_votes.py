@@ -138,3 +138,11 @@ def test_query_with_no_eligible_voter_has_no_answer():
     votes = vote([[0], [1]], voters, [[0], [0]], [1], ids=np.array([7, 8]))
     assert votes.winners.tolist() == [[-1, 0]]
     assert np.isnan(votes.means[0, 0]).all()
+
+
+def test_an_overwhelming_own_row_leaves_no_trace_in_the_vote():
+    points, ids = np.zeros((3, 1)), np.arange(3)
+    heavy = Voters(np.array([0, 0, 1]), 2, weights=np.array([1e20, 0.5, 1.5]), ids=ids)
+    assert vote(points, heavy, [[0]], [1], ids=ids[:1]).means.tolist() == [[[0.25, 0.75]]]
+    huge = Voters(np.array([[5, 1e20], [5, 1], [5, 2]]), ids=ids)
+    assert vote(points, huge, [[0]], [1], ids=ids[:1]).means.tolist() == [[[5, 1.5]]]

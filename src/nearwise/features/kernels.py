@@ -9,6 +9,7 @@ from nearwise.runtime.compiling import helper, kernel
 
 # Beyond this, the difference of two numbers could overflow.
 LARGEST = 1e300
+_ROWS_IN_CACHE = 64
 
 
 @kernel
@@ -28,21 +29,28 @@ def find_moments(values: Floats, rows: Ints, fill: Floats, out: Floats) -> None:
     for _ in range(2):
         for j in range(width):
             total[j] = squares[j] = 0.0
-        for i in range(count):
-            row = values[rows[i]]
+        for start in range(0, count, _ROWS_IN_CACHE):
             for j in range(width):
-                value, filler = row[j], fill[j]
-                value = value if value == value else filler
-                low[j] = value if value < low[j] else low[j]
-                high[j] = value if value > high[j] else high[j]
-                gap = (value - shift[j]) * unit[j]
-                total[j] += gap
-                squares[j] += gap * gap
+                _add_moments(values, rows, start, j, fill[j], out)
         if _settle(out, count):
             break
     for j in range(width):
         total[j] = shift[j] + total[j] / unit[j]
         squares[j] = math.sqrt(squares[j]) / unit[j] if squares[j] > 0 else 0.0
+
+
+@helper
+def _add_moments(values: Floats, rows: Ints, start: int, j: int, fill: float, out: Floats) -> None:
+    """One column of a few rows, so that its sums stay in registers."""
+    low, high, total, squares = out[0, j], out[1, j], out[2, j], out[3, j]
+    shift, unit = out[4, j], out[5, j]
+    for i in range(start, min(start + _ROWS_IN_CACHE, len(rows))):
+        value = values[np.uint64(rows[np.uint64(i)]), j]
+        value = value if value == value else fill
+        low, high = value if value < low else low, value if value > high else high
+        gap = (value - shift) * unit
+        total, squares = total + gap, squares + gap * gap
+    out[0, j], out[1, j], out[2, j], out[3, j] = low, high, total, squares
 
 
 @helper

@@ -67,7 +67,7 @@ class Prepared:
         if given.ndim == 1 and (given.dtype.kind in "iu" or len(given) == 0):
             chosen = given.astype(np.int64)
             # Seen as unsigned, a negative number is too large.
-            if len(chosen) == 0 or chosen.view(np.uint64).max() < self.height:
+            if len(chosen) == 0 or np.maximum.reduce(chosen.view(np.uint64)) < self.height:
                 return chosen
         raise NearwiseError(
             f"Rows must be a list of whole numbers from 0 to {self.height - 1:,}, as the table "

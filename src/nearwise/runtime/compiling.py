@@ -21,9 +21,18 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A part of a kernel. Only kernels call it, so it needs no Python wrapper or cache file."""
-    compile_ = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-    return cast(Function, compile_(function))
+    """A part of a kernel. Only kernels call it, so it needs no Python wrapper or cache file.
+
+    It may not make arrays. In return it counts no references to those that it is given, which can
+    cost more than its work.
+    """
+    flags = {
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "forceinline": True,
+        "_nrt": False,
+    }
+    return cast(Function, numba.njit(**flags, **_OPTIONS)(function))
 
 
 # fastmath is set because a callee otherwise inherits it from whichever caller compiles first.
@@ -59,7 +68,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
             progress.notice("Compiling for this processor. It is done once; later runs start fast.")
 
     def on_end(self, ended: Any) -> None:
-        pass
+        progress.note_pause()
 
 
 event.register("numba:compile", _CompileNotice())

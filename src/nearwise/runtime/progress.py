@@ -1,6 +1,7 @@
 """Long work reports here, and whoever runs it decides what to show."""
 
 import contextlib
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from nearwise.formatting import counted
 Advance = Callable[[float], None]
 
 _SECONDS_TO_JUDGE, _LONG_SECONDS = 2, 60
+_last_pause = -math.inf
 
 
 def ignore(steps: float) -> None:
@@ -50,18 +52,25 @@ def task(title: str, total: int | None = None) -> AbstractContextManager[Advance
     return _display.get().task(title, total)
 
 
+def note_pause() -> None:
+    """The time up to now went to something that will not recur, such as compiling."""
+    global _last_pause
+    _last_pause = time.monotonic()
+
+
 def forewarning(advance: Advance, total: float, advice: str) -> Advance:
     """`advance`, which also gives one notice as soon as its pace shows that the wait is long."""
-    start, done, said = None, 0.0, False
+    start, timed, said = -math.inf, 0.0, False
 
     def watched(steps: float) -> None:
-        nonlocal start, done, said, total
+        nonlocal start, timed, said, total
         advance(steps)
-        if start is None:  # the first step may have had to compile
-            start, total = time.monotonic(), total - steps
+        total -= steps
+        if start <= _last_pause:
+            start, timed = time.monotonic(), 0.0
             return
-        done, elapsed = done + steps, time.monotonic() - start
-        left = elapsed * (total - done) / max(done, 1e-9)
+        timed, elapsed = timed + steps, time.monotonic() - start
+        left = elapsed * total / max(timed, 1e-9)
         if not said and elapsed > _SECONDS_TO_JUDGE and left > _LONG_SECONDS:
             said = True
             notice(f"This will take about {counted(round(left / 60), 'more minute')}. {advice}")

@@ -33,14 +33,14 @@ def score_classes(
     check_class_count(probabilities.shape[2])
     actual, predicted = _for_kernel(actual, np.int64), _for_kernel(predicted, np.int64)
     margins = Margins.count(actual, predicted, probabilities.shape[2])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scores = margins.scores(positive)
-        if "roc_auc" in wanted or "pr_auc" in wanted:
-            classes = margins.scored(positive)
-            areas = _areas(actual, probabilities, classes, margins.actual[classes])
-            scores["roc_auc"], scores["pr_auc"] = class_mean(areas[0]), class_mean(areas[1])
-        if "log_loss" in wanted:
-            scores["log_loss"] = surprise(of_actual(actual, probabilities)).sum(axis=1) / margins.n
+    scores = margins.scores(positive)
+    if "roc_auc" in wanted or "pr_auc" in wanted:
+        classes = margins.scored(positive)
+        areas = _areas(actual, probabilities, classes, margins.actual[classes])
+        scores["roc_auc"], scores["pr_auc"] = class_mean(areas[0]), class_mean(areas[1])
+    if "log_loss" in wanted:
+        total = np.add.reduce(surprise(of_actual(actual, probabilities)), axis=1)
+        scores["log_loss"] = total / (margins.n or np.nan)
     return {name: scores[name] for name in wanted}
 
 
@@ -48,14 +48,14 @@ def of_actual(actual: Ints, probabilities: Floats) -> Floats:
     """The probability that each row's own class was given."""
     *settings, rows, classes = probabilities.shape
     flat = probabilities.reshape(*settings, rows * classes)
-    given: Floats = flat.take(np.arange(rows) * classes + actual, axis=-1)
+    given: Floats = flat.take(np.arange(0, rows * classes, classes) + actual, axis=-1)
     return given
 
 
 def surprise(probabilities: Floats) -> Floats:
     """Each row's log loss. Clipping as scikit-learn does makes a sure miss cost 36."""
-    clipped = probabilities.clip(_CLIP, 1 - _CLIP)
-    np.negative(np.log(clipped, out=clipped), out=clipped)
+    clipped: Floats = np.maximum(probabilities, _CLIP)
+    np.negative(np.log(np.minimum(clipped, 1 - _CLIP, out=clipped), out=clipped), out=clipped)
     return clipped
 
 

@@ -15,7 +15,6 @@ queries get a fresh search: sharing changes the time taken and never the answer.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -27,12 +26,13 @@ from nearwise.tuning.resamples import Resamples
 
 _MOST_ENTRIES = 20_000_000
 _ROUNDING = 1e-15
+_ROWS_IN_CACHE = 128
 
 
 def candidates_needed(depth: int, resamples: Resamples) -> int | None:
     """How many candidates to keep for each row; None where separate searches cost less."""
     n = resamples.n_rows
-    count = min(n, math.ceil(1.5 * depth * n / resamples.fewest_fitted) + 16)
+    count = min(n, math.ceil(1.8 * depth * n / resamples.fewest_fitted) + 20)
     # Folds that hold each row out once make the same queries, and need shorter lists.
     pays = resamples.n_held_out >= 2 * n or len(resamples) > 20
     return count if pays and n * count <= _MOST_ENTRIES else None
@@ -40,98 +40,135 @@ def candidates_needed(depth: int, resamples: Resamples) -> int | None:
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """For each distinct point of the shared coordinates, the points nearest to it."""
+    """For each distinct point of the shared coordinates, the points nearest to it.
+
+    A point goes by the number of its first row, so that a resample's coordinates of all rows serve
+    as its points just as they are.
+    """
 
     distance: Distance
     recipe: FittedRecipe
     coordinates: Floats
     point_of_row: Ints
-    first_rows: Ints
+    later_rows: Ints  # those that are not the first of their point
+    list_of_row: Ints
     nearest: Neighbors
-    horizons: Floats
+    horizons: Floats  # by row
 
     @classmethod
     def search(
         cls, coordinates: Floats, recipe: FittedRecipe, distance: Distance, count: int
     ) -> "Candidates":
         index = Index(coordinates, str(distance))
-        first_rows = index.members[index.member_starts[:-1]]
-        nearest = index.neighbors(coordinates[first_rows], count)
-        complete = np.diff(nearest.starts) == index.n_points
-        horizons = np.where(complete, np.inf, nearest.distances[nearest.starts[1:] - 1])
-        return cls(distance, recipe, coordinates, index.point_of_row, first_rows, nearest, horizons)
+        first_rows, lists = index.members[index.member_starts[:-1]], index.point_of_row
+        starts, points, distances = index.neighbors(coordinates[first_rows], count)
+        horizons = np.where(np.diff(starts) == index.n_points, np.inf, distances[starts[1:] - 1])
+        point_of_row = first_rows[lists]
+        later_rows = np.flatnonzero(point_of_row != np.arange(len(lists)))
+        nearest = Neighbors(starts, first_rows[points], distances)
+        return cls(
+            distance, recipe, coordinates, point_of_row, later_rows, lists, nearest, horizons[lists]
+        )
 
-    @property
-    def n_points(self) -> int:
-        return len(self.first_rows)
+    def still_merged(self, coordinates: Floats) -> bool:
+        """Whether the rows of each point are equal in a resample's coordinates too."""
+        later = self.later_rows
+        return not len(later) or _equal_rows(coordinates, later, self.point_of_row)
 
-    def place(self, coordinates: Floats) -> Floats | None:
-        """Each point in a resample's coordinates; None if that parts the rows of some point."""
-        if self.n_points == len(coordinates) and self._in_row_order:
-            return coordinates
-        points = coordinates[self.first_rows]
-        return points if np.array_equal(points[self.point_of_row], coordinates) else None
+    def reranked(self, coordinates: Floats, held_out: Ints, seats: Floats, k: int) -> Neighbors:
+        lists, queries = self.list_of_row.take(held_out), coordinates.take(held_out, axis=0)
+        counts = seats.astype(np.int64)
+        return rerank(self.nearest, lists, queries, coordinates, counts, k, self.distance)
 
-    @cached_property
-    def _in_row_order(self) -> bool:
-        return bool((self.first_rows == np.arange(self.n_points)).all())
-
-    def reranked(
-        self, queries: Floats, held_out: Ints, points: Floats, seats: Floats, k: int
-    ) -> Neighbors:
-        lists, counts = self.point_of_row[held_out], seats.astype(np.int64)
-        return rerank(self.nearest, lists, queries, points, counts, k, self.distance)
-
-    def proven(
+    def unproven(
         self,
         found: Neighbors,
         coordinates: Floats,
         recipe: FittedRecipe,
         fitted: Ints,
         held_out: Ints,
-    ) -> Flags:
-        """Which held-out rows can have no neighbor outside their candidates."""
-        if not len(found.distances):
-            return np.zeros(len(held_out), np.bool_)
-        columns, stretch = self._aligned(recipe)
-        gaps = _remainder_gaps(self.coordinates, coordinates, columns, stretch, fitted, held_out)
+    ) -> Ints:
+        """The places in `held_out` of rows that may have a neighbor outside their candidates."""
+        own, scales = self._aligned(coordinates, recipe)
         # No Minkowski norm is above the sum, nor, from the Euclidean one up, above that.
-        slack = gaps.sum(1) if (self.distance.power or 0) < 2 else np.sqrt((gaps * gaps).sum(1))
-        bound = stretch.min() * self.horizons[self.point_of_row[held_out]] - slack
-        furthest = found.distances[found.starts[1:] - 1]
-        within: Flags = furthest * (1 + 4 * TIE_TOLERANCE) < bound
-        return within & (found.starts[1:] > found.starts[:-1])
+        summed = (self.distance.power or 0) < 2
+        remainders = (self.coordinates, own, self.recipe.scales, scales)
+        lists = (found.starts, found.distances, self.horizons)
+        return _unproven(*remainders, fitted, held_out, *lists, summed)
 
-    def _aligned(self, recipe: FittedRecipe) -> tuple[Ints, Floats]:
-        """For each shared coordinate, its place in the resample (-1 for none) and its stretch."""
+    def _aligned(self, coordinates: Floats, recipe: FittedRecipe) -> tuple[Floats, Floats]:
+        """A resample's coordinate and scale for each shared one; zeros where it has none.
+
+        The bound holds for any pairing and any stretch: a poor one only shows up as slack.
+        """
+        if recipe.width == self.recipe.width:
+            return coordinates, recipe.scales
         places = {key: column for column, key in enumerate(recipe.keys)}
         columns = np.array([places.get(key, -1) for key in self.recipe.keys], np.int64)
-        with np.errstate(invalid="ignore"):  # a constant column has an infinite scale
-            stretch = self.recipe.scales / np.append(recipe.scales, np.nan)[columns]
-        # The bound holds for any stretch: a poor one only shows up as slack.
-        return columns, np.where(np.isfinite(stretch) & (stretch > 0), stretch, 1.0)
+        return coordinates.take(columns, axis=1) * (columns >= 0), recipe.scales[columns]
 
 
 @kernel
-def _remainder_gaps(
-    shared: Floats, own: Floats, columns: Ints, stretch: Floats, fitted: Ints, held_out: Ints
-) -> Floats:
-    """By held-out row and shared coordinate, the largest gap to a fitted row's remainder."""
-    width = len(columns)
-    low, high, gaps = np.empty(width), np.empty(width), np.empty((len(held_out), width))
-    low[:], high[:] = math.inf, -math.inf
-    for row in fitted:
+def _equal_rows(coordinates: Floats, rows: Ints, partners: Ints) -> bool:
+    for row in rows:
+        for j in range(coordinates.shape[1]):
+            if coordinates[row, j] != coordinates[partners[row], j]:
+                return False
+    return True
+
+
+@kernel
+def _unproven(
+    shared: Floats,
+    own: Floats,
+    shared_scales: Floats,
+    own_scales: Floats,
+    fitted: Ints,
+    held_out: Ints,
+    starts: Ints,
+    distances: Floats,
+    horizons: Floats,
+    summed: bool,
+) -> Ints:
+    width, least = shared.shape[1], math.inf
+    stretch, low, high = np.empty(width), np.empty(width), np.empty(width)
+    for j in range(width):
+        ratio = shared_scales[j] / own_scales[j]  # a constant column has an infinite scale
+        stretch[j], low[j], high[j] = ratio if 0 < ratio < math.inf else 1.0, math.inf, -math.inf
+        least = min(least, stretch[j])
+    _widen_to_remainders(shared, own, stretch, fitted, low, high)
+    unproven, count = np.empty(len(held_out), np.int64), 0
+    for place, row in enumerate(held_out):
+        slack = 0.0
         for j in range(width):
-            remainder, error = _remainder(shared[row, j] * stretch[j], own, row, columns[j])
-            low[j], high[j] = min(low[j], remainder - error), max(high[j], remainder + error)
-    for i, row in enumerate(held_out):
-        for j in range(width):
-            remainder, error = _remainder(shared[row, j] * stretch[j], own, row, columns[j])
-            gaps[i, j] = max(remainder - low[j], high[j] - remainder) + error
-    return gaps
+            lower, upper = _remainder(shared[row, j] * stretch[j], own[row, j])
+            gap = max(upper - low[j], high[j] - lower)
+            slack += gap if summed else gap * gap
+        bound = least * horizons[row] - (slack if summed else math.sqrt(slack))
+        last = starts[place + 1] - 1
+        if not (last >= starts[place] and distances[last] * (1 + 4 * TIE_TOLERANCE) < bound):
+            unproven[count] = place
+            count += 1
+    return unproven[:count]
 
 
 @helper
-def _remainder(expected: float, own: Floats, row: int, column: int) -> tuple[float, float]:
-    value = own[row, column] if column >= 0 else 0.0
-    return value - expected, _ROUNDING * (abs(value) + abs(expected))
+def _widen_to_remainders(
+    shared: Floats, own: Floats, stretch: Floats, rows: Ints, low: Floats, high: Floats
+) -> None:
+    """A column at a time, which keeps its extremes in registers, over rows that stay in cache."""
+    for first in range(0, len(rows), _ROWS_IN_CACHE):
+        for j in range(len(stretch)):
+            least, most = low[j], high[j]
+            for place in range(first, min(first + _ROWS_IN_CACHE, len(rows))):
+                row = np.uint64(rows[np.uint64(place)])  # unsigned: no test for wrapping around
+                lower, upper = _remainder(shared[row, j] * stretch[j], own[row, j])
+                least, most = lower if lower < least else least, upper if upper > most else most
+            low[j], high[j] = least, most
+
+
+@helper
+def _remainder(expected: float, value: float) -> tuple[float, float]:
+    """The least and the most that it can be, given rounding."""
+    error = _ROUNDING * (abs(value) + abs(expected))
+    return value - expected - error, value - expected + error

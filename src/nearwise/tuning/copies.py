@@ -1,11 +1,13 @@
 """Copies of a row. One on each side of a split would let kNN look the answer up."""
 
+import math
+
 import numpy as np
 import polars as pl
 
-from nearwise.arrays import Ints
+from nearwise.arrays import Floats, Ints
 
-# Copies are put down to chance once distinct rows fill this share of the possible combinations.
+# Copies are put down to chance once a row can expect this many of them.
 _CROWDED = 0.1
 _MANY_COPIES = 5
 _FEW_ROWS = 30
@@ -45,11 +47,27 @@ def copies_arise_by_chance(frame: pl.DataFrame, fingerprints: pl.Series) -> bool
     recurring = len(frame) >= _MANY_COPIES * n
     if n < 2 or (recurring and n < _FEW_ROWS):
         return True
-    crowding = float(n)
+    # A value that only one distinct row has is taken for a measurement, which never recurs by
+    # chance, unless rows recur so often that it is plainly one of a few.
+    itself, agreements = 0 if recurring else 1, {}
     for column in distinct:
-        counts = column.unique_counts().to_numpy().astype(np.float64)
-        # A value that only one distinct row has is taken for a measurement, which never recurs
-        # by chance, unless rows recur so often that it is plainly one of a few.
-        itself = 0 if recurring else 1
-        crowding *= float(counts @ (counts - itself)) / (n * (n - itself))
-    return crowding >= _CROWDED
+        counts = _counts(column)
+        agreements[column.name] = counts @ (counts - itself) / (n * (n - itself))
+        if not agreements[column.name]:
+            return False
+    if n * math.prod(agreements.values()) >= _CROWDED:
+        return True
+    # Columns that go together make rows meet more often than that product says. It shows in
+    # near copies: rows that differ in the most varied column alone.
+    varied = min(agreements, key=agreements.__getitem__)
+    others = pl.DataFrame([column for column in distinct if column.name != varied])
+    if not others.width:
+        return False
+    alike = _counts(others.hash_rows())
+    odds = agreements[varied] / (1 - agreements[varied])
+    return bool(alike @ (alike - 1) / n * odds >= _CROWDED)
+
+
+def _counts(values: pl.Series) -> Floats:
+    """How often each value comes. On a short column, numpy starts much faster than polars."""
+    return np.unique(values.hash().to_numpy(), return_counts=True)[1].astype(np.float64)

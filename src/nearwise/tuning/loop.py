@@ -109,7 +109,8 @@ def _can_score(problem: Problem, held_out: Ints) -> bool:
     if len(held_out) < _FEWEST_ROWS_TO_SCORE:
         return False
     actual, positive = problem.actual[held_out], problem.outcome.positive
-    return bool((actual != actual[0]).any() and (positive is None or (actual == positive).any()))
+    varied = np.count_nonzero(actual != actual[0])
+    return bool(varied and (positive is None or np.count_nonzero(actual == positive)))
 
 
 def _shared_searches(

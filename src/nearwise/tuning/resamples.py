@@ -220,14 +220,18 @@ def _checked(number: int, pair: Any, partition: Partition) -> Resample:
 
 def _row_numbers(rows: Any, n_rows: int) -> Ints:
     numbers = np.asarray(rows)
-    whole = numbers.ndim == 1 and numbers.dtype.kind in "iu"
-    if not (whole and numbers.min() >= 0 and numbers.max() < n_rows):
+    if numbers.ndim != 1 or numbers.dtype.kind not in "iu":
         raise ValueError
-    return numbers.astype(np.int64)
+    numbers = numbers.astype(np.int64)
+    if numbers.view(np.uint64).max() >= n_rows:  # seen as unsigned, a negative number is too large
+        raise ValueError
+    return numbers
 
 
 def _leak(fitted: Ints, held_out: Ints, partition: Partition) -> str | None:
-    if np.isin(held_out, fitted, kind="table").any():
+    is_fitted = np.zeros(len(partition), np.bool_)
+    is_fitted[fitted] = True
+    if is_fitted[held_out].any():
         return "holds out a row that it also fits on"
     units, times = partition.unit_of_row, partition.times
     if partition.grouped and np.isin(units[held_out], units[fitted]).any():

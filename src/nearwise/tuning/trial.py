@@ -18,7 +18,7 @@ from nearwise.tuning.predictions import Predictions, Scores, join_scores, join_v
 from nearwise.tuning.problem import Problem
 from nearwise.tuning.resamples import Resamples
 from nearwise.tuning.spaces import FitSpace, Space, index_for
-from nearwise.voting import Electorate, Voters
+from nearwise.voting import Electorate, Voters, Votes
 
 _MOST_SHARES_AT_ONCE = 16_000_000
 _QUERIES_BETWEEN_REPORTS = 16_384
@@ -134,27 +134,26 @@ class Trials:
     ) -> tuple[_Poll | None, Ints]:
         """A poll from the shared search, and the queries for which it is not proven."""
         coordinates, everyone = space.coordinates(self.problem.rows), np.arange(len(held_out))
-        points = candidates.place(coordinates)
-        if points is None:
+        if not candidates.still_merged(coordinates):
             return None, everyone
-        electorate = Electorate(voters, candidates.point_of_row[fitted], *points.shape)
-        found = candidates.reranked(
-            coordinates[held_out], held_out, points, electorate.seats, depth
-        )
-        proven = candidates.proven(found, coordinates, space.recipe, fitted, held_out)
-        poll = _Poll(everyone, found, electorate, int(proven.sum()))
-        return poll if poll.settled else None, everyone[~proven]
+        electorate = Electorate(voters, candidates.point_of_row.take(fitted), *coordinates.shape)
+        found = candidates.reranked(coordinates, held_out, electorate.seats, depth)
+        unproven = candidates.unproven(found, coordinates, space.recipe, fitted, held_out)
+        poll = _Poll(everyone, found, electorate, len(held_out) - len(unproven))
+        return poll if poll.settled else None, unproven
 
 
 def _vote(
     polls: list[_Poll], held_out: Ints, ks: Sequence[int], weights: str, ids: Ints | None
 ) -> Predictions:
+    def votes_of(poll: _Poll) -> Votes:
+        own_ids = None if ids is None else ids[poll.queries]
+        return poll.electorate.vote(poll.neighbors, ks, weights, own_ids)
+
+    if len(polls) == 1:
+        return Predictions(held_out, *votes_of(polls[0])[:2])
     shape = (len(ks), len(held_out))
     means, winners = np.empty((*shape, polls[0].electorate.voters.width)), np.empty(shape, np.int64)
-    for queries, neighbors, electorate, _ in polls:
-        votes = electorate.vote(neighbors, ks, weights, None if ids is None else ids[queries])
-        if len(queries) == len(held_out):
-            means, winners = votes.means, votes.winners
-        else:
-            means[:, queries], winners[:, queries] = votes.means, votes.winners
+    for poll in polls:
+        means[:, poll.queries], winners[:, poll.queries] = votes_of(poll)[:2]
     return Predictions(held_out, means, winners)

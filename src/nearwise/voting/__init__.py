@@ -6,6 +6,7 @@ and for numbers, and a hundred thousand tied copies cost as much as one row.
 
     voters      the fitted rows: outcomes, weights, ids
     ballots     voters merged by point
+    own_rows    ballots without the rows that have the query's id
     counting    the kernels: who votes, with what weight, and who wins
     custom      weights from the user's own function of the distances
     electorate  the interface over them

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Flags, Floats, Ints
 from nearwise.runtime.compiling import kernel
 from nearwise.voting.voters import Voters, spans
 
@@ -21,29 +21,27 @@ class Ballots(NamedTuple):
 
 def cast_ballots(voters: Voters, point_of_row: Ints, n_points: int) -> Ballots:
     columns, amounts = voters.marks()
-    points = np.repeat(point_of_row, columns.shape[1])
-    return Ballots(
-        *_merge_marks(points, columns.flatten(), amounts.flatten(), n_points, voters.width),
-        _sum_by(point_of_row, voters.weights, n_points),
-        _sum_by(point_of_row, voters.seats, n_points),
-    )
+    points = point_of_row if len(columns) == len(voters) else point_of_row.repeat(voters.width)
+    weights = _sum_by(point_of_row, voters.weights, n_points)
+    plain = voters.weights is None and voters.seats is None
+    seats = weights if plain else _sum_by(point_of_row, voters.seats, n_points)
+    return Ballots(*_merge_marks(points, columns, amounts, n_points, voters.width), weights, seats)
 
 
-def deduct(ballots: Ballots, points: Ints, barred: Ballots, width: int) -> Ballots:
-    """A ballot for each of `points`, less the matching one in `barred`."""
-    lengths = ballots.starts[points + 1] - ballots.starts[points]
+def amended(ballots: Ballots, points: Ints, kept: Flags, changes: Ballots, width: int) -> Ballots:
+    """For each of `points`, the matching one of `changes`, plus its own ballot where `kept`."""
+    lengths = (ballots.starts[points + 1] - ballots.starts[points]) * kept
     marks = spans(ballots.starts[points], lengths)
     new = np.arange(len(points))
     merged = _merge_marks(
-        np.concatenate([np.repeat(new, lengths), np.repeat(new, np.diff(barred.starts))]),
-        np.concatenate([ballots.columns[marks], barred.columns]),
-        np.concatenate([ballots.amounts[marks], -barred.amounts]),
+        np.concatenate([np.repeat(new, lengths), np.repeat(new, np.diff(changes.starts))]),
+        np.concatenate([ballots.columns[marks], changes.columns]),
+        np.concatenate([ballots.amounts[marks], changes.amounts]),
         len(points),
         width,
     )
-    return Ballots(
-        *merged, ballots.weights[points] - barred.weights, ballots.seats[points] - barred.seats
-    )
+    weights, seats = ballots.weights[points] * kept, ballots.seats[points] * kept
+    return Ballots(*merged, weights + changes.weights, seats + changes.seats)
 
 
 def _sum_by(point_of_row: Ints, values: Floats | None, n_points: int) -> Floats:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.threads import chunks, spread
 from nearwise.search import Neighbors
-from nearwise.voting.ballots import Ballots, cast_ballots, deduct
+from nearwise.voting.ballots import Ballots, cast_ballots
 from nearwise.voting.counting import GIVEN, WEIGHTS, count_votes
 from nearwise.voting.custom import Weigher, custom_weights
+from nearwise.voting.own_rows import OwnRows
 from nearwise.voting.voters import Voters
 
 _QUERIES_PER_TASK = 4096
@@ -29,9 +30,9 @@ class Votes(NamedTuple):
 class Electorate:
     def __init__(self, voters: Voters, point_of_row: Ints, n_points: int, dimensions: int) -> None:
         self.voters = voters
-        self._point_of_row = point_of_row
         self._dimensions = max(dimensions, 1)
         self._ballots = cast_ballots(voters, point_of_row, n_points)
+        self._own_rows = OwnRows(voters, point_of_row, self._ballots)
 
     @property
     def seats(self) -> Floats:
@@ -52,7 +53,7 @@ class Electorate:
         """
         if ids is None or not self.voters.most_rows_with_one_of(ids):
             return self._count(neighbors, self._ballots, ks, weights)
-        ballots = self._without_own_rows(neighbors, ids)
+        ballots = self._own_rows.ballots_without(neighbors, ids)
         kept = np.flatnonzero(ballots.seats > 0.5)
         others = Neighbors(np.searchsorted(kept, neighbors.starts), kept, neighbors.distances[kept])
         votes = self._count(others, ballots, ks, weights)
@@ -95,16 +96,3 @@ class Electorate:
             chunks(shape[1], _QUERIES_PER_TASK),
         )
         return votes
-
-    def _without_own_rows(self, neighbors: Neighbors, ids: Ints) -> Ballots:
-        """A ballot for each entry of `neighbors`, less the rows that have the query's id."""
-        n_points = len(self.seats)
-        query_of_entry = np.repeat(np.arange(len(ids)), np.diff(neighbors.starts))
-        entry_keys = query_of_entry * n_points + neighbors.points
-        queries, rows = self.voters.rows_with_ids(ids)
-        own_keys = queries * n_points + self._point_of_row[rows]
-        order = np.argsort(entry_keys)
-        entries = order[np.searchsorted(entry_keys, own_keys, sorter=order) % len(order)]
-        near = entry_keys[entries] == own_keys
-        barred = cast_ballots(self.voters.take(rows[near]), entries[near], len(order))
-        return deduct(self._ballots, neighbors.points, barred, self.voters.width)

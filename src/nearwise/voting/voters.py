@@ -41,19 +41,16 @@ class Voters:
         return np.bincount(self.outcomes, self.seats, self.n_classes).astype(np.float64)
 
     def take(self, rows: Ints) -> "Voters":
-        def part(values: NDArray[Any] | None) -> NDArray[Any] | None:
-            return None if values is None else values[rows]
-
-        return Voters(
-            self.outcomes[rows], self.n_classes, *map(part, (self.weights, self.seats, self.ids))
-        )
+        optional: tuple[Any, ...] = (self.weights, self.seats, self.ids)
+        parts = [None if values is None else values[rows] for values in optional]
+        return Voters(self.outcomes[rows], self.n_classes, *parts)
 
     def marks(self) -> tuple[Ints, Floats]:
-        """What each row writes on a ballot: rows x marks arrays of columns and amounts."""
-        weights = np.ones((len(self), 1)) if self.weights is None else self.weights[:, None]
+        """The columns and amounts that the rows write on ballots: one each, or one per output."""
+        weights = np.ones(len(self)) if self.weights is None else self.weights.copy()
         if self.n_classes:
-            return self.outcomes[:, None], weights
-        return np.broadcast_to(np.arange(self.width), self.outcomes.shape), weights * self.outcomes
+            return self.outcomes.copy(), weights  # a read-only array would be compiled for again
+        return np.tile(np.arange(self.width), len(self)), (weights[:, None] * self.outcomes).ravel()
 
     def rows_with_ids(self, ids: Ints) -> tuple[Ints, Ints]:
         """Every pair (position in `ids`, row) that shares an id."""

@@ -1,0 +1,87 @@
+"""A row never votes for a query with its own id, though its point may hold others that do."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from nearwise.arrays import Flags, Floats, Ints
+from nearwise.search import Neighbors
+from nearwise.voting.ballots import Ballots, amended, cast_ballots
+from nearwise.voting.voters import Voters, spans
+
+_OVERWHELMING = 0.999
+
+
+class OwnRows:
+    """Takes a query's own rows off the ballots of its neighbors.
+
+    Subtracting them costs the same however many rows share their point. But where they overwhelm
+    a ballot it would leave only rounding, so there the other rows are added up afresh. Few ids can
+    overwhelm any one point, which keeps the work linear.
+    """
+
+    def __init__(self, voters: Voters, point_of_row: Ints, ballots: Ballots) -> None:
+        self._voters, self._point_of_row, self._ballots = voters, point_of_row, ballots
+
+    def ballots_without(self, neighbors: Neighbors, ids: Ints) -> Ballots:
+        """A ballot for each entry of `neighbors`, less the rows that have its query's id."""
+        voters, points = self._voters, neighbors.points
+        query_of_entry = np.repeat(np.arange(len(ids)), np.diff(neighbors.starts))
+        entries, rows = self._own_rows_by_entry(points, query_of_entry, ids)
+        afresh = self._overwhelmed(points, entries, rows)
+        subtracted = ~afresh[entries]
+        recast, members = self._members(points, np.flatnonzero(afresh))
+        assert voters.ids is not None
+        added = voters.ids[members] != ids[query_of_entry[recast]]
+        signs = np.repeat([-1.0, 1.0], [subtracted.sum(), added.sum()])
+        changed = _signed(voters.take(np.concatenate([rows[subtracted], members[added]])), signs)
+        changed_entries = np.concatenate([entries[subtracted], recast[added]])
+        changes = cast_ballots(changed, changed_entries, len(points))
+        return amended(self._ballots, points, ~afresh, changes, voters.width)
+
+    def _own_rows_by_entry(
+        self, points: Ints, query_of_entry: Ints, ids: Ints
+    ) -> tuple[Ints, Ints]:
+        """Every pair of an entry and a row of its point that has its query's id."""
+        n_points = len(self._ballots.seats)
+        entry_keys = query_of_entry * n_points + points
+        queries, rows = self._voters.rows_with_ids(ids)
+        own_keys = queries * n_points + self._point_of_row[rows]
+        order = np.argsort(entry_keys)
+        entries = order[np.searchsorted(entry_keys, own_keys, sorter=order) % len(order)]
+        near = entry_keys[entries] == own_keys
+        return entries[near], rows[near]
+
+    def _overwhelmed(self, points: Ints, entries: Ints, rows: Ints) -> Flags:
+        overwhelmed = np.zeros(len(points), np.bool_)
+        for of_row, of_point in self._sizes:
+            own = np.bincount(entries, of_row[rows], len(points))
+            overwhelmed |= own > _OVERWHELMING * of_point[points]
+        return overwhelmed
+
+    @cached_property
+    def _sizes(self) -> list[tuple[Floats, Floats]]:
+        """Of all that a ballot adds up, the size in each row and in each point."""
+        voters = self._voters
+        sizes = [each for each in (voters.weights, voters.seats) if each is not None]
+        if not voters.n_classes:
+            sizes += list(np.abs(voters.marks()[1]).reshape(len(voters), -1).T)
+        n_points = len(self._ballots.seats)
+        return [(size, np.bincount(self._point_of_row, size, n_points)) for size in sizes]
+
+    def _members(self, points: Ints, entries: Ints) -> tuple[Ints, Ints]:
+        """Every pair of one of `entries` and a row of its point."""
+        order, starts = self._by_point
+        first, stop = starts[points[entries]], starts[points[entries] + 1]
+        return np.repeat(entries, stop - first), order[spans(first, stop - first)]
+
+    @cached_property
+    def _by_point(self) -> tuple[Ints, Ints]:
+        counts = np.bincount(self._point_of_row, minlength=len(self._ballots.seats))
+        return np.argsort(self._point_of_row, kind="stable"), np.append(0, counts.cumsum())
+
+
+def _signed(voters: Voters, signs: Floats) -> Voters:
+    weights, seats = (signs if of is None else signs * of for of in (voters.weights, voters.seats))
+    return replace(voters, weights=weights, seats=seats)
