@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nearwise as nw
-from nearwise.tuning import candidates, loop, trial
+from nearwise.tuning import candidates, loop, polls, trial
 
 
 def tuned(table, **options):
@@ -131,8 +131,8 @@ def test_the_shared_search_proves_nearly_every_row(monkeypatch, scheme):
 
 
 def test_every_k_comes_from_one_search_per_resample(monkeypatch):
-    built, index_for = [], trial.index_for
-    monkeypatch.setattr(trial, "index_for", lambda *args: built.append(1) or index_for(*args))
+    built, index_for = [], polls.index_for
+    monkeypatch.setattr(polls, "index_for", lambda *args: built.append(1) or index_for(*args))
     tuned(as_table(*blobs()), k=range(1, 30), weights=["uniform", "distance"], resampling=nw.CV(4))
     assert len(built) <= 4
 
@@ -196,10 +196,8 @@ def test_a_row_never_votes_for_its_own_id_in_tuning():
 
 @pytest.mark.parametrize("scheme", [nw.CV(5), nw.Bootstrap(5), nw.LeaveOneOut()])
 def test_tuning_on_a_sample_scores_few_rows_and_fits_on_all(monkeypatch, scheme):
-    seen, predictions = [], trial.Trials._predictions
-    monkeypatch.setattr(
-        trial.Trials, "_predictions", lambda *args: seen.append(args[1:3]) or predictions(*args)
-    )
+    seen, fold = [], trial.Trials._fold
+    monkeypatch.setattr(trial.Trials, "_fold", lambda *args: seen.append(args[1:]) or fold(*args))
     model = tuned(as_table(*blobs(1000)), k=9, resampling=scheme, tune_rows=100)
     assert len(np.unique(np.concatenate([held for _, held in seen]))) == 100
     assert all(len(fitted) >= 800 and not np.isin(held, fitted).any() for fitted, held in seen)
@@ -208,7 +206,7 @@ def test_tuning_on_a_sample_scores_few_rows_and_fits_on_all(monkeypatch, scheme)
 
 def test_searching_in_parts_changes_nothing(monkeypatch):
     whole = tuned(as_table(*blobs()), resampling=nw.CV(3)).tuning
-    monkeypatch.setattr(trial, "_QUERIES_BETWEEN_REPORTS", 7)
+    monkeypatch.setattr(polls, "_QUERIES_BETWEEN_REPORTS", 7)
     assert_frame_equal(tuned(as_table(*blobs()), resampling=nw.CV(3)).tuning, whole)
 
 

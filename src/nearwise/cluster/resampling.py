@@ -62,8 +62,8 @@ def _submit_in_parts(job: Job, trials: Trials, number: int, parts: int) -> Any:
 
 
 def _trials(trials: Trials, start: int, stop: int) -> list[TrialResult]:
-    return [trials(number) for number in range(start, stop)]
+    return trials.run(range(start, stop))
 
 
 def _joined(trials: Trials, number: int, *parts: Done) -> list[TrialResult]:
-    return [trials.result(number, [join_rows([part.value for part in parts])])]
+    return [trials.result(number, join_rows([part.value for part in parts]))]

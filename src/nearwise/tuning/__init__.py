@@ -10,7 +10,8 @@
     spaces       the coordinates that a resample learns from its fitted rows
     candidates   one search shared by all resamples, with a proof for each row
     predictions  held-out votes, and their scores
-    trial        one resample: fit, search, vote
+    polls        a resample's neighbors, from the shared search or a fresh one
+    trial        one resample: fit, search, vote, score
     loop         all resamples: score, average, widen the range of k
     results      the table of scores, and the choice among settings
 

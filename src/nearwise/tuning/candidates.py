@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearwise.arrays import Flags, Floats, Ints
+from nearwise.arrays import Floats, Ints
 from nearwise.features import FittedRecipe
 from nearwise.runtime.compiling import helper, kernel
 from nearwise.search import TIE_TOLERANCE, Distance, Index, Neighbors, rerank
@@ -70,11 +70,6 @@ class Candidates:
             distance, recipe, coordinates, point_of_row, later_rows, lists, nearest, horizons[lists]
         )
 
-    def still_merged(self, coordinates: Floats) -> bool:
-        """Whether the rows of each point are equal in a resample's coordinates too."""
-        later = self.later_rows
-        return not len(later) or _equal_rows(coordinates, later, self.point_of_row)
-
     def reranked(self, coordinates: Floats, held_out: Ints, seats: Floats, k: int) -> Neighbors:
         lists, queries = self.list_of_row.take(held_out), coordinates.take(held_out, axis=0)
         counts = seats.astype(np.int64)
@@ -89,6 +84,9 @@ class Candidates:
         held_out: Ints,
     ) -> Ints:
         """The places in `held_out` of rows that may have a neighbor outside their candidates."""
+        later = self.later_rows
+        if len(later) and not _equal_rows(coordinates, later, self.point_of_row):
+            return np.arange(len(held_out))  # the resample parts the rows of some point
         own, scales = self._aligned(coordinates, recipe)
         # No Minkowski norm is above the sum, nor, from the Euclidean one up, above that.
         summed = (self.distance.power or 0) < 2

@@ -70,4 +70,6 @@ def copies_arise_by_chance(frame: pl.DataFrame, fingerprints: pl.Series) -> bool
 
 def _counts(values: pl.Series) -> Floats:
     """How often each value comes. On a short column, numpy starts much faster than polars."""
-    return np.unique(values.hash().to_numpy(), return_counts=True)[1].astype(np.float64)
+    if values.dtype.is_numeric():
+        return np.unique(values.to_numpy(), return_counts=True)[1].astype(np.float64)
+    return values.unique_counts().to_numpy().astype(np.float64)

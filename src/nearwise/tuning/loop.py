@@ -1,6 +1,5 @@
 """The one loop that scores settings over resamples."""
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime import progress
 from nearwise.runtime.memory import check_fits
-from nearwise.runtime.threads import spread, thread_count
+from nearwise.runtime.threads import chunks, spread, thread_count
 from nearwise.tuning.candidates import Candidates, candidates_needed
 from nearwise.tuning.grid import Grid, Metric
 from nearwise.tuning.predictions import Predictions, Scores, join_rows
@@ -38,13 +37,13 @@ _MOST_CELLS_SIDE_BY_SIDE = 4_000_000
 
 def run_here(trials: Trials, advance: progress.Advance) -> list[TrialResult]:
     """Resamples side by side; or, where each takes much memory, in turn on a threaded search."""
-
-    run = functools.partial(trials, advance=advance)
     numbers = range(len(trials.resamples))
     cells = len(trials.problem) * len(trials.problem.prepared.columns)
     if cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count():
-        return [run(number) for number in numbers]
-    return spread(run, numbers)
+        return trials.run(numbers, advance)
+    parts = chunks(len(numbers), min(trials.in_step, len(numbers) // thread_count()))
+    results = spread(lambda part: trials.run(numbers[part], advance), parts)
+    return [result for part in results for result in part]
 
 
 def tune(
