@@ -76,3 +76,10 @@ def test_many_queries_print_briefly_and_convert_whole(customers, model):
     assert "Query 0: no prediction" in str(explanation)
     assert "And 196 more queries" in str(explanation)
     assert len(json.loads(json.dumps(explanation.to_dict()))["verdicts"]) == 201
+
+
+def test_gower_shares_follow_ranges_and_equality():
+    table = {"x": [0, 20, 40], "color": ["red", "blue", "green"], "y": [1.5, 2.5, 3.5]}
+    model = nw.train(table, "y", k=3, distance="gower", **UNSCALED)
+    shares = model.explain({"x": 10, "color": "blue"}).shares
+    np.testing.assert_allclose(shares.to_numpy(), [[1, 0], [0.2, 0.8], [3 / 7, 4 / 7]])

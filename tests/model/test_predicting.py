@@ -134,3 +134,29 @@ def test_identical_rows_all_vote_whatever_their_order(labels):
     model = nw.train({"x": [1.0] * 10, "y": list(labels)}, "y", k=3)
     assert model.predict({"x": 1.0}).row(0) == ("A", 0.5, 0.5)
     assert "all_constant" in [finding.code for finding in model.findings]
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "gower"])
+def test_a_blank_spelled_out_in_new_rows_is_missing(distance):
+    table = {"color": ["red", "blue", None] * 2, "x": [0, 1, 2, 3, 5, 9], "y": np.arange(6) + 0.5}
+    model = nw.train(table, "y", k=2, distance=distance, resampling=None, test=0)
+    found = model.explain({"color": [None, "NA", "n/a"], "x": [4, 4, 4]}, show=2).neighbors
+    blank, *spelled = (part["distance"].to_list() for part in found.partition_by("query"))
+    assert spelled == [blank, blank]
+
+
+@pytest.mark.parametrize("labels", [("a", "b"), (0, 1), (True, False), (0.5, 2.0)])
+def test_one_row_is_predicted_as_it_is_among_others(labels):
+    table = pl.DataFrame({"x": np.arange(20.0) ** 2, "y": labels * 10})
+    model = nw.train(table, "y", k=3, resampling=None, test=0)
+    one, many = model.predict({"x": 0}), model.predict(table)
+    assert one.equals(many.head(1))
+    assert one.schema == many.schema
+
+
+def test_numbers_read_from_text_are_echoed_as_numbers_in_parquet(tmp_path):
+    table = pl.DataFrame({"x": [0.5, 1.5, 4.5], "code": ["01", "02", "03"], "y": [1.5, 2.5, 3.5]})
+    table.write_csv(tmp_path / "in.csv")
+    model = nw.train(table.drop("code"), "y", k=1, resampling=None, test=0)
+    model.predict_to(tmp_path / "in.csv", tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet").drop("prediction").equals(table)

@@ -58,7 +58,7 @@ def predict_folder(
     predictor, source = predictor_of(model), Path(folder).expanduser()
     destination = _checked_destination(out, source)
     files, schema = survey(source)
-    (empty,) = predict_beside(predictor, schema.to_frame(), level, reading)
+    (empty,) = predict_beside(predictor, schema.to_frame(), level, reading, False)
     order = _Order(predictor, level, reading, schema, empty.columns[len(schema) :])
     rows = sum(file.length for file in files)
     with connected(client) as reached, _appearing(destination) as draft:

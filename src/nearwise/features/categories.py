@@ -22,13 +22,14 @@ from nearwise.features.steps import (
     stored_list,
 )
 from nearwise.formatting import counted
+from nearwise.tables import means_missing
 
 DEFAULT_LEVELS = 50
 
 # After a column's real levels come two more entries. They are told apart by position, so a real
 # level that is called "missing" or "other" is never confused with them.
 _MISSING, _OTHER = -2, -1
-_NO_SLOT = -1
+_NO_SLOT, _LEFT_BLANK = -1, -2  # gower has no slot for a missing value, and leaves it blank
 
 
 def coded(series: pl.Series) -> tuple[list[str], Ints]:
@@ -129,10 +130,17 @@ class CategoryStep:
     def _slots_for(self, part: CategoryColumn) -> Ints:
         if part.levels is self.levels and not part.has_lookalikes:
             return self.slots
-        _, spellings, known = self._known
         missing, other = self.slots.item(_MISSING), self.slots.item(_OTHER)
-        found = [other if at is None else known[at] for at in map(spellings.find, part.levels)]
+        found = [other if slot is None else slot for slot in map(self._slot_of, part.levels)]
         return np.array([*found, missing, other])
+
+    def _slot_of(self, level: str) -> int | None:
+        """None for an unseen level. New rows may spell out as "NA" what was blank in training."""
+        _, spellings, known = self._known
+        if (at := spellings.find(level)) is not None:
+            return known[at]
+        missing: int = _LEFT_BLANK if self.gower else self.slots.item(_MISSING)
+        return missing if missing != _NO_SLOT and means_missing(level) else None
 
     def write(self, part: CategoryColumn, rows: Ints, out: Floats, start: int) -> None:
         slots = self._slots_for(part)
@@ -140,13 +148,12 @@ class CategoryStep:
             write_ones(part.codes, rows, slots, out, start)
         elif self._slot_count:
             codes = np.where(slots == _NO_SLOT, self._slot_count, slots).astype(np.float64)
-            codes[_MISSING] = np.nan
+            codes[_MISSING] = codes[slots == _LEFT_BLANK] = np.nan
             out[:, start] = codes[part.codes[rows]]
 
     def read(self, frame: pl.DataFrame, first_row: int, surprises: Surprises) -> CategoryColumn:
         levels, codes = coded(frame.get_column(self.column))
-        spellings = self._known[1]
-        if unseen := [level for level in levels if spellings.find(level) is None]:
+        if unseen := [level for level in levels if self._slot_of(level) is None]:
             surprises.unseen[self.column] = unseen
         return CategoryColumn(CategorySpec(self.column), levels, codes)
 

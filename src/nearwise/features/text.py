@@ -24,6 +24,7 @@ from nearwise.features.steps import (
     stored_list,
 )
 from nearwise.formatting import counted
+from nearwise.runtime.blas import one_blas_thread
 from nearwise.runtime.memory import check_fits
 from nearwise.runtime.threads import chunks
 
@@ -117,9 +118,10 @@ def _directions(frequencies: Sparse, rarity: Floats, dimensions: int) -> Floats:
     )
     weighted = normalize(frequencies.multiply(rarity).tocsr())
     # Never transposed, so the random start belongs to the words, and row order does not matter.
-    _, sizes, directions = randomized_svd(
-        weighted, count, n_iter=4, transpose=False, flip_sign=False, random_state=0
-    )
+    with one_blas_thread():
+        _, sizes, directions = randomized_svd(
+            weighted, count, n_iter=4, transpose=False, flip_sign=False, random_state=0
+        )
     directions = directions[sizes > 1e-8 * sizes[0]]
     signs = np.sign(directions @ np.sqrt(np.arange(1, len(rarity) + 1)))
     return np.ascontiguousarray(directions.T * np.where(signs, signs, 1))

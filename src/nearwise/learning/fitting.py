@@ -1,19 +1,17 @@
 """From coordinates and outcomes to a learned map, in one of a few styles."""
 
-import contextlib
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from nearwise.arrays import Floats, Ints
 from nearwise.learning.additive import Scores, additive_scores
 from nearwise.learning.basis import Basis, Singles
 from nearwise.learning.descent import Descent, Style
 from nearwise.learning.maps import LearnedMap
+from nearwise.runtime.blas import one_blas_thread
 
 STYLES = {
     "weights": Style("a weight for each coordinate", 100, 3.0, 3.0, curves=False),
@@ -59,7 +57,7 @@ def learn_map(
         return LearnedMap(
             list(sources), basis.inputs, np.zeros(1, np.int64), none, none, np.empty((0, 1))
         )
-    with _one_blas_thread():
+    with one_blas_thread():
         slopes = _learn_slopes(basis, coordinates, _targets(outcomes), STYLES[style], units, seed)
     values = basis.at_knots(slopes)
     starts = np.concatenate([[0], np.cumsum(basis.counts + 1)])
@@ -91,26 +89,3 @@ def _targets(outcomes: NDArray[Any]) -> Singles:
     centered = outcomes - outcomes.mean()
     centered /= np.abs(centered).max() or 1
     return np.asarray(centered / (centered.std() or 1), np.float32)[:, None]
-
-
-_blas_lock, _blas_limit, _blas_users = threading.Lock(), contextlib.ExitStack(), 0
-
-
-@contextlib.contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """A threaded BLAS rounds differently at each thread count, and descent magnifies that.
-
-    The limit is the whole process's, so the first fit to start sets it and the last lifts it.
-    """
-    global _blas_users
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(threadpool_limits(1, "blas"))
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.close()

@@ -29,20 +29,18 @@ def predict_rows(
 def predictions_table(
     predictor: Predictor, answers: Answers, level: float | None, first_row: int
 ) -> pl.DataFrame:
-    columns = _predictions(predictor, answers)
+    table = _predictions(predictor, answers)
     if level is not None:
-        columns += _uncertainty(predictor, answers, level)
+        table = table.hstack(_uncertainty(predictor, answers, level))
     if answers.answered.all():
-        return pl.DataFrame(columns)
+        return table
     unanswered = np.flatnonzero(~answers.answered) + first_row
     warn(
         f"No prediction for {counted(len(unanswered), 'row')} ({listing(unanswered)}): every "
         "column that the model uses is missing there"
         + (", or no row with another id is left to vote." if predictor.id else ".")
     )
-    return pl.DataFrame(columns).select(
-        pl.when(pl.Series(answers.answered)).then(pl.all()).name.keep()
-    )
+    return table.select(pl.when(pl.Series(answers.answered)).then(pl.all()).name.keep())
 
 
 def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Answers:
@@ -55,34 +53,47 @@ def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats
 
 
 def predict_beside(
-    predictor: Predictor, table: TableLike, level: float | None, options: ReadOptions | None
+    predictor: Predictor,
+    table: TableLike,
+    level: float | None,
+    options: ReadOptions | None,
+    typed_echo: bool,
 ) -> Iterator[pl.DataFrame]:
     """Batches of the input's columns, then the predictions."""
-    for batch in batches(predictor, table, predictor.schema, options, "Predicting"):
+    for batch in batches(predictor, table, predictor.schema, options, "Predicting", typed_echo):
         predictions = predict_rows(predictor, batch.typed, level, batch.first_row)
         names = _free_names(predictions.columns, batch.given.columns)
         yield batch.given.hstack(predictions.rename(names))
 
 
 def batches(
-    predictor: Predictor, table: TableLike, schema: Schema, options: ReadOptions | None, title: str
+    predictor: Predictor,
+    table: TableLike,
+    schema: Schema,
+    options: ReadOptions | None,
+    title: str,
+    typed_echo: bool = False,
 ) -> Iterator[Batch]:
     with progress.task(title, _PROGRESS_STEPS) as advance:
         done = 0
-        for batch in read_batches(table, schema, options, predictor.optional_columns):
+        for batch in read_batches(table, schema, options, predictor.optional_columns, typed_echo):
             yield batch
             reached = round((batch.share_done or 0) * _PROGRESS_STEPS)
             advance(reached - done)
             done = reached
 
 
-def _predictions(predictor: Predictor, answers: Answers) -> list[pl.Series]:
+def _predictions(predictor: Predictor, answers: Answers) -> pl.DataFrame:
     outcome = predictor.outcome
     if not outcome.labels:
-        return [pl.Series("prediction", answers.predicted)]
-    by_class = np.ascontiguousarray(predictor.probabilities(answers.means).T)
-    columns = [pl.Series(f"p_{label}", by_class[code]) for code, label in enumerate(outcome.labels)]
-    return [outcome.label_series.gather(answers.predicted), *columns]
+        return pl.Series("prediction", answers.predicted).to_frame()
+    names = [f"p_{label}" for label in outcome.labels]
+    probabilities = predictor.probabilities(answers.means)
+    if len(probabilities) == 1:  # one call into polars, where a call per column outweighs all else
+        shares = dict(zip(names, probabilities[0].tolist(), strict=True))
+        return pl.from_dicts([{"prediction": outcome.labels[answers.predicted[0]]} | shares])
+    columns = map(pl.Series, names, np.ascontiguousarray(probabilities.T))
+    return pl.DataFrame([outcome.label_series[answers.predicted], *columns])
 
 
 def _uncertainty(predictor: Predictor, answers: Answers, level: float) -> list[pl.Series]:

@@ -17,7 +17,7 @@ from nearwise.learning import STYLES, LearnedMap, LearnedSpace
 from nearwise.learning.conformal import Conformal
 from nearwise.learning.remoteness import far_distance
 from nearwise.learning.smoothing import Smoothing
-from nearwise.search import Index, Neighbors
+from nearwise.search import Index, Neighbors, column_shares
 from nearwise.tables import ReadOptions, Schema, TableLike, read_as, schema_of
 from nearwise.tuning import Outcome, Problem, Setting, Space, index_for, make_voters
 from nearwise.voting import NO_ID, Balance, Electorate, Votes, apply_threshold
@@ -112,13 +112,12 @@ class Predictor:
     def column_shares(self, queries: pl.DataFrame, positions: Ints) -> Floats:
         """Each source column's share of the distance from each query to one of the rows."""
         asked, own = self._encoded(queries), self._encoded(self.read(self.rows[positions]))
-        power, sources = self.index.distance.power or 2, self.recipe.sources
         if self.learned is None:
-            gaps = abs(asked - own)
+            by_gap, sources = column_shares(asked, own, self.index), self.recipe.sources
         else:
-            gaps, sources = self.learned.column_gaps(asked, own, power), self.learned.columns
-        squares = gaps**power
-        by_gap = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
+            distance, sources = self.index.distance, self.learned.columns
+            gaps = self.learned.column_gaps(asked, own, distance.power or 2)
+            by_gap = column_shares(np.zeros_like(gaps), gaps, distance)
         columns = np.array(list(self.recipe.schema), object)
         shares: Floats = by_gap @ (np.array(sources, object)[:, None] == columns)
         return shares

@@ -19,7 +19,7 @@ from nearwise.model.record import Record
 from nearwise.model.summary import summarise
 from nearwise.runtime.files import PathLike
 from nearwise.scoring import Evaluation, evaluation_from_state
-from nearwise.tables import ReadOptions, TableLike, write_table
+from nearwise.tables import ReadOptions, TableLike, keeps_types, write_table
 from nearwise.views import Result, Section, plain
 
 
@@ -117,7 +117,8 @@ class Model(Result):
             heights.append(len(batch))
             return batch
 
-        write_table(map(counting, predict_beside(self.predictor, table, level, reading)), out)
+        parts = predict_beside(self.predictor, table, level, reading, keeps_types(out))
+        write_table(map(counting, parts), out)
         return sum(heights)
 
     def evaluate(self, table: TableLike, *, reading: ReadOptions | None = None) -> Evaluation:

@@ -105,7 +105,7 @@ def train(
     grid = with_learning(grid, named["learn"])
     check_choice("select", select, SELECTIONS)
     problem = pose_problem(
-        as_table(data, reading),
+        as_table(data, reading, target),
         target,
         id=id,
         group=group,
