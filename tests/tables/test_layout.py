@@ -124,3 +124,10 @@ def test_quotes_escaped_by_backslash_and_paths_that_end_in_one(save):
 def test_a_wide_table(save):
     wide = pl.DataFrame({f"gene{place}": [place + 0.5, 2.25, 3.0] for place in range(3000)})
     assert nw.read(save(wide.write_csv())).equals(wide)
+
+
+def test_a_row_of_unit_signs_is_no_row(save, noted):
+    table, note = noted(save(HEADER + ",-,$\n" + BODY))
+    assert table.rows() == ROWS
+    assert "skipped 1 row of units" in note
+    assert noted(save(HEADER + "eve,-,$\n" + BODY))[0].height == len(ROWS) + 1

@@ -2,9 +2,11 @@
 
 from datetime import date, datetime
 
+import polars as pl
 import pytest
 
 import nearwise as nw
+from nearwise.tables import write_table
 
 MANY = [str(number) for number in range(100, 140)]
 
@@ -165,3 +167,19 @@ def test_options_override_values(column):
 def test_bad_options(save, options, message):
     with pytest.raises(nw.NearwiseError, match=message):
         nw.read(save("x\n1\n"), **options)
+
+
+@pytest.mark.parametrize("stray", ["St John\u2019s", "St John's.", "\uff33t John's"])
+def test_a_stray_in_other_typography_joins_its_level(noted, stray):
+    table, note = noted({"x": ["St John's"] * 9 + [stray, "Hull"]})
+    assert table["x"].to_list() == ["St John's"] * 10 + ["Hull"]
+    assert "keep-case" in note
+
+
+def test_points_mark_thousands_in_a_workbook_of_decimal_commas(tmp_path, noted):
+    path = tmp_path / "table.xlsx"
+    amounts = ["1.549,34", "2,5", "17,25", "8,1"]
+    write_table(pl.DataFrame({"amount": amounts, "units": ["1.365", "2.519", "12", "800"]}), path)
+    assert noted(path)[0]["units"].to_list() == [1365, 2519, 12, 800]
+    write_table(pl.DataFrame({"amount": amounts, "rate": [1.365, 2.519, 1.25, 0.5]}), path)
+    assert noted(path)[0]["rate"].to_list() == [1.365, 2.519, 1.25, 0.5]

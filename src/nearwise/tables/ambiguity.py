@@ -71,9 +71,9 @@ class Conventions:
         if self._is_settled(text.name, readings):
             return self._settled.get(text.name, True)
         dotted = text.filter(readings.ambiguous).str.contains(".", literal=True).any()
-        if dotted and cells.origin != "text":
-            return True
         votes = self._votes_of_table(cells, looks_like_number, number_readings)
+        if dotted and cells.origin != "text" and winner(votes, least=3) is not False:
+            return True  # a sheet's own numbers have points, unless all were typed in as text
         choice = None if any(readings.votes) else winner(votes, least=1 if votes[0] else 3)
         if choice is None and not any(readings.votes):
             choice = _customary_point(cells.separator, dotted, whole, contested=votes[1] > 0)

@@ -1,7 +1,7 @@
 """From grids of string cells below a header to rows of data.
 
-Blank lines, repeated headers, a total row and notes at the foot go. A row of the wrong width is
-refused, since its values may stand under the wrong names.
+Blank lines, a row of units, repeated headers, a total row and notes at the foot go. A row of the
+wrong width is refused, since its values may stand under the wrong names.
 """
 
 import re
@@ -24,6 +24,7 @@ _TOTAL = re.compile(
     r"( ?\(.*\))?:?"
 )
 _NOTE = re.compile(r"(?i)[*#©†`]|(sources?|notes?|end|eof)\b|.*: |\(?\d+ (rows|records)")
+_UNIT = re.compile(r"[(\[]?([$€£¥%]|°[CF]?)[)\]]?")
 _CELLS = pl.exclude(LINE, WIDTH)
 
 
@@ -31,8 +32,9 @@ def data_rows(
     grids: Iterable[pl.DataFrame], header: Header, options: ReadOptions, notes: Notes
 ) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
     """Blocks of named cells, each with the lines that its rows came from."""
-    for grid, last in _with_long_ending(grids):
+    for number, (grid, last) in enumerate(_with_long_ending(grids)):
         if not options.keep_rows:
+            grid = _without_units(grid, notes) if number == 0 and header.rows else grid
             grid = _without_headers(grid, header, notes)
             grid = _without_foot(grid, notes) if last else grid
         grid = _even_rows(grid, header, options, notes)
@@ -52,6 +54,19 @@ def _with_long_ending(grids: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFr
             held = [pl.concat(held) if joins else held[1]]
         held.append(grid)
     yield pl.concat(held), True
+
+
+def _without_units(grid: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """A first row of signs such as $ and %. Units in words are a second header row instead."""
+    if grid.height < 2:
+        return grid
+    first, second = grid.head(2).select(_CELLS).cast(pl.String).fill_null("").rows()
+    pairs = zip(first, second, strict=True)
+    filled = [(cell.strip(), below.strip()) for cell, below in pairs if cell.strip(" -")]
+    if filled and all(_UNIT.fullmatch(cell) and looks_like_number(below) for cell, below in filled):
+        notes.skipped(1, "row of units", "keep_rows")
+        return grid.slice(1)
+    return grid
 
 
 def _without_headers(grid: pl.DataFrame, header: Header, notes: Notes) -> pl.DataFrame:

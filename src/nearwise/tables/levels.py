@@ -31,14 +31,14 @@ def blanked(values: pl.Series, where: pl.Series) -> pl.Series:
 
 
 def stray_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
-    """Each rare spelling that differs only in case from a common one, with that one.
+    """Each rare spelling that differs only in case or typography from a common one, with that.
 
     Where two spellings are common, as AA and Aa are, case has a meaning and a third is kept.
     """
     tally = pl.DataFrame({"level": levels, "count": counts}).drop_nulls()
-    if tally["level"].str.to_lowercase().n_unique() == tally["level"].n_unique():
+    count, family = pl.col("count"), _family(pl.col("level"))
+    if tally.select(family.n_unique()).item() == tally["level"].n_unique():
         return {}
-    count, family = pl.col("count"), pl.col("level").str.to_lowercase()
     top = count.max().over(family)
     rare = (count <= _RARE * top) | ((count == 1) & (top >= 4))
     strays = (
@@ -49,6 +49,12 @@ def stray_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
         .sort("level")
     )
     return dict(zip(strays["level"], strays["common"], strict=True))
+
+
+def _family(level: pl.Expr) -> pl.Expr:
+    """A spelling without its case, full-width letters, curly quotes or closing period."""
+    plain = level.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    return plain.str.replace_many(list("\u2018\u2019\u201c\u201d"), list("''\"\""))
 
 
 def na_is_a_level(levels: pl.Series) -> bool:

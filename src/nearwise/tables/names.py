@@ -17,7 +17,7 @@ def folded(name: object) -> str:
 def unique_names(names: Iterable[object]) -> list[str]:
     """Names as text: a blank one becomes column_3 by its place, and a second x becomes x_2."""
     given = ["" if name is None else str(name) for name in names]
-    given = [f"{name}_" if _PATTERN.fullmatch(name) else name for name in given]
+    given = list(map(_usable, given))
     taken = set(given)
     copies: dict[str, int] = {}
     unique = []
@@ -32,6 +32,10 @@ def unique_names(names: Iterable[object]) -> list[str]:
     return unique
 
 
+def _usable(name: str) -> str:
+    return f"{name}_" if _PATTERN.fullmatch(name) else name
+
+
 def _numbered(stem: str, copies: dict[str, int]) -> str:
     copies[stem] = copies.get(stem, 0) + 1
     return stem if copies[stem] == 1 else f"{stem}_{copies[stem]}"
@@ -41,7 +45,8 @@ def find_column(names: Sequence[str], name: object, role: str) -> str:
     """The column called `name`, despite case and padding. `role` says what it is wanted for."""
     if isinstance(name, str) and name in names:
         return name
-    alike = [candidate for candidate in names if folded(candidate) == folded(name)]
+    wanted = folded(_usable(str(name)))
+    alike = [candidate for candidate in names if folded(candidate) == wanted]
     if len(alike) == 1:
         return alike[0]
     if alike:
@@ -60,7 +65,7 @@ def match_columns(names: Sequence[str], patterns: Iterable[object], option: str)
 
 
 def _matching(names: Sequence[str], pattern: str, option: str) -> list[str]:
-    wanted = folded(pattern)
+    wanted = folded(pattern if pattern == "*" else _usable(pattern))
     if not set("*?") & set(pattern) or wanted in map(folded, names):  # "Smoker?" can be a name
         return [find_column(names, pattern, option)]
     expression = re.escape(re.sub(r"\*+", "*", wanted)).replace(r"\*", ".*").replace(r"\?", ".")
