@@ -1,6 +1,7 @@
 """Findings about rows and scores, and the order of all findings."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -69,3 +70,22 @@ def test_findings_are_ranked_by_seriousness():
     second_leak = nw.Finding("leak", (), "second")
     given = [*reversed(findings), second_leak, findings[2]]
     assert ranked(given) == [findings[0], second_leak, *findings[1:]]
+
+
+def test_pasting_a_table_twice_does_not_flatter_its_score(shared, recwarn):
+    clean, twice = (
+        nw.train(shared / "data" / name, "Win/Loss", audit=False).holdout.scores["kappa"]
+        for name in ("course/presidential.csv", "messy/presidential_pasted_twice.csv")
+    )
+    assert twice == pytest.approx(clean, abs=0.03)
+
+
+def test_that_nothing_varies_comes_before_what_follows_from_it():
+    findings = [nw.Finding(code, (), "") for code in ("constant", "no_skill", "all_constant")]
+    assert [found.code for found in ranked(findings)] == ["all_constant", "no_skill", "constant"]
+
+
+def test_a_pandas_category_of_numbers_keeps_its_labels_as_the_target():
+    frame = pd.DataFrame({"x": np.arange(60) / 7, "y": pd.Categorical([0] * 56 + [1] * 4)})
+    [message] = [f.message for f in nw.audit(frame, "y", k=3).findings if f.code == "imbalance"]
+    assert message.startswith("Class 1 has")

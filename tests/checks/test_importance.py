@@ -80,7 +80,7 @@ def test_groups_on_the_engineered_pinot_table(shared):
     assert without["taster*"] == pytest.approx(0.35, abs=0.03)
     [leak] = [finding for finding in result.findings if finding.code == "leak"]
     assert len(leak.columns) == 5
-    assert leak.message.endswith("--drop 'taster*'")
+    assert leak.message.endswith("--drop='taster*'")
 
 
 def test_refusals():

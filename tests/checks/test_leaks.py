@@ -154,7 +154,8 @@ def test_the_option_can_be_pasted_and_removes_the_leak(name, rng):
     y = rng.integers(2, size=N)
     table = pl.DataFrame(noise(rng) | {name: 2 * y, "y": y})
     text = message(briefly(table, "y"))
-    option, pattern = shlex.split(text[text.index("--drop") :])
+    [word] = shlex.split(text[text.index("--drop") :])
+    option, pattern = word.split("=", 1)
     assert option == "--drop"
     after = briefly(table, "y", nw.Recipe(drop=pattern))
     assert after.findings == []
@@ -164,7 +165,7 @@ def test_the_option_can_be_pasted_and_removes_the_leak(name, rng):
 def test_long_names_with_one_stem_share_an_option(rng):
     y, stem = rng.integers(2, size=N), "score_from_last_years_model_of_"
     table = noise(rng) | {stem + "yes": y, stem + "no": 1 - y, "y": y}
-    assert message(briefly(table, "y")).endswith("drop them: --drop 'score_from_last_years_*'")
+    assert message(briefly(table, "y")).endswith("drop them: --drop='score_from_last_years_*'")
 
 
 @both_ways
@@ -182,7 +183,7 @@ def test_the_message_gives_both_scores_and_asks(rng):
     assert message(result) == (
         "'leak' all but gives away 'y': alone it scores kappa 1.00. The model scores kappa "
         f"{result.full:.2f} with it and {without:z.2f} without. Will this be known when you "
-        "predict? If not, drop it: --drop leak"
+        "predict? If not, drop it: --drop=leak"
     )
 
 

@@ -77,7 +77,7 @@ def audit(
         raise NearwiseError(f"recipe must be nw.Recipe(...), not {quoted(recipe)}.")
     grid, rng = Grid.of(k), _stream(check_count("seed", seed, least=0))
     problem = pose_problem(
-        as_table(data, reading),
+        as_table(data, reading, target=target),
         target,
         id=id,
         group=group,

@@ -30,7 +30,7 @@ def describe(
     Numbers also get their quartiles, mean, standard deviation and skew; categories their most
     frequent levels; and dates the period that they span.
     """
-    frame = as_table(data)
+    frame = as_table(data, target=target)
     reserved = [] if target is None else [Target.parse(target, frame.columns).column]
     roles = draft_plan(frame, recipe or Recipe(), reserved).roles
     roles |= dict.fromkeys(reserved, "target")

@@ -9,7 +9,8 @@ _ORDER = (
     # The score is too good to be true.
     *("leak", "proxy", "seen_rows"),
     # The score is true, and poor or shaky.
-    *("no_skill", "copied_rows", "unseen_class", "rare_class", "imbalance", "k_at_edge", _OTHER),
+    *("all_constant", "no_skill", "copied_rows", "unseen_class", "rare_class", "imbalance"),
+    *("k_at_edge", _OTHER),
     # The model might be better with another recipe.
     *("not_positive", "code_as_number", "year_as_number", "many_levels"),
     # Something was left out.

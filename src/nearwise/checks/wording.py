@@ -27,12 +27,15 @@ def scored(score: str, value: float) -> str:
 
 
 def drop_options(names: Sequence[str], all_columns: Sequence[str]) -> str:
-    """Options to paste into a shell. A long name becomes a pattern, so no line break cuts it."""
+    """Options to paste into a shell, which no line break may cut.
+
+    So = joins each to its value, and a long name becomes a pattern.
+    """
     if len(names) > 1 and len(" ".join(names)) > _LONGEST_NAME:
         shared = _typable(names[0][:_PREFIX]) + "*"
         if set(match_columns(all_columns, [shared], "drop")) == set(names):
             names = [shared]
-    return " ".join(f"--drop {shlex.quote(_pattern(name, all_columns))}" for name in names)
+    return " ".join(f"--drop={shlex.quote(_pattern(name, all_columns))}" for name in names)
 
 
 def _pattern(name: str, all_columns: Sequence[str]) -> str:

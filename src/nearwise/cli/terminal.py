@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import json
+import logging
 import sys
 import time
 import warnings
@@ -44,6 +45,8 @@ def attended(verb: Verb) -> Verb:
     def run(**options: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        # It would log advice on its font cache, as where the home folder is read-only.
+        logging.getLogger("matplotlib").setLevel(logging.ERROR)
         display = _Bars() if sys.stderr.isatty() else _Log()
         try:
             with _plain_warnings(), progress.shown_on(display):
