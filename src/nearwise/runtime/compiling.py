@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import nrt
 
 from nearwise.runtime import progress
 
@@ -45,8 +46,23 @@ def _compiled(function: Function) -> Function:
     function.__qualname__ += "_" + _kernel_digest(Path(function.__code__.co_filename).parent)
     dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no cache folder is writable: compile on every run
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Machine code needs only numba's allocator.
+
+        numba's own loader first readies the whole compiler, which takes a third of a short command.
+        """
+        nrt.rtsys.initialize(context)
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs the next run time, and no more
+            super().save_overload(signature, compiled)
 
 
 @functools.cache
@@ -62,10 +78,15 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.given and module.startswith("nearwise."):
+        dispatcher = started.data["dispatcher"]
+        if not self.given and (dispatcher.py_func.__module__ or "").startswith("nearwise."):
             self.given = True
-            progress.notice("Compiling for this processor. It is done once; later runs start fast.")
+            outlook = (
+                "It is done once; later runs start fast."
+                if isinstance(dispatcher._cache, _Cache)
+                else "To do it only once, set NUMBA_CACHE_DIR to a folder that can be written."
+            )
+            progress.notice(f"Compiling for this processor. {outlook}")
 
     def on_end(self, ended: Any) -> None:
         progress.note_pause()
