@@ -38,7 +38,7 @@ def data_rows(
             grid = _without_headers(grid, header, notes)
             grid = _without_foot(grid, notes) if last else grid
         grid = _even_rows(grid, header, options, notes)
-        cells = grid.drop(LINE, WIDTH)
+        cells = pl.DataFrame(grid.get_columns()[:-2])  # drop would first align their chunks
         cells.columns = header.names
         yield cells, grid[LINE]
 

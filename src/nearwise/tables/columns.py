@@ -5,8 +5,10 @@ who names the kind: `guessing` works it out, and `casting` takes it from the mod
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -81,19 +83,40 @@ def without_nan(values: pl.Series) -> pl.Series:
     return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
 
 
+class Tally(NamedTuple):
+    """A text column's distinct spellings, and how many rows hold each."""
+
+    spellings: pl.Series
+    counts: pl.Series
+    merged: bool  # False where most cells differ, so that each stays a spelling of its own
+
+
+def tallies(columns: Sequence[pl.Series]) -> list[Tally]:
+    """The columns are counted side by side."""
+    repeating = [given for given in columns if not _mostly_distinct(given)]
+    counting = [pl.LazyFrame({"cell": given}).group_by("cell").len() for given in repeating]
+    merged = {}
+    for given, counted_cells in zip(repeating, pl.collect_all(counting), strict=True):
+        cells, counts = counted_cells.drop_nulls().sort("cell")
+        merged[given.name] = Tally(cells.alias(given.name), counts.cast(pl.Int64), True)
+    return [
+        merged.get(given.name) or Tally(given, given.is_not_null().cast(pl.Int64), False)
+        for given in columns
+    ]
+
+
+def _mostly_distinct(given: pl.Series) -> bool:
+    sample = given.head(5000)
+    return len(sample) == 5000 and sample.n_unique() > 2500
+
+
 class TextColumn:
     """A column of text. Work is done once for each distinct spelling, and then spread out."""
 
-    def __init__(self, given: pl.Series, context: Context) -> None:
+    def __init__(self, given: pl.Series, context: Context, tally: Tally | None = None) -> None:
         self.given, self.context, self.name = given, context, given.name
-        sample = given.head(5000)
-        self.mostly_distinct = len(sample) == 5000 and sample.n_unique() > 2500
-        if self.mostly_distinct:  # nothing to gain
-            self._spellings = given
-            self.counts = given.is_not_null().cast(pl.Int64)
-        else:
-            tally = given.alias("").value_counts(parallel=True).drop_nulls().sort("")
-            self._spellings, self.counts = tally[""].alias(self.name), tally["count"].cast(pl.Int64)
+        self._spellings, self.counts, merged = tally or tallies([given])[0]
+        self.mostly_distinct = not merged
         self.text = tidy(self._spellings)
         if context.cells.origin == "text":
             self.text = unguarded(self.text)

@@ -8,7 +8,7 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import listing, quoted
 from nearwise.tables.ambiguity import Conventions
 from nearwise.tables.cells import Cells
-from nearwise.tables.columns import Context, TextColumn, plain_numbers
+from nearwise.tables.columns import Context, Tally, TextColumn, plain_numbers, tallies
 from nearwise.tables.dates import dates_in, looks_like_date
 from nearwise.tables.levels import blanked, na_is_a_level, stray_spellings
 from nearwise.tables.markers import PADDING
@@ -30,9 +30,13 @@ def guessed(cells: Cells, options: ReadOptions, notes: Notes) -> pl.DataFrame:
     context = Context(cells, Conventions(options), notes)
     free = [name for name in cells.frame.columns if cells.is_untyped(name) and name not in forced]
     plain = _without_codes(plain_numbers(context, free), cells.frame)
+    texts = [given for given in cells.frame if given.dtype == pl.String and given.name not in plain]
+    tallied = {tally.spellings.name: tally for tally in tallies(texts)}
     columns = [
-        plain[given.name] if given.name in plain else _typed(given, forced.get(given.name), context)
-        for given in cells.frame
+        plain[name]
+        if name in plain
+        else _typed(given, forced.get(name), context, tallied.get(name))
+        for name, given in cells.frame.to_dict().items()
     ]
     return pl.DataFrame(_with_na_missing(columns, context))
 
@@ -93,7 +97,9 @@ def _without_codes(plain: dict[str, pl.Series], frame: pl.DataFrame) -> dict[str
     return {name: values for name, values in plain.items() if name not in suspects}
 
 
-def _typed(given: pl.Series, forced: str | None, context: Context) -> pl.Series:
+def _typed(
+    given: pl.Series, forced: str | None, context: Context, tally: Tally | None
+) -> pl.Series:
     given = without_markers(standard(given), context.options)
     settled = {
         "number_columns": given.dtype.is_numeric(),
@@ -101,7 +107,7 @@ def _typed(given: pl.Series, forced: str | None, context: Context) -> pl.Series:
     }
     if settled.get(forced or "", forced is None and given.dtype != pl.String):
         return given
-    text = TextColumn(as_text(given), context)
+    text = TextColumn(as_text(given), context, tally)
     if forced == "number_columns":
         return text.accept(text.numbers(), forced)
     if forced == "date_columns":

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nearwise.tables.columns import plain_type
+from nearwise.tables.columns import plain_type, tallies
 from nearwise.tables.header import Header
 from nearwise.tables.numbers import looks_like_number
 from nearwise.tables.records import LINE, WIDTH, count_in_cells
@@ -62,12 +62,15 @@ def _checked(
         if b"\r" in data.readline().rstrip(b"\r\n"):  # polars would not count that line end
             return None
     texts = grid.select(pl.col(pl.String))
-    has_quotes = texts.width > 0 and data.find(b'"') >= 0
-    odd = has_quotes and any(texts.select(pl.all().str.contains('["\n]').any()).row(0))
-    if odd and any(texts.select(pl.all().str.contains(r'^ +"').any()).row(0)):
+    quotable = tallies(texts.get_columns()) if texts.width and data.find(b'"') >= 0 else []
+    odd = any(tally.spellings.str.contains('["\n]').any() for tally in quotable)
+    if odd and any(tally.spellings.str.contains(r'^ +"').any() for tally in quotable):
         return None
     if grid.to_series(-1).has_nulls():
-        inside = texts.select(count_in_cells(separator).sum()).item() if has_quotes else 0
+        inside = sum(
+            (tally.spellings.str.count_matches(separator, literal=True) * tally.counts).sum()
+            for tally in quotable
+        )
         if _occurrences(data, separator) - inside != grid.height * (grid.width - 1):
             return None
     lines = pl.int_range(above + 1, above + 1 + grid.height, eager=True)
