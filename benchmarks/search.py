@@ -1,106 +1,101 @@
-"""Exact search, build plus query, side by side with other libraries. Prints a Markdown table.
+"""Exact search, build plus query, side by side with other libraries. Prints Markdown tables.
 
 make bench-search                      every case
 make bench-search CASES="core adult"   those with one of these words in their name
+make bench-search CASES="--record run.json --seconds 40"   a slice: repeat it until all are done
 """
 
 import argparse
-import statistics
+import json
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 from search_cases import Case, all_cases
-from search_peers import ABSENT, NEARWISE, PEERS
-from search_timing import HOPELESS, Timing, best_run, matrix_product_peak, time_peers
-
-from nearwise.runtime.threads import thread_count
-
-COLUMNS = [
-    "data",
-    "rows x columns",
-    "queries",
-    "k",
-    "distance",
-    "nearwise",
-    "fastest peer",
-    "ratio",
-    "share of peak",
-    "other peers",
-]
-
-# Peers that work in float32, or by dot products, round more than nearwise does.
-TOLERANCES = {peer.name: 1e-3 if peer.dtype is np.float32 else 1e-6 for peer in PEERS}
+from search_peers import ABSENT, INSTALLED, NEARWISE, Peer
+from search_report import Outcome, print_report
+from search_timing import Timing, best_run, matrix_product_peak, time_peers
 
 
-def disagreeing(ours: Timing, peers: dict[str, Timing], points: np.ndarray) -> list[str]:
-    """Squared distances are compared, since tied rows may come in any order."""
-    mine = ours.distances**2
+def agrees(peer: Peer, theirs: Timing, ours: Timing, points: np.ndarray) -> bool:
+    """Distances are compared, since tied rows may come in any order.
+
+    Peers that work in float32, or by dot products, round their squares more than nearwise does.
+    """
+    if theirs.distances is None:
+        return True
+    mine, tolerance = ours.distances**2, 1e-3 if peer.dtype is np.float32 else 1e-6
     scale = mine.mean() + 0.01 * np.nanvar(points[:1000], axis=0).sum()
-    return [
-        name
-        for name, timing in peers.items()
-        if timing.distances is not None
-        and not np.allclose(timing.distances**2, mine, TOLERANCES[name], TOLERANCES[name] * scale)
-    ]
+    return np.allclose(theirs.distances**2, mine, tolerance, tolerance * scale)
 
 
-def share_of_peak(case: Case, points, queries, seconds: float, peak: float) -> str:
+def share_of_peak(case: Case, points, queries, seconds: float) -> float | None:
     """Only where little can be pruned, so that the work is that of a matrix product."""
     if case.data != "gaussian" or points.shape[1] < 16 or len(queries) < 1000:
-        return ""
-    return f"{2 * points.size * len(queries) / seconds / peak:.0%}"
+        return None
+    return 2 * points.size * len(queries) / seconds / matrix_product_peak()
 
 
-def described(name: str, timing: Timing) -> str:
-    return f"{name} {'~' * (timing.distances is None)}{timing.seconds:.3g}"
-
-
-def print_row(cells) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def run(case: Case, peak: float) -> tuple[float, list[str]]:
-    """Print a case's row. Give its ratio, and the peers whose answers differ."""
+def run(case: Case, peers: list[Peer]) -> Outcome:
     points, queries = case.make()
-    ours, peers = best_run(NEARWISE, case, points, queries), time_peers(case, points, queries)
-    fastest, *others = sorted(
-        peers, key=lambda name: (peers[name].distances is None, peers[name].seconds)
+    ours = best_run(NEARWISE, case, points, queries)
+    timings = time_peers(
+        peers, case, points, queries, lambda peer, timing: agrees(peer, timing, ours, points)
     )
-    ratio = peers[fastest].seconds / ours.seconds
-    shape = f"{len(points):,} x {points.shape[1]}", f"{len(queries):,}", str(case.k)
-    result = f"{ours.seconds:.3g}", described(fastest, peers[fastest]), f"{ratio:.1f}"
-    share = share_of_peak(case, points, queries, ours.seconds, peak)
-    rest = ", ".join(described(name, peers[name]) for name in others)
-    print_row([case.data, *shape, case.distance, *result, share, rest])
-    return ratio, [f"{name} on {case.name}" for name in disagreeing(ours, peers, points)]
+    return Outcome(
+        case.group,
+        [case.data, f"{len(points):,} x {points.shape[1]}", f"{len(queries):,}", str(case.k)],
+        case.distance,
+        ours.seconds,
+        share_of_peak(case, points, queries, ours.seconds),
+        {name: each.seconds for name, each in timings.items() if each.counts},
+        {name: each.seconds for name, each in timings.items() if each.distances is None},
+        [name for name, each in timings.items() if not each.agrees],
+    )
 
 
-def print_summary(ratios: dict[Case, float]) -> None:
-    print(f"\n~ marks an estimate: a probe put that peer over {HOPELESS} times the fastest.\n")
-    for group in [*dict.fromkeys(case.group for case in ratios), "all"]:
-        own = [ratio for case, ratio in ratios.items() if group in (case.group, "all")]
-        mean = statistics.geometric_mean(own)
-        print(f"- {group} ({len(own)}): geometric mean {mean:.1f}x, lowest {min(own):.2f}x")
-    if ABSENT:
-        print(f"- Not installed: {', '.join(ABSENT)}")
+def run_all(cases: list[Case], peers: list[Peer], record: Path | None, seconds: float) -> list:
+    """The outcomes of the cases that are on record, or that start within the seconds."""
+    done = json.loads(record.read_text()) if record and record.exists() else {}
+    stop = time.monotonic() + seconds
+    for case in cases:
+        if case.name not in done and time.monotonic() < stop:
+            done[case.name] = outcome = run(case, peers)
+            print(f"{case.name}: {outcome.ratio:.2f}x", file=sys.stderr)
+            if record:
+                record.write_text(json.dumps(done))
+    return [Outcome(*done[case.name]) for case in cases if case.name in done]
+
+
+def named(words: list[str], things: list) -> list:
+    chosen = [thing for thing in things if any(word in thing.name for word in words or [""])]
+    return chosen or sys.exit("Choose from:\n" + "\n".join(thing.name for thing in things))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*", help="run only cases with one of these in their name")
-    words = parser.parse_args().words or [""]
-    cases = [case for case in all_cases() if any(word in case.name for word in words)]
-    if not cases:
-        parser.error("no such case. Choose from:\n" + "\n".join(case.name for case in all_cases()))
-    peak = matrix_product_peak()
-    print(f"Seconds on {thread_count()} threads. Matrix-product peak: {peak / 1e9:.0f} GFLOP/s.\n")
-    print_row(COLUMNS)
-    print_row(["---"] * len(COLUMNS))
-    results = {case: run(case, peak) for case in cases}
-    print_summary({case: ratio for case, (ratio, _) in results.items()})
-    if differing := [each for _, names in results.values() for each in names]:
-        sys.exit(f"Answers differ: {'; '.join(differing)}")
-    print("- The distances of every peer that ran in full agree with those of nearwise.")
+    parser.add_argument("--peers", nargs="+", help="likewise for the peers")
+    parser.add_argument("--record", type=Path, help="keep results here, and skip those it has")
+    parser.add_argument("--seconds", type=float, default=np.inf, help="start no case after this")
+    options = parser.parse_args()
+    peers = named(options.peers, INSTALLED)
+    cases = [
+        case
+        for case in named(options.words, all_cases())
+        if any(peer.measures(case.distance) for peer in peers)
+    ]
+    outcomes = run_all(cases, peers, options.record, options.seconds)
+    if len(outcomes) < len(cases):
+        print(f"{len(outcomes)} of {len(cases)} cases are done. Run it again to go on.")
+        return
+    print_report(outcomes)
+    if ABSENT:
+        print(f"Not installed: {', '.join(ABSENT)}.")
+    exact = {peer.name for peer in peers if peer.exact}
+    if any(exact.intersection(outcome.differing) for outcome in outcomes):
+        sys.exit("An exact peer's answers differ from those of nearwise.")
 
 
 if __name__ == "__main__":

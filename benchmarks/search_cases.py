@@ -113,6 +113,8 @@ def all_cases() -> list[Case]:
         made("shapes", gaussian, 10_000, 784, 1_000),
         made("shapes", gaussian, 1_000, 13, 1_000),
         made("shapes", gaussian, 1_000, 4, 200_000, k=5),
+        made("shapes", gaussian, 1_000, 8, 1),
+        made("shapes", clustered, 5_000, 24, 20),
         made("shapes", gaussian, 100_000, 50, 1),
         made("shapes", uniform, 1_000_000, 3, 1),
         made("shapes", clustered, 100_000, 32, 100),

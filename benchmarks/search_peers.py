@@ -25,6 +25,10 @@ class Peer:
     distances: tuple[str, ...]
     dtype: type = np.float64
     widest: float = np.inf
+    exact: bool = True  # one that is not counts only on the cases where its answers agree
+
+    def measures(self, distance: str) -> bool:
+        return Distance.parse(distance).name in self.distances
 
 
 def nearwise(points, distance, k):
@@ -100,17 +104,19 @@ def numpy_gower(points, distance, k):
 NEARWISE = Peer("nearwise", "nearwise", nearwise, (*MINKOWSKI, "cosine", "gower"))
 
 _ARRAYS = (*MINKOWSKI, "cosine")
-# Its kd-tree is no exact search: it misses neighbors on the mpg table.
 _INTELEX = partial(estimator, "sklearnex", "brute")
+_INTELEX_TREE = partial(estimator, "sklearnex", "kd_tree")  # misses neighbors on some tables
 _PEERS = [
     Peer("intelex float32", "sklearnex", _INTELEX, _ARRAYS, np.float32),
     Peer("faiss", "faiss", faiss_flat, _ARRAYS, np.float32),
     Peer("pykdtree", "pykdtree", pykdtree, ("euclidean",), widest=127),
     Peer("cKDTree", "scipy", scipy_tree, MINKOWSKI),
     Peer("intelex float64", "sklearnex", _INTELEX, _ARRAYS),
+    Peer("intelex kd-tree", "sklearnex", _INTELEX_TREE, ("euclidean",), exact=False),
     Peer("scikit-learn brute", "sklearn", partial(estimator, "sklearn", "brute"), _ARRAYS),
     Peer("scikit-learn kd-tree", "sklearn", partial(estimator, "sklearn", "kd_tree"), MINKOWSKI),
     Peer("numpy", "numpy", numpy_gower, ("gower",)),
 ]
-PEERS = [peer for peer in _PEERS if importlib.util.find_spec(peer.module)]
-ABSENT = [peer.name for peer in _PEERS if peer not in PEERS]
+INSTALLED = [peer for peer in _PEERS if importlib.util.find_spec(peer.module)]
+PEERS = [peer for peer in INSTALLED if peer.exact]
+ABSENT = [peer.name for peer in _PEERS if peer not in INSTALLED]

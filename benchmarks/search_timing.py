@@ -1,18 +1,19 @@
 """Time build plus query, and leave out peers that a probe shows to be hopeless."""
 
+import functools
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from search_cases import Case
-from search_peers import PEERS, Peer
+from search_peers import Peer
 
 from nearwise.search import Distance
 
-HOPELESS = 3  # times the fastest peer's seconds
+HOPELESS = 2.5  # times the fastest peer's seconds
 PROBE_QUERIES = 128
 REPEAT_SECONDS = 0.5
-MOST_REPEATS = 15
+MOST_REPEATS = 25
 SETTLE_SECONDS = 0.1  # the last library's threads spin for a while before they sleep
 
 
@@ -20,6 +21,11 @@ SETTLE_SECONDS = 0.1  # the last library's threads spin for a while before they 
 class Timing:
     seconds: float
     distances: np.ndarray | None  # None where the seconds are a probe's estimate
+    agrees: bool = True
+
+    @property
+    def counts(self) -> bool:
+        return self.distances is not None and self.agrees
 
 
 def timed(work, *arguments):
@@ -28,8 +34,8 @@ def timed(work, *arguments):
     return time.perf_counter() - start, result
 
 
-def best_run(peer: Peer, case: Case, points, queries) -> Timing:
-    """The quickest of as many runs as fit in half a second, and of two at least.
+def best_run(peer: Peer, case: Case, points, queries, give_up: float = np.inf) -> Timing:
+    """The quickest of the runs that fit in half a second: two at least, unless one is too slow.
 
     Everyone is given the same float64 arrays, so a peer that needs float32 pays to convert them.
     """
@@ -43,6 +49,8 @@ def best_run(peer: Peer, case: Case, points, queries) -> Timing:
     while len(runs) < 2 or (sum(runs) < REPEAT_SECONDS and len(runs) < MOST_REPEATS):
         seconds, (distances, _) = timed(build_and_query)
         runs.append(seconds)
+        if seconds > give_up:
+            break
     return Timing(min(runs), distances.reshape(len(queries), case.k))
 
 
@@ -65,20 +73,25 @@ def probe(peer: Peer, case: Case, points, queries, give_up: float) -> float:
     return estimate
 
 
-def time_peers(case: Case, points, queries) -> dict[str, Timing]:
-    name = Distance.parse(case.distance).name
-    able = [peer for peer in PEERS if name in peer.distances and points.shape[1] <= peer.widest]
+def time_peers(peers: list[Peer], case: Case, points, queries, agrees) -> dict[str, Timing]:
+    """Peers run in the order of their probes. Only a full run that agrees can rule another out."""
+    able = [
+        each for each in peers if each.measures(case.distance) and points.shape[1] <= each.widest
+    ]
     if len(queries) > PROBE_QUERIES and points.shape[1] <= 4:  # likely winners first
         able.sort(key=lambda peer: "tree" not in peer.name.lower())
     estimates: dict[Peer, float] = {}
     for peer in able:
-        estimates[peer] = probe(peer, case, points, queries, _patience(estimates.values()))
+        rivals = [seconds for rival, seconds in estimates.items() if rival.exact]
+        estimates[peer] = probe(peer, case, points, queries, _patience(rivals))
     timings: dict[str, Timing] = {}
     for peer in sorted(able, key=estimates.get):
-        if estimates[peer] > _patience(timing.seconds for timing in timings.values()):
+        patience = _patience(timing.seconds for timing in timings.values() if timing.counts)
+        if estimates[peer] > patience:
             timings[peer.name] = Timing(estimates[peer], None)
         else:
-            timings[peer.name] = best_run(peer, case, points, queries)
+            timing = best_run(peer, case, points, queries, patience * 1.5 / HOPELESS)
+            timings[peer.name] = replace(timing, agrees=agrees(peer, timing))
     return timings
 
 
@@ -86,6 +99,7 @@ def _patience(rivals) -> float:
     return max(HOPELESS * min(rivals, default=np.inf), 0.2)
 
 
+@functools.cache
 def matrix_product_peak() -> float:
     """Floating-point operations a second in a large float32 matrix product."""
     square = np.ones((3000, 3000), np.float32)
