@@ -92,3 +92,15 @@ def test_a_row_with_no_prediction_has_no_labels(classifier):
 def test_a_level_that_cannot_be_kept_is_refused(options, level, message):
     with pytest.raises(nw.NearwiseError, match=message):
         nw.train(draw(50, 0), "y", **options).predict(NEW, level)
+
+
+def test_label_sets_stay_small_where_one_neighbor_votes():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 6000)
+    table = pl.DataFrame({"x": x, "y": np.clip(x + rng.normal(0, 0.3, 6000), 0, 9.9).astype(int)})
+    model, new = nw.train(table[:3000], "y", k=1, test=0, audit=False), table[3000:]
+    sets = model.predict(new, level=0.9)["labels"]
+    assert sets.list.len().mean() < 3
+    assert new.select(pl.lit(sets).list.contains(pl.col("y")).mean()).item() == pytest.approx(
+        0.9, abs=0.025
+    )

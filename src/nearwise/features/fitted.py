@@ -29,6 +29,7 @@ from nearwise.features.steps import (
 from nearwise.features.text import TextStep
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, quoted
+from nearwise.runtime.threads import chunks, spread
 from nearwise.tables import Kind, Schema, TableLike, find_column, read_as
 from nearwise.views import Bullet, Result, Section, plain
 
@@ -40,7 +41,7 @@ _STEP_READERS: dict[str, Callable[[State, bool], Step]] = {
     "category": CategoryStep.from_state,
     "text": TextStep.from_state,
 }
-_SMALL_BLOCK = 2**23  # values; not worth asking how much memory is free
+_SMALL_BLOCK = 2**23  # values; not worth threads, or asking how much memory is free
 _SHOWN_COLUMNS = 40
 
 
@@ -82,11 +83,18 @@ class FittedRecipe(Result):
             check_room(len(rows), self.width, Counter(self.sources))
         only_numbers = len(parts) == 1 and isinstance(parts[0], NumberBlock)
         out = (np.empty if only_numbers else np.zeros)((len(rows), self.width))
+        if out.size <= _SMALL_BLOCK:
+            self._write(parts, rows, out)
+        else:
+            pieces = chunks(len(rows), 1 + _SMALL_BLOCK // 8 // self.width)
+            spread(lambda some: self._write(parts, rows[some], out[some]), pieces)
+        return out
+
+    def _write(self, parts: list[Part], rows: Ints, out: Floats) -> None:
         start = 0
         for step, part in zip(self.steps, parts, strict=True):
             step.write(part, rows, out, start)
             start += step.width
-        return out
 
     @functools.cached_property
     def width(self) -> int:

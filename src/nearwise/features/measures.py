@@ -23,7 +23,7 @@ from nearwise.features.steps import (
     stored_list,
 )
 from nearwise.formatting import quoted
-from nearwise.runtime.threads import chunks
+from nearwise.runtime.threads import chunks, spread
 from nearwise.tables import Kind
 
 Reading = Literal["number", "date", "ordered", "flag", "keyword"]
@@ -97,9 +97,11 @@ def measure_all(frame: pl.DataFrame, measures: Sequence[Measure], surprises: Sur
     check_room(frame.height, len(measures))
     arrays = [_measure(frame, measure, texts, surprises) for measure in measures]
     block = np.empty((frame.height, len(measures)))
-    for rows in chunks(frame.height, _ROWS_IN_CACHE):
-        for position, array in enumerate(arrays):
-            block[rows, position] = array[rows]
+
+    def copy(rows: slice) -> None:
+        block[rows] = np.array([array[rows] for array in arrays], np.float64).T
+
+    spread(copy, chunks(frame.height, _ROWS_IN_CACHE))
     return block
 
 

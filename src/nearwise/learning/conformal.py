@@ -16,24 +16,34 @@ from nearwise.formatting import counted, percent, quoted
 
 _ROWS_PER_BAND = 150
 _MOST_BANDS = 10
+_TIE_BREAK = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Conformal:
     """`misses` are the held-out rows' errors, ascending.
 
-    For a class, the error is the share of the vote that went to other classes. For a number, it
-    is in units of the typical error at that prediction, which is `typical` at each of `knots`:
-    errors often grow with the value.
+    For a number, the error is in units of the typical one at that prediction, which is `typical`
+    at each of `knots`: errors often grow with the value.
+
+    For a class, it is the share of the vote that went to other classes. At a small k most classes
+    get none, and a set would have to take all of those or none. So equal shares are ordered by how
+    often the class was the truth when the same class led: `mixups` counts leaders x actual classes.
     """
 
     misses: Floats
     knots: Floats
     typical: Floats
+    mixups: Floats
 
     @classmethod
     def of_classes(cls, actual: Ints, shares: Floats) -> "Conformal":
-        return cls(np.sort(1 - shares[np.arange(len(actual)), actual]), np.zeros(1), np.ones(1))
+        leaders, mixups = shares.argmax(axis=1), np.zeros((shares.shape[1],) * 2)
+        np.add.at(mixups, (leaders, actual), 1)
+        # Each row is judged as a new one would be, by the counts of the others.
+        rates = _rates(mixups, leaders, actual, own=1)
+        misses = 1 - shares[np.arange(len(actual)), actual] - _TIE_BREAK * rates
+        return cls(np.sort(misses), np.zeros(1), np.ones(1), mixups)
 
     @classmethod
     def of_numbers(cls, actual: Floats, predicted: Floats) -> "Conformal":
@@ -43,7 +53,8 @@ class Conformal:
         band = np.unique(band, return_inverse=True)[1]
         knots, typical = (np.bincount(band, v) / np.bincount(band) for v in (predicted, errors))
         typical += 0.05 * errors.mean() or 1.0  # a band with no error must still be able to widen
-        return cls(np.sort(errors / np.interp(predicted, knots, typical)), knots, typical)
+        misses = np.sort(errors / np.interp(predicted, knots, typical))
+        return cls(misses, knots, typical, np.zeros((0, 0)))
 
     def interval(self, predicted: Floats, level: float) -> tuple[Floats, Floats]:
         margin = self.allowance(level) * np.interp(predicted, self.knots, self.typical)
@@ -51,7 +62,8 @@ class Conformal:
 
     def plausible(self, shares: Floats, predicted: Ints, level: float) -> Flags:
         """By row and class. The prediction is always among them, so no set is empty."""
-        plausible = 1 - shares <= self.allowance(level) + 1e-12
+        rates = _rates(self.mixups, shares.argmax(axis=1)[:, None], np.arange(shares.shape[1]))
+        plausible = 1 - shares - _TIE_BREAK * rates <= self.allowance(level) + 1e-12
         plausible[np.arange(len(predicted)), predicted] = True
         return plausible
 
@@ -79,4 +91,13 @@ class Conformal:
         misses, knots, typical = (np.ravel(state[name]) for name in ("misses", "knots", "typical"))
         if not 0 < len(knots) == len(typical):
             raise ValueError("its intervals are incomplete")
-        return cls(misses, knots, typical)
+        return cls(misses, knots, typical, state["mixups"])
+
+
+def _rates(mixups: Floats, leaders: Ints, classes: Ints, own: int = 0) -> Floats:
+    """How often a class was the truth under a leader, drawn a little toward its overall share."""
+    overall = (mixups.sum(axis=0)[classes] - own) / mixups.sum()
+    rates: Floats = (mixups[leaders, classes] - own + overall) / (
+        mixups.sum(axis=1)[leaders] - own + 1
+    )
+    return rates

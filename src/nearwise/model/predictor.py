@@ -225,6 +225,9 @@ class Predictor:
             state["conformal"] and Conformal.from_state(state["conformal"]),
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
         )
+        classes = len(predictor.outcome.labels)
+        if predictor.conformal and predictor.conformal.mixups.shape != (classes, classes):
+            raise ValueError("its label sets do not match its classes")
         predictor.electorate  # noqa: B018  (so that a row with no label is refused now)
         return predictor
 

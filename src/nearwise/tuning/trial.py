@@ -59,7 +59,7 @@ class Trials:
 
     def run(self, numbers: range, advance: Advance = ignore) -> list[TrialResult]:
         """`advance` is told of each share of a trial that is done."""
-        results = []
+        results: list[TrialResult] = []
         for part in chunks(len(numbers), self.in_step):
             together = numbers[part]
             folds = [self._fold(*self.resamples[number]) for number in together]

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearwise.arrays import Flags, Floats, Ints
 from nearwise.search import Neighbors
@@ -61,7 +63,7 @@ class OwnRows:
         return overwhelmed
 
     @cached_property
-    def _sizes(self) -> list[tuple[Floats, Floats]]:
+    def _sizes(self) -> list[tuple[Floats, NDArray[Any]]]:
         """Of all that a ballot adds up, the size in each row and in each point."""
         voters = self._voters
         sizes = [each for each in (voters.weights, voters.seats) if each is not None]
