@@ -67,3 +67,10 @@ def test_samples_are_bounded_and_repeatable():
     assert len(set(rows)) == canvas.MAX_POINTS
     assert (rows == canvas.sample_rows(10**6)).all()
     assert canvas.sample_rows(3).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("letter", "rotation"), [("a", 0), ("鳥", 40)])
+def test_wide_letters_count_double_where_ticks_would_run_together(letter, rotation):
+    ax = Figure().add_subplot()
+    canvas.name_ticks(ax, "x", [letter * 10] * 3)
+    assert ax.get_xticklabels()[0].get_rotation() == rotation

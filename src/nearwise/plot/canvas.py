@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
+from rich.cells import cell_len
 
 from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError
@@ -137,7 +138,7 @@ def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object]) -> No
     texts = [literal(name, 28) for name in names]
     if axis == "y":
         ax.set_yticks(range(len(texts)), texts)
-    elif len(texts) * max(map(len, texts), default=0) <= 48:
+    elif len(texts) * max(map(cell_len, texts), default=0) <= 48:
         ax.set_xticks(range(len(texts)), texts)
     else:
         ax.set_xticks(range(len(texts)), texts, rotation=40, ha="right", rotation_mode="anchor")
