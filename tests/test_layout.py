@@ -1,0 +1,32 @@
+"""The layout of the project: module names, and links between its pages."""
+
+import inspect
+import re
+from pathlib import Path
+
+import nearwise as nw
+from nearwise.cli import app
+
+ROOT = Path(__file__).parents[1]
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in link]
+
+
+def test_no_module_shares_its_name_with_a_public_function():
+    functions = {name for name in nw.__all__ if inspect.isfunction(getattr(nw, name))}
+    verbs = {command.callback.__name__ for command in app.registered_commands}
+    files = Path(nw.__file__).parent.rglob("*.py")
+    modules = {file.parent.name if file.stem == "__init__" else file.stem for file in files}
+    assert "train" in functions & verbs
+    assert not modules & (functions | verbs)
+
+
+def test_the_readme_links_to_every_page():
+    pages = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+    assert pages <= set(links(ROOT / "README.md"))
