@@ -4,12 +4,14 @@ import datetime
 import itertools
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import nearwise as nw
 from nearwise.tables import ReadOptions, read_as, read_batches
+from nearwise.tables.few_rows import cast_few
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.ReadingNote")
 SCHEMA = {"code": "text", "n": "integer", "x": "number"}
@@ -70,7 +72,7 @@ def test_a_few_strays_are_missing_and_many_are_refused(save):
     assert settled.item() == datetime.date(2024, 2, 1)
 
 
-def test_a_row_dict_reads_as_a_table_of_one_row_does():
+def test_a_few_rows_read_as_a_dict_of_columns_does():
     moment = datetime.datetime(2024, 1, 31, 12)
     values = [None, 1, 2**70, 1.0, 1.5, np.nan, np.inf, np.float64(2), np.int32(3), True]
     values += [" a ", "", "7", "e\u0301", moment, moment.date()]
@@ -85,6 +87,25 @@ def test_a_row_dict_reads_as_a_table_of_one_row_does():
 
     for value, kind in itertools.product(values, kinds):
         assert outcome({"v": value}, kind) == outcome({"v": [value]}, kind), (value, kind)
+    for pair, kind in itertools.product(itertools.combinations(values, 2), kinds):
+        if (few := cast_few([{"v": value} for value in pair], {"v": kind}, ())) is not None:
+            assert (few.schema, few.rows()) == outcome({"v": list(pair)}, kind), (pair, kind)
+
+
+def test_a_short_frame_reads_as_a_long_one_does():
+    columns = {
+        "n": [1, 2],
+        "gappy": [None, 3],
+        "x": [0.5, np.nan],
+        "code": [" a", None],
+        "flag": [True, False],
+        "day": [datetime.date(2024, 1, 31), None],
+    }
+    kinds = ["integer", "integer", "number", "text", "boolean", "date"]
+    schema, long = dict(zip(columns, kinds, strict=True)), {n: v * 500 for n, v in columns.items()}
+    for frame in (pl.DataFrame(long), pd.DataFrame(long)):
+        for height in (1, 2):
+            assert_frame_equal(read_as(frame[:height], schema), read_as(frame, schema)[:height])
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])

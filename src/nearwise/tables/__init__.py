@@ -7,6 +7,7 @@ A table passes through three stages, and each file belongs to one:
    `dialect`, `records` and `one_pass`), `workbook`, `arff`, `typed_files` or `in_memory`. Text
    files and sheets share `header` and `body`, which tell the table from what stands around it.
 2. `Cells` to types: `guessing` works each column's kind out, and `casting` takes it from a model.
+   `few_rows` is the shortcut for a small table in memory.
    Both read cells through `columns`, so a cell means the same in training and in prediction. The
    spellings are in `numbers`, `dates`, `levels` and `markers`, and `ambiguity` settles or refuses
    those that read two ways.

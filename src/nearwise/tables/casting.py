@@ -1,24 +1,20 @@
 """Read columns as the kinds that a model was trained on."""
 
-import datetime
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 import polars as pl
 
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.tables.columns import Context, TextColumn, plain_numbers
-from nearwise.tables.levels import tidied
 from nearwise.tables.names import folded, locate
 from nearwise.tables.options import flag
 from nearwise.tables.schema import DTYPES, Kind, Schema, kind_of
-from nearwise.tables.standard import as_text, cell_text, standard, without_markers
+from nearwise.tables.standard import as_text, standard, without_markers
 
 _NUMERIC = ("integer", "number")
 _TEMPORAL = ("date", "datetime")
 _EXPECTED = {"boolean": "true or false", "date": "a date", "datetime": "a date"}
-_UNUSUAL = object()
 
 
 def cast(context: Context, schema: Schema, optional: Collection[str]) -> pl.DataFrame:
@@ -74,47 +70,3 @@ def _as_kind(values: pl.Series, kind: Kind) -> pl.Series:
         whole = (values == values.floor()) & (values.abs() < 2.0**63)
         return values.cast(pl.Int64) if whole.all() else values
     return values.cast(DTYPES[kind])
-
-
-def cast_row(
-    row: Mapping[Any, Any], schema: Schema, optional: Collection[str]
-) -> pl.DataFrame | None:
-    """`cast` for one row of ordinary values under exact names, at a fraction of its cost.
-
-    None says that the row needs the general way.
-    """
-    values, gaps = {}, {}
-    for name, kind in schema.items():
-        value = _plain_value(row.get(name, _UNUSUAL), kind)
-        if value is None:
-            gaps[name] = DTYPES[kind]
-        elif value is _UNUSUAL:
-            if name in optional and folded(name) not in map(folded, row):
-                continue
-            return None
-        values[name] = value
-    return pl.from_dicts([values], schema_overrides=gaps or None) if values else None
-
-
-def _plain_value(value: Any, kind: Kind) -> Any:
-    if isinstance(value, float):
-        return _plain_float(float(value), kind)
-    sort = type(value)
-    if sort is str:
-        return tidied(value) if kind == "text" else _UNUSUAL
-    if sort is int and -(2**63) <= value < 2**63:
-        return value if kind == "integer" else _plain_float(float(value), kind, str(value))
-    if value is None or (sort, kind) in ((bool, "boolean"), (datetime.date, "date")):
-        return value
-    naive = sort is datetime.datetime and value.tzinfo is None
-    return value if naive and kind == "datetime" else _UNUSUAL
-
-
-def _plain_float(value: float, kind: Kind, spelling: str | None = None) -> Any:
-    if value != value:
-        return None
-    if kind == "number":
-        return value
-    if kind == "integer":
-        return int(value) if value.is_integer() and abs(value) < 2**63 else value
-    return spelling or cell_text(value) if kind == "text" and value.is_integer() else _UNUSUAL

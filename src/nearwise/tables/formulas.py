@@ -12,6 +12,8 @@ _HARMLESS = r"^\s*([+-]?[$€£]?[0-9.,]+([eE][+-]?[0-9]+)?%?|[+-]+)\s*$"
 def guarded(cells: pl.Series) -> pl.Series:
     """Text with an apostrophe before each cell that could run. A signed number cannot."""
     risky = cells.str.contains(f"^'*{_START}")
+    if risky.any():  # mostly negative numbers, which parse much faster than they match
+        risky &= ~cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
     if not risky.any():
         return cells
     return ("'" + cells).zip_with(risky & ~cells.str.contains(_HARMLESS), cells).alias(cells.name)

@@ -8,9 +8,10 @@ import polars as pl
 
 from nearwise.errors import NearwiseError
 from nearwise.tables.ambiguity import Conventions
-from nearwise.tables.casting import cast, cast_row
+from nearwise.tables.casting import cast
 from nearwise.tables.columns import Context
 from nearwise.tables.echo import echoed, exact_types
+from nearwise.tables.few_rows import cast_few
 from nearwise.tables.formats import opened, whole
 from nearwise.tables.guessing import guessed
 from nearwise.tables.notes import Notes
@@ -77,9 +78,7 @@ def read_as(
     holds fractions comes back as Float64.
     """
     options = options or _DEFAULTS
-    row = source[0] if type(source) is list and len(source) == 1 else source
-    lean = type(row) is dict and not options.missing
-    if lean and (frame := cast_row(row, schema, optional)) is not None:
+    if not options.missing and (frame := cast_few(source, schema, optional)) is not None:
         return frame
     notes = Notes()
     with opened(source, options, schema) as blocks:
