@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint wheel-check bench-search
+.PHONY: demo test lint wheel-check bench-search bench-workflow
 
 demo: .venv/.product
 	$(BIN)/nearwise demo
@@ -21,6 +21,9 @@ wheel-check:
 
 bench-search: .venv-bench/.peers
 	.venv-bench/bin/python benchmarks/search.py $(CASES)
+
+bench-workflow: .venv-bench/.peers
+	.venv-bench/bin/python benchmarks/workflow.py $(CASES)
 
 .venv-bench/.peers: pyproject.toml constraints.txt benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench

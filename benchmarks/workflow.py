@@ -103,7 +103,9 @@ def against_expert(name, target):
     y = table[target].cast(pl.Float64) if not model.labels else table[target].rank("dense") - 1
     arrays = (x[:, is_number], x[:, ~is_number], y.to_numpy())
     able = [p for p in PEERS if "euclidean" in p.distances and x.shape[1] <= p.widest]
-    peer = min(able, key=lambda p: best_of(2, lambda: expert_loop(p, *arrays, folds[:1]))[0])
+    heat = [(folds[0][0], folds[0][1][:1000])]  # part of one fold weeds out the slow peers
+    able.sort(key=lambda p: best_of(1, lambda: expert_loop(p, *arrays, heat))[0])
+    peer = min(able[:3], key=lambda p: best_of(2, lambda: expert_loop(p, *arrays, folds[:1]))[0])
     theirs, scores = best_of(2, lambda: expert_loop(peer, *arrays, folds))
     # The loop cuts ties at the k-th neighbor and settles split votes by label, so allow a little.
     check_agreement(model.tuning["accuracy" if model.labels else "rmse"] / scores, 1, 0.02)

@@ -89,3 +89,12 @@ def test_a_pandas_category_of_numbers_keeps_its_labels_as_the_target():
     frame = pd.DataFrame({"x": np.arange(60) / 7, "y": pd.Categorical([0] * 56 + [1] * 4)})
     [message] = [f.message for f in nw.audit(frame, "y", k=3).findings if f.code == "imbalance"]
     assert message.startswith("Class 1 has")
+
+
+def test_as_many_copies_as_chance_gives_are_no_finding():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({name: rng.integers(20, size=1000) for name in "abc"})
+    table = table.with_columns(y=pl.Series(rng.integers(2, size=1000)))
+    assert len(table) - table.n_unique() > 20
+    findings = nw.train(table, "y", k=3, audit=False).findings
+    assert "copied_rows" not in [finding.code for finding in findings]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from nearwise.checks.ablation import yardstick
 from nearwise.checks.wording import scored
@@ -10,10 +11,11 @@ from nearwise.findings import Finding
 from nearwise.formatting import counted, percent, quoted
 from nearwise.scoring import Evaluation
 from nearwise.tuning import Problem, Tuning
-from nearwise.tuning.copies import copy_blocks
+from nearwise.tuning.copies import CROWDED, chance_copies
 
 _FEWEST_COPIES = 5
 _LEAST_SHARE_OF_COPIES = 0.02
+_BEYOND_CHANCE = 3
 _LOPSIDED = 10
 _STANDARD_ERRORS = 2
 
@@ -47,12 +49,17 @@ def _no_skill(
 
 
 def _copied_rows(problem: Problem) -> Iterator[Finding]:
-    blocks = problem.partition.blocks
-    if problem.partition.grouped:
-        identifiers = {*problem.plan.identifiers, problem.id} - {problem.group, problem.time}
-        blocks = copy_blocks(problem.frame.drop(filter(None, identifiers))[problem.rows])
-    copies = 0 if blocks is None else len(problem) - np.count_nonzero(np.bincount(blocks))
-    if copies >= max(_FEWEST_COPIES, _LEAST_SHARE_OF_COPIES * len(problem)):
+    if problem.partition.blocks is None:
+        return
+    identifiers = {*problem.plan.identifiers, problem.id} - {problem.group, problem.time}
+    rows = pl.DataFrame([column for column in problem.frame if column.name not in identifiers])
+    rows = rows if len(rows) == len(problem) else rows[problem.rows]
+    fingerprints = rows.hash_rows()
+    copies = len(rows) - fingerprints.n_unique()
+    if copies < max(_FEWEST_COPIES, _LEAST_SHARE_OF_COPIES * len(rows)):
+        return
+    by_chance = chance_copies(rows, fingerprints)
+    if by_chance < CROWDED and copies > _BEYOND_CHANCE * by_chance * len(rows) / 2:
         yield Finding(
             "copied_rows",
             (),

@@ -29,7 +29,7 @@ _LOSS = 0.2
 _CARRY_TOGETHER = {"kappa": 0.9, "r2": 0.95}
 _MANY_ROWS = 300
 _LUCK = 1e-6
-_FEWEST_ROWS = 20
+FEWEST_AUDITED_ROWS = 20
 _MOST_GAPS_TOLD = 3
 
 
@@ -148,7 +148,7 @@ class _Inquiry:
 
 def _beyond_luck(problem: Problem) -> bool:
     """Whether the outcomes can fall in so many ways that no column will sort them by chance."""
-    if len(problem) < _FEWEST_ROWS:
+    if len(problem) < FEWEST_AUDITED_ROWS:
         return False
     counts = np.unique(problem.actual, return_counts=True)[1]
     ways = math.lgamma(len(problem) + 1) - sum(math.lgamma(n + 1) for n in counts[counts > 1])

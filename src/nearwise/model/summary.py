@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from nearwise.checks.leaks import FEWEST_AUDITED_ROWS
 from nearwise.findings import Finding
 from nearwise.formatting import counted, decimal, joined, listing, number, percent, quoted
 from nearwise.model.learned_summary import learning_sections
@@ -46,7 +47,7 @@ def summarise(
         *learning_sections(predictor, tuning, record),
         _choice(predictor, tuning, record),
         _quality(holdout, record),
-        Section("What to watch", _cautions(findings, audited)),
+        Section("What to watch", _cautions(findings, audited, record.training_rows)),
     ]
 
 
@@ -157,7 +158,7 @@ def _rule(predictor: Predictor) -> str:
     weights = _VOTES.get(setting.weights, f"nearer ones count more ({setting.weights} weights)")
     nearest = "nearest row" if setting.k == 1 else f"{setting.k} nearest rows"
     distance = f"{'learned ' * bool(setting.metric.learn)}{setting.metric.distance} distance"
-    rule = f"A prediction asks the {nearest} by {distance}; {weights}."
+    rule = f"A prediction asks the {nearest} by {distance}{f'; {weights}' * (setting.k > 1)}."
     if setting.threshold is None or outcome.positive is None:
         return rule
     positive = quoted(outcome.labels[outcome.positive])
@@ -173,12 +174,14 @@ def _quality(holdout: Evaluation | None, record: Record) -> Section:
     return Section(title, [*holdout.headline(record.score), *hint])
 
 
-def _cautions(findings: list[Finding], audited: bool) -> list[Block]:
+def _cautions(findings: list[Finding], audited: bool, rows: int) -> list[Block]:
     blocks: list[Block] = [Bullet(finding.message) for finding in findings[:_SHOWN_FINDINGS]]
     if (more := len(findings) - _SHOWN_FINDINGS) > 0:
         blocks.append(f"And {more} more, in model.findings (--json).")
-    return blocks or [
-        "Checked for leaks, and nothing stood out."
-        if audited
-        else "Nothing stood out, with the leak audit off."
-    ]
+    if blocks:
+        return blocks
+    if not audited:
+        return ["Nothing stood out, with the leak audit off."]
+    if rows < FEWEST_AUDITED_ROWS:
+        return ["There are too few rows to check for leaks."]
+    return ["Checked for leaks, and nothing stood out."]

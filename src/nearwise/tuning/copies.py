@@ -8,7 +8,7 @@ import polars as pl
 from nearwise.arrays import Floats, Ints
 
 # Copies are put down to chance once a row can expect this many of them.
-_CROWDED = 0.1
+CROWDED = 0.1
 _MANY_COPIES = 5
 _FEW_ROWS = 30
 
@@ -38,7 +38,12 @@ def copy_blocks(frame: pl.DataFrame) -> Ints | None:
 
 
 def copies_arise_by_chance(frame: pl.DataFrame, fingerprints: pl.Series) -> bool:
-    """Whether the columns have so few values that unrelated rows are bound to be equal.
+    """Whether the columns have so few values that unrelated rows are bound to be equal."""
+    return chance_copies(frame, fingerprints) >= CROWDED
+
+
+def chance_copies(frame: pl.DataFrame, fingerprints: pl.Series) -> float:
+    """How many of the other rows a row can expect to equal by chance.
 
     It is judged on the distinct rows, so that pasting a table twice does not change the answer.
     """
@@ -46,26 +51,29 @@ def copies_arise_by_chance(frame: pl.DataFrame, fingerprints: pl.Series) -> bool
     n = len(distinct)
     recurring = len(frame) >= _MANY_COPIES * n
     if n < 2 or (recurring and n < _FEW_ROWS):
-        return True
+        return math.inf
     # A value that only one distinct row has is taken for a measurement, which never recurs by
     # chance, unless rows recur so often that it is plainly one of a few.
     itself, agreements = 0 if recurring else 1, {}
     for column in distinct:
         counts = _counts(column)
-        agreements[column.name] = counts @ (counts - itself) / (n * (n - itself))
+        agreements[column.name] = float(counts @ (counts - itself)) / (n * (n - itself))
         if not agreements[column.name]:
-            return False
-    if n * math.prod(agreements.values()) >= _CROWDED:
-        return True
-    # Columns that go together make rows meet more often than that product says. It shows in
-    # near copies: rows that differ in the most varied column alone.
+            return 0.0
+    return max(n * math.prod(agreements.values()), _from_near_copies(distinct, agreements))
+
+
+def _from_near_copies(distinct: pl.DataFrame, agreements: dict[str, float]) -> float:
+    """Columns that go together make rows meet more often than independent ones would.
+
+    It shows in the rows that differ in the most varied column alone.
+    """
     varied = min(agreements, key=agreements.__getitem__)
     others = pl.DataFrame([column for column in distinct if column.name != varied])
     if not others.width:
-        return False
-    alike = _counts(others.hash_rows())
-    odds = agreements[varied] / (1 - agreements[varied])
-    return bool(alike @ (alike - 1) / n * odds >= _CROWDED)
+        return 0.0
+    alike, odds = _counts(others.hash_rows()), agreements[varied] / (1 - agreements[varied])
+    return float(alike @ (alike - 1)) / len(distinct) * odds
 
 
 def _counts(values: pl.Series) -> Floats:
