@@ -115,3 +115,19 @@ def test_any_text_gives_rows_or_a_refusal():
             assert len(matching_rows(TABLE, " ".join(parts))) == TABLE.height
             matched += 1
     assert matched > 20
+
+
+def test_a_date_is_not_compared_with_a_number():
+    table = pl.DataFrame({"day": pl.Series(["1979-05-01", "1981-05-01"]).str.to_date(), "n": 1980})
+    for condition in [
+        "day > 1980",
+        "1980 < day",
+        "day > n",
+        "day > 1980-01-01",
+        "day not in (1980, 1981)",
+        "day between 1980 and 1990",
+    ]:
+        with pytest.raises(nw.NearwiseError, match="compares the dates in 'day' with a number"):
+            matching_rows(table, condition)
+    for condition in ["year(day) > 1980", "1980 < year(day)", "day > '1980-01-01' and n > 0"]:
+        assert matching_rows(table, condition).to_list() == [False, True]

@@ -48,3 +48,12 @@ def test_a_new_class_joins_with_a_warning_and_unlabelled_rows_do_not(customers):
 def test_rows_without_the_target_are_refused(customers, model):
     with pytest.raises(nw.NearwiseError, match="'churn'"):
         model.add(customers.drop("churn"))
+
+
+def test_a_model_with_an_added_class_gives_label_sets_and_can_be_saved(tmp_path):
+    table = {"x": np.arange(60.0) ** 1.5, "y": ["b"] * 30 + ["c"] * 30}
+    with pytest.warns(nw.NearwiseWarning, match="new class"):
+        model = nw.train(table, "y", k=1).add({"x": [-100.0], "y": ["a"]})
+    model.save(tmp_path / "m.nw")
+    sets = nw.load(tmp_path / "m.nw").predict({"x": [-100.0, 1, 450]}, level=0.8)["labels"]
+    assert sets.to_list() == [["a"], ["b"], ["c"]]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import nearwise as nw
@@ -39,3 +42,17 @@ def test_a_replaced_file_keeps_its_permissions_and_links(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(nw.NearwiseError, match="its folder does not exist"):
         write_then(tmp_path / "nowhere" / "out", AssertionError)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files with no name")
+def test_a_kill_leaves_only_the_old_file(tmp_path):
+    (tmp_path / "out.csv").write_text("old")
+    program = """
+import os, sys
+from nearwise.runtime.files import replacing
+with replacing(sys.argv[1]) as stream:
+    stream.write(bytes(100_000))
+    os.kill(os.getpid(), 9)
+"""
+    assert subprocess.run([sys.executable, "-c", program, tmp_path / "out.csv"]).returncode == -9
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.csv": "old"}

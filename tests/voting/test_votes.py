@@ -12,9 +12,9 @@ SCHEMES = ["uniform", "distance", "triangular", "epanechnikov", "gaussian"]
 
 def vote(points, voters, queries, ks, weights="uniform", ids=None):
     index = Index(points)
-    depth = min(ks[-1] + voters.most_rows_with_one_of(ids), len(voters))
     electorate = Electorate(voters, index.point_of_row, index.n_points, np.shape(points)[1])
-    return electorate.vote(index.neighbors(np.array(queries, float), depth), ks, weights, ids)
+    found = electorate.neighbors(index, np.array(queries, float), ks[-1], ids)
+    return electorate.vote(found, ks, weights, ids)
 
 
 def classes(*codes):
@@ -146,3 +146,15 @@ def test_an_overwhelming_own_row_leaves_no_trace_in_the_vote():
     assert vote(points, heavy, [[0]], [1], ids=ids[:1]).means.tolist() == [[[0.25, 0.75]]]
     huge = Voters(np.array([[5, 1e20], [5, 1], [5, 2]]), ids=ids)
     assert vote(points, huge, [[0]], [1], ids=ids[:1]).means.tolist() == [[[5, 1.5]]]
+
+
+def test_only_a_query_among_its_own_rows_looks_far():
+    points, ids = np.arange(400.0)[:, None], np.repeat([0, 1], 200)
+    voters, index = Voters(points.copy(), ids=ids), Index(points)
+    electorate = Electorate(voters, index.point_of_row, index.n_points, 1)
+    found = electorate.neighbors(index, np.array([[-1.0], [-1.0]]), 2, np.array([1, 0]))
+    assert np.diff(found.starts)[0] < 20
+    assert electorate.vote(found, [2], "uniform", np.array([1, 0])).means.ravel().tolist() == [
+        0.5,
+        200.5,
+    ]

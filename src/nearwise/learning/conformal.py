@@ -5,7 +5,7 @@ like those rows is as likely to do worse than any one of them as better, which g
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -82,6 +82,12 @@ class Conformal:
                 "Lower level (--level), or train on more rows."
             )
         return float(self.misses[rank - 1])
+
+    def among(self, classes: int, codes: Ints) -> "Conformal":
+        """For a model with more classes, in which the present ones have these codes."""
+        mixups = np.zeros((classes, classes))
+        mixups[np.ix_(codes, codes)] = self.mixups
+        return replace(self, mixups=mixups)
 
     def to_state(self) -> State:
         return dict(vars(self))

@@ -39,6 +39,7 @@ _PIECE = re.compile(
 )
 _LITERAL = re.compile(r"'.*'|\.?[0-9].*", re.DOTALL)
 _SIGNS = {*"()<>=+-*/%,", "<>", "<=", ">=", "!=", "==", "||", "::"}
+_COMPARISONS = {"<", ">", "=", "<>", "<=", ">=", "!=", "==", "in", "between"}
 _EXAMPLE = "Write a condition on one row, such as: province = 'Oregon' AND price < 100"
 
 
@@ -46,10 +47,12 @@ def matching_rows(table: pl.DataFrame, condition: object) -> pl.Series:
     """Whether each row meets the condition. As in SQL, a missing answer counts as no."""
     pieces = _pieces(condition)
     aliases: dict[str, str] = {}
-    query = " ".join(_rebuilt(pieces, i, table.columns, aliases) for i in range(len(pieces)))
+    rebuilt = [_rebuilt(pieces, i, table.columns, aliases) for i in range(len(pieces))]
     if not aliases:
         raise _refusal(condition, f"names no column. {_EXAMPLE}")
-    answer = _run(query, {alias: table[name] for name, alias in aliases.items()}, condition)
+    columns = {alias: table[name] for name, alias in aliases.items()}
+    _check_dates(rebuilt, columns, condition)
+    answer = _run(" ".join(rebuilt), columns, condition)
     if answer.dtype != pl.Boolean:
         raise _refusal(condition, f"gives values, not true or false. {_EXAMPLE}")
     if not answer.any():
@@ -122,6 +125,32 @@ def _is_sql_word(pieces: list[str], at: int, columns: Sequence[str]) -> bool:
             f"at a time, with {', '.join(sorted(_FUNCTIONS))}."
         )
     return following == "(" or word in _SOFT_KEYWORDS
+
+
+def _check_dates(pieces: list[str], columns: dict[str, pl.Series], condition: object) -> None:
+    """polars would compare a number with a date's count of days since 1970."""
+    kinds = {alias: values.dtype for alias, values in columns.items()}
+    numbers = {alias for alias, dtype in kinds.items() if dtype.is_numeric()}
+    numbers |= {piece for piece in pieces if re.match(r"\.?[0-9]", piece)}
+    # Without these, the bracket or sign before a listed or negative number would hide it.
+    terms = [
+        piece
+        for piece, following in pairwise([*pieces, ""])
+        if piece != "not" and not (piece in ("(", "-") and following in numbers)
+    ]
+    for left, sign, right in zip(terms, terms[1:], terms[2:], strict=False):
+        for date, other in ((left, right), (right, left)):
+            if (
+                sign in _COMPARISONS
+                and other in numbers
+                and date in kinds
+                and kinds[date].is_temporal()
+            ):
+                raise _refusal(
+                    condition,
+                    f"compares the dates in {quoted(columns[date].name)} with a number. Write a "
+                    "date in quotes, such as '2024-01-31', or put the column in year(...).",
+                )
 
 
 def _run(query: str, columns: dict[str, pl.Series], condition: object) -> pl.Series:

@@ -32,9 +32,12 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
     index = index_for(
         np.vstack([own, coordinates[usable]]), predictor.recipe, predictor.index.distance
     )
+    outcome = _with_labels(predictor.outcome, new[target.column].gather(usable), predictor)
+    codes = np.array([outcome.labels.index(label) for label in predictor.outcome.labels], np.int64)
     return replace(
         predictor,
-        outcome=_with_labels(predictor.outcome, new[target.column].gather(usable), predictor),
+        outcome=outcome,
+        conformal=predictor.conformal and predictor.conformal.among(len(outcome.labels), codes),
         rows=rows,
         row_numbers=np.append(predictor.row_numbers, first_number + usable),
         index=index,

@@ -139,8 +139,7 @@ class Predictor:
     ) -> tuple[Neighbors, Votes]:
         """The vote at the model's k, on neighbors that reach at least `depth` eligible rows."""
         ids, k = self.id_codes(queries), self.setting.k
-        depth = max(k, depth) + self.electorate.voters.most_rows_with_one_of(ids)
-        neighbors = self.index.neighbors(coordinates, min(depth, len(self.rows)))
+        neighbors = self.electorate.neighbors(self.index, coordinates, max(k, depth), ids)
         return neighbors, self.electorate.vote(neighbors, [k], self.setting.weights, ids)
 
     def answer(self, queries: pl.DataFrame, coordinates: Floats) -> Answers:

@@ -128,7 +128,7 @@ def _choice(predictor: Predictor, tuning: pl.DataFrame, record: Record) -> Secti
         if record.select == "best"
         else "is the largest within a standard error of the best"
     )
-    verdict = f"k = {k} {won}: {result}. A winner's score runs a little high."
+    verdict = f"k = {k} {won}: {result}. A winner's score is a little optimistic."
     curve = _curve(tuning, record.chosen, record.score)
     return Section(f"Which k won: {k}", [f"Tried {tried}, by {method}.", curve, verdict, rule])
 

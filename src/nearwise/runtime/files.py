@@ -13,6 +13,8 @@ from nearwise.formatting import quoted
 
 PathLike = str | os.PathLike[str]
 
+_DESCRIPTORS = "/proc/self/fd"
+
 
 def check_writable(path: PathLike) -> Path:
     """Refuse a destination that cannot work, so that callers can ask before a long job."""
@@ -44,12 +46,27 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 def _swapped_in(destination: Path) -> Iterator[BinaryIO]:
     draft = destination.with_name(f".nearwise-{secrets.token_hex(6)}.part")
     try:
-        with draft.open("xb") as stream:
+        nameless = _nameless_file(destination.parent)
+        with nameless or draft.open("xb") as stream:
             if destination.exists():
-                shutil.copymode(destination, draft)
+                shutil.copymode(destination, _own_path(stream) if nameless else draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+            if nameless:  # given a descriptor, `link` follows the link in /proc
+                os.link(_own_path(stream), draft, src_dir_fd=stream.fileno())
         draft.replace(destination)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _nameless_file(folder: Path) -> BinaryIO | None:
+    """One that vanishes if the process is killed. Only Linux has them, and not on every disk."""
+    if hasattr(os, "O_TMPFILE") and Path(_DESCRIPTORS).is_dir():
+        with contextlib.suppress(OSError):
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
+
+
+def _own_path(stream: BinaryIO) -> str:
+    return f"{_DESCRIPTORS}/{stream.fileno()}"

@@ -17,13 +17,17 @@ _QUERIES_BETWEEN_REPORTS = 16_384
 
 
 class Fold(NamedTuple):
-    """A resample, ready to be searched as far as `depth` rows."""
+    """A resample, ready to be searched for the largest k."""
 
     fitted: Ints
     held_out: Ints
     voters: Voters
     ids: Ints | None  # of the held-out rows
-    depth: int
+    k: int
+    depth: int  # enough for k rows of other ids, wherever a query's own rows lie
+
+    def ids_of(self, queries: Ints) -> Ints | None:
+        return None if self.ids is None else self.ids[queries]
 
 
 class Poll(NamedTuple):
@@ -68,7 +72,8 @@ def fresh_polls(
     electorate = Electorate(fold.voters, index.point_of_row, index.n_points, index.n_columns)
     for part in chunks(len(queries), _QUERIES_BETWEEN_REPORTS):
         some = queries[part]
-        found = index.neighbors(space.coordinates(rows[fold.held_out[some]]), fold.depth)
+        asked = space.coordinates(rows[fold.held_out[some]])
+        found = electorate.neighbors(index, asked, fold.k, fold.ids_of(some))
         yield Poll(some, found, electorate, len(some))
 
 
@@ -76,8 +81,7 @@ def vote(fold: Fold, polls: Sequence[Poll], ks: Sequence[int], weights: str) -> 
     """Where two polls have the same query, the later one counts."""
 
     def votes_of(poll: Poll) -> Votes:
-        ids = None if fold.ids is None else fold.ids[poll.queries]
-        return poll.electorate.vote(poll.neighbors, ks, weights, ids)
+        return poll.electorate.vote(poll.neighbors, ks, weights, fold.ids_of(poll.queries))
 
     if len(polls) == 1:
         return Predictions(fold.held_out, *votes_of(polls[0])[:2])

@@ -95,7 +95,8 @@ class Trials:
                 f"All the rows of a resample have the same {quoted(problem.id)}, and a row "
                 "never votes for its own id. Name another column as id (--id)."
             )
-        return Fold(fitted, held_out, voters, ids, min(self.grid.ks[-1] + own_rows, len(fitted)))
+        k = self.grid.ks[-1]
+        return Fold(fitted, held_out, voters, ids, k, min(k + own_rows, len(fitted)))
 
     def _predictions(self, folds: Sequence[Fold], advance: Advance) -> Iterator[list[Predictions]]:
         """In the grid's order, a few values of k at a time where all would fill the memory."""

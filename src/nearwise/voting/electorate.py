@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.threads import chunks, spread
-from nearwise.search import Neighbors
+from nearwise.search import Index, Neighbors
 from nearwise.voting.ballots import Ballots, cast_ballots
 from nearwise.voting.counting import GIVEN, WEIGHTS, count_votes
 from nearwise.voting.custom import Weigher, custom_weights
 from nearwise.voting.own_rows import OwnRows
-from nearwise.voting.voters import Voters
+from nearwise.voting.voters import Voters, spans
 
 _QUERIES_PER_TASK = 4096
+_FIRST_MARGIN = 8
 
 
 class Votes(NamedTuple):
@@ -39,6 +40,22 @@ class Electorate:
         """How many rows each point holds."""
         return self._ballots.seats
 
+    def neighbors(self, index: Index, queries: Floats, k: int, ids: Ints | None) -> Neighbors:
+        """Deep enough for each query to have k rows of other ids, if there are that many.
+
+        Most of an id's rows are usually far from its queries, so only some must look further.
+        """
+        deepest = min(k + self.voters.most_rows_with_one_of(ids), index.n_rows)
+        depth = min(k + _FIRST_MARGIN, deepest)
+        found = index.neighbors(queries, depth)
+        while ids is not None and depth < deepest:
+            (short,) = (self._own_rows.seats_left(found, ids) < k).nonzero()
+            if not len(short):
+                break
+            depth = min(4 * depth, deepest)
+            found = _with_lists(found, short, index.neighbors(queries[short], depth))
+        return found
+
     def vote(
         self,
         neighbors: Neighbors,
@@ -48,8 +65,7 @@ class Electorate:
     ) -> Votes:
         """Every one of the ascending `ks`, in one pass over neighbors that reach the largest.
 
-        With the queries' `ids`, the neighbors must reach `voters.most_rows_with_one_of(ids)`
-        rows further.
+        With the queries' `ids`, they must reach past the rows of those ids, as `neighbors` does.
         """
         if ids is None or not self.voters.most_rows_with_one_of(ids):
             return self._count(neighbors, self._ballots, ks, weights)
@@ -96,3 +112,16 @@ class Electorate:
             chunks(shape[1], _QUERIES_PER_TASK),
         )
         return votes
+
+
+def _with_lists(found: Neighbors, queries: Ints, deeper: Neighbors) -> Neighbors:
+    """`found`, with the lists of some queries replaced."""
+    firsts, lengths = found.starts[:-1].copy(), np.diff(found.starts)
+    firsts[queries], lengths[queries] = (
+        len(found.points) + deeper.starts[:-1],
+        np.diff(deeper.starts),
+    )
+    entries = spans(firsts, lengths)
+    points = np.concatenate([found.points, deeper.points])[entries]
+    distances = np.concatenate([found.distances, deeper.distances])[entries]
+    return Neighbors(np.append(0, lengths.cumsum()), points, distances)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nearwise.arrays import Flags, Floats, Ints
 from nearwise.search import Neighbors
 from nearwise.voting.ballots import Ballots, amended, cast_ballots
-from nearwise.voting.voters import Voters, spans
+from nearwise.voting.voters import NO_ID, Voters, spans
 
 _OVERWHELMING = 0.999
 
@@ -29,31 +29,46 @@ class OwnRows:
     def ballots_without(self, neighbors: Neighbors, ids: Ints) -> Ballots:
         """A ballot for each entry of `neighbors`, less the rows that have its query's id."""
         voters, points = self._voters, neighbors.points
-        query_of_entry = np.repeat(np.arange(len(ids)), np.diff(neighbors.starts))
-        entries, rows = self._own_rows_by_entry(points, query_of_entry, ids)
+        id_of_entry = ids[_query_of_entry(neighbors)]
+        entries, rows = self._own_rows_by_entry(points, id_of_entry)
         afresh = self._overwhelmed(points, entries, rows)
         subtracted = ~afresh[entries]
         recast, members = self._members(points, np.flatnonzero(afresh))
         assert voters.ids is not None
-        added = voters.ids[members] != ids[query_of_entry[recast]]
+        added = voters.ids[members] != id_of_entry[recast]
         signs = np.repeat([-1.0, 1.0], [subtracted.sum(), added.sum()])
         changed = _signed(voters.take(np.concatenate([rows[subtracted], members[added]])), signs)
         changed_entries = np.concatenate([entries[subtracted], recast[added]])
         changes = cast_ballots(changed, changed_entries, len(points))
         return amended(self._ballots, points, ~afresh, changes, voters.width)
 
-    def _own_rows_by_entry(
-        self, points: Ints, query_of_entry: Ints, ids: Ints
-    ) -> tuple[Ints, Ints]:
-        """Every pair of an entry and a row of its point that has its query's id."""
-        n_points = len(self._ballots.seats)
-        entry_keys = query_of_entry * n_points + points
-        queries, rows = self._voters.rows_with_ids(ids)
-        own_keys = queries * n_points + self._point_of_row[rows]
-        order = np.argsort(entry_keys)
-        entries = order[np.searchsorted(entry_keys, own_keys, sorter=order) % len(order)]
-        near = entry_keys[entries] == own_keys
-        return entries[near], rows[near]
+    def seats_left(self, neighbors: Neighbors, ids: Ints) -> Floats:
+        """How many places each query's neighbors fill without the rows that have its id."""
+        query_of_entry = _query_of_entry(neighbors)
+        entries, rows = self._own_rows_by_entry(neighbors.points, ids[query_of_entry])
+        seats = self._voters.seats
+        own = np.bincount(query_of_entry[entries], None if seats is None else seats[rows], len(ids))
+        return np.bincount(query_of_entry, self._ballots.seats[neighbors.points], len(ids)) - own
+
+    def _own_rows_by_entry(self, points: Ints, ids: Ints) -> tuple[Ints, Ints]:
+        """Every pair of an entry and a row of its point that has its id."""
+        order, keys, low, high = self._by_point_and_id
+        (entries,) = ((low[points] <= ids) & (ids <= high[points]) & (ids != NO_ID)).nonzero()
+        wanted = _key(points[entries], ids[entries])
+        first, stop = (keys.searchsorted(wanted, side) for side in ("left", "right"))
+        return np.repeat(entries, stop - first), order[spans(first, stop - first)]
+
+    @cached_property
+    def _by_point_and_id(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """The rows in that order, their keys, and each point's least and greatest id."""
+        ids, n_points = self._voters.ids, len(self._ballots.seats)
+        assert ids is not None
+        low, high = np.full(n_points, ids.max()), np.full(n_points, NO_ID)
+        np.minimum.at(low, self._point_of_row, ids)
+        np.maximum.at(high, self._point_of_row, ids)
+        keys = _key(self._point_of_row, ids)
+        order = np.argsort(keys, kind="stable")
+        return order, keys[order], low, high
 
     def _overwhelmed(self, points: Ints, entries: Ints, rows: Ints) -> Flags:
         overwhelmed = np.zeros(len(points), np.bool_)
@@ -74,14 +89,17 @@ class OwnRows:
 
     def _members(self, points: Ints, entries: Ints) -> tuple[Ints, Ints]:
         """Every pair of one of `entries` and a row of its point."""
-        order, starts = self._by_point
-        first, stop = starts[points[entries]], starts[points[entries] + 1]
+        order, keys, *_ = self._by_point_and_id
+        first, stop = (keys.searchsorted(_key(points[entries] + step, NO_ID)) for step in (0, 1))
         return np.repeat(entries, stop - first), order[spans(first, stop - first)]
 
-    @cached_property
-    def _by_point(self) -> tuple[Ints, Ints]:
-        counts = np.bincount(self._point_of_row, minlength=len(self._ballots.seats))
-        return np.argsort(self._point_of_row, kind="stable"), np.append(0, counts.cumsum())
+
+def _key(points: Ints, ids: Ints | int) -> Ints:
+    return (points << 32) + (ids - NO_ID)
+
+
+def _query_of_entry(neighbors: Neighbors) -> Ints:
+    return np.repeat(np.arange(len(neighbors.starts) - 1), np.diff(neighbors.starts))
 
 
 def _signed(voters: Voters, signs: Floats) -> Voters:

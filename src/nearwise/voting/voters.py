@@ -52,26 +52,17 @@ class Voters:
             return self.outcomes.copy(), weights  # a read-only array would be compiled for again
         return np.tile(np.arange(self.width), len(self)), (weights[:, None] * self.outcomes).ravel()
 
-    def rows_with_ids(self, ids: Ints) -> tuple[Ints, Ints]:
-        """Every pair (position in `ids`, row) that shares an id."""
-        first, counts = self._id_runs(ids)
-        return np.repeat(np.arange(len(ids)), counts), self._by_id[0][spans(first, counts)]
-
     def most_rows_with_one_of(self, ids: Ints | None) -> int:
-        """How much deeper than k a search must go for queries with these ids."""
+        """How much deeper than k a search may have to go for queries with these ids."""
         if ids is None or self.ids is None:
             return 0
-        return int(self._id_runs(ids)[1].max(initial=0))
-
-    def _id_runs(self, ids: Ints) -> tuple[Ints, Ints]:
-        first, last = (np.searchsorted(self._by_id[1], ids, side) for side in ("left", "right"))
-        return first, np.where(ids == NO_ID, 0, last - first)
+        counts = self._rows_by_id
+        return int(counts[ids[(ids != NO_ID) & (ids < len(counts))]].max(initial=0))
 
     @cached_property
-    def _by_id(self) -> tuple[Ints, Ints]:
+    def _rows_by_id(self) -> Ints:
         assert self.ids is not None
-        order = np.argsort(self.ids, kind="stable")
-        return order, self.ids[order]
+        return np.bincount(self.ids[self.ids != NO_ID])
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
