@@ -1,5 +1,7 @@
 """The verbs, gathered into one command."""
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -60,4 +62,6 @@ def _options(
 
 
 def main() -> None:
+    # An exit, unlike the default, lets temporary files be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     app(prog_name="nearwise")
