@@ -15,7 +15,9 @@ import numpy as np
 from search_cases import Case, all_cases
 from search_peers import ABSENT, INSTALLED, NEARWISE, Peer
 from search_report import Outcome, print_report
-from search_timing import Timing, best_run, matrix_product_peak, time_peers
+from search_timing import Timing, best_run, matrix_product_peak, second_turn, time_peers
+
+from nearwise.search import Distance
 
 
 def agrees(peer: Peer, theirs: Timing, ours: Timing, points: np.ndarray) -> bool:
@@ -37,12 +39,27 @@ def share_of_peak(case: Case, points, queries, seconds: float) -> float | None:
     return 2 * points.size * len(queries) / seconds / matrix_product_peak()
 
 
+def warm_up(case: Case, points, queries) -> None:
+    """Compile or load the kernels of a scan and of a tree."""
+    search = NEARWISE.build(points[:2000], Distance.parse(case.distance), case.k)
+    for few in queries[:1], points[:2000]:
+        search(few)
+
+
 def run(case: Case, peers: list[Peer]) -> Outcome:
     points, queries = case.make()
+    warm_up(case, points, queries)
     ours = best_run(NEARWISE, case, points, queries)
     timings = time_peers(
         peers, case, points, queries, lambda peer, timing: agrees(peer, timing, ours, points)
     )
+    # A machine's speed drifts, so the two that make the ratio each get a second turn.
+    fastest = min(
+        (peer for peer in peers if peer.name in timings and timings[peer.name].counts),
+        key=lambda peer: timings[peer.name].seconds,
+    )
+    ours = second_turn(NEARWISE, ours, case, points, queries)
+    timings[fastest.name] = second_turn(fastest, timings[fastest.name], case, points, queries)
     return Outcome(
         case.group,
         [case.data, f"{len(points):,} x {points.shape[1]}", f"{len(queries):,}", str(case.k)],

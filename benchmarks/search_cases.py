@@ -8,6 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from sklearn import datasets
+
+import nearwise as nw
 
 SHARED = Path(os.environ.get("NEARWISE_SHARED", Path(__file__).parents[2] / "shared"))
 
@@ -84,8 +87,22 @@ def made(group, maker, rows, columns, queries, k=10, distance="euclidean"):
 
 
 def table(name):
+    return encoded(pl.read_parquet(SHARED / f"data/suite/{name}.parquet").drop(TARGETS[name]))
+
+
+def bundled(name):
+    """A table that comes with scikit-learn."""
+    return encoded(pl.DataFrame(getattr(datasets, f"load_{name}")().data))
+
+
+def other_table(path):
+    """The columns of a file that hold numbers or a few levels."""
+    frame = nw.read(SHARED / "data" / path)
+    return encoded(frame.select(c for c in frame if c.dtype.is_numeric() or c.n_unique() <= 30))
+
+
+def encoded(frame):
     """Numbers standardised, categories as 0/1 columns; a quarter of the rows are the queries."""
-    frame = pl.read_parquet(SHARED / "data" / "suite" / f"{name}.parquet").drop(TARGETS[name])
     blocks = []
     for column in frame:
         if not column.dtype.is_numeric():
@@ -130,4 +147,29 @@ def all_cases() -> list[Case]:
     cases.append(made("distances", mixed, 20_000, 12, 500, distance="gower"))
     if SHARED.is_dir():
         cases += [Case("tables", name, partial(table, name)) for name in TARGETS]
+    return cases + unseen_cases()
+
+
+def unseen_cases() -> list[Case]:
+    """A check on the rest. A case that comes to guide tuning belongs in another group."""
+    cases = [
+        made("unseen", uniform, 30_000, 6, 30_000, k=3),
+        made("unseen", gaussian, 20_000, 128, 2_000, k=20),
+        made("unseen", clustered, 300_000, 10, 500, k=50),
+        made("unseen", clustered, 8_000, 200, 8, k=5),
+        made("unseen", one_hot, 15_000, 100, 3_000, k=30),
+        made("unseen", duplicates, 50_000, 30, 5_000, k=100),
+        *(
+            Case("unseen", name, partial(bundled, name), k=5)
+            for name in ("breast_cancer", "diabetes")
+        ),
+    ]
+    files = {
+        "air_quality": "messy/air_quality_decimal_comma.csv",
+        "credit_default": "messy/credit_default_two_headers.csv",
+        "credit_g": "messy/credit_g.arff",
+        "presidential": "course/presidential.csv",
+    }
+    if SHARED.is_dir():
+        cases += [Case("unseen", name, partial(other_table, files[name]), k=15) for name in files]
     return cases

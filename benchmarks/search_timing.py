@@ -12,8 +12,8 @@ from nearwise.search import Distance
 
 HOPELESS = 2.5  # times the fastest peer's seconds
 PROBE_QUERIES = 128
-REPEAT_SECONDS = 0.5
-MOST_REPEATS = 25
+REPEAT_SECONDS = 0.25
+MOST_REPEATS = 100
 SETTLE_SECONDS = 0.1  # the last library's threads spin for a while before they sleep
 
 
@@ -34,8 +34,8 @@ def timed(work, *arguments):
     return time.perf_counter() - start, result
 
 
-def best_run(peer: Peer, case: Case, points, queries, give_up: float = np.inf) -> Timing:
-    """The quickest of the runs that fit in half a second: two at least, unless one is too slow.
+def best_run(peer: Peer, case: Case, points, queries) -> Timing:
+    """The quickest of the runs that start within a quarter of a second.
 
     Everyone is given the same float64 arrays, so a peer that needs float32 pays to convert them.
     """
@@ -46,12 +46,14 @@ def best_run(peer: Peer, case: Case, points, queries, give_up: float = np.inf) -
         return search(queries.astype(peer.dtype, copy=False))
 
     time.sleep(SETTLE_SECONDS)
-    while len(runs) < 2 or (sum(runs) < REPEAT_SECONDS and len(runs) < MOST_REPEATS):
+    while sum(runs) < REPEAT_SECONDS and len(runs) < MOST_REPEATS:
         seconds, (distances, _) = timed(build_and_query)
         runs.append(seconds)
-        if seconds > give_up:
-            break
     return Timing(min(runs), distances.reshape(len(queries), case.k))
+
+
+def second_turn(peer: Peer, first: Timing, case: Case, points, queries) -> Timing:
+    return replace(first, seconds=min(first.seconds, best_run(peer, case, points, queries).seconds))
 
 
 def probe(peer: Peer, case: Case, points, queries, give_up: float) -> float:
@@ -90,7 +92,7 @@ def time_peers(peers: list[Peer], case: Case, points, queries, agrees) -> dict[s
         if estimates[peer] > patience:
             timings[peer.name] = Timing(estimates[peer], None)
         else:
-            timing = best_run(peer, case, points, queries, patience * 1.5 / HOPELESS)
+            timing = best_run(peer, case, points, queries)
             timings[peer.name] = replace(timing, agrees=agrees(peer, timing))
     return timings
 

@@ -42,6 +42,10 @@ def assert_exact(index, queries, k, apart, atol=0):
     np.testing.assert_allclose(np.take_along_axis(apart, rows, 1), nearest, rtol=1e-12, atol=atol)
     assert ((np.diff(distances) > 0) | (np.diff(rows) > 0)).all()
     starts, points, _ = index.neighbors(queries, k)
+    for query in {0, len(queries) // 2, len(queries) - 1}:  # a lone query takes a path of its own
+        assert_same(index.query(queries[query], k), (distances[[query]], rows[[query]]))
+        alone, own = index.neighbors(queries[query], k), points[starts[query] : starts[query + 1]]
+        assert_same(alone[:2], ([0, len(own)], own))
     for query, own in enumerate(apart):
         voters = np.flatnonzero(own <= nearest[query, -1] * (1 + 1e-9))
         assert rows_of(index, points[starts[query] : starts[query + 1]]) == voters.tolist()

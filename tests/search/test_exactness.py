@@ -94,6 +94,17 @@ def test_a_thousand_distinct_points_can_tie():
     index = with_tree(np.vstack([np.eye(500), -np.eye(500)]))
     found = index.neighbors(np.zeros((20, 500)), 1)
     np.testing.assert_array_equal(found.points.reshape(20, -1), np.tile(np.arange(1000), (20, 1)))
+    np.testing.assert_array_equal(index.neighbors(np.zeros(500), 1).points, np.arange(1000))
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "grid", "far clusters", "remote queries"])
+def test_one_query_at_a_time_passes_through_every_route(kind):
+    points, queries = sample(kind, 4000, 9)
+    index, expected = Index(points), with_tree(points).query(queries, 7)
+    for _ in range(3):
+        answers = zip(*(index.query(query, 7) for query in queries), strict=True)
+        assert_same(map(np.vstack, answers), expected)
+    assert index._engine.layout is not None
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "grid", "copies", "offset", "far clusters", "tiny"])

@@ -70,7 +70,7 @@ def read_only(values):
     ],
 )
 def test_any_kind_of_array(convert):
-    values = np.abs(np.round(9 * CLOUD[:100]))
+    values = np.abs(np.round(9 * CLOUD[:300]))
     found = Index(convert(values.copy())).query(convert(values[:20].copy()), 4)
     assert_same(found, Index(values).query(values[:20], 4))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
+from nearwise.runtime.threads import spread
 from nearwise.search.compiling import (
     Fields,
     Pointer,
@@ -14,10 +15,13 @@ from nearwise.search.compiling import (
     either,
     loop,
     repeat,
+    typed_by,
     vector_kernel,
     when,
 )
 from nearwise.search.selection import copy
+
+NONE, FIRST = np.empty(0, np.int64), np.zeros(1, np.int64)  # lists of no number, and of 0
 
 
 class Neighbors(NamedTuple):
@@ -36,14 +40,21 @@ class Part(NamedTuple):
     points: Ints
     distances: Floats
 
+    def cut(self, entries: int) -> "Part":
+        return Part(self.queries, self.lengths, self.points[:entries], self.distances[:entries])
+
+
+def new_part(queries: Ints, entries: int) -> Part:
+    lengths = np.empty(len(queries), np.int64)
+    return Part(queries, lengths, np.empty(entries, np.int64), np.empty(entries))
+
 
 def joined(parts: Sequence[Part], n_queries: int) -> Neighbors:
     starts = np.zeros(n_queries + 1, np.int64)
     for part in parts:
         starts[1:][part.queries] += np.maximum(part.lengths, 0)
     whole = empty_neighbors(starts.cumsum())
-    for part in parts:
-        place(part, starts[:0], starts[:0], whole)
+    spread(lambda part: place(part, NONE, NONE, whole), parts)
     return whole
 
 
@@ -51,6 +62,7 @@ def empty_neighbors(starts: Ints) -> Neighbors:
     return Neighbors(starts, np.empty(starts[-1], np.int64), np.empty(starts[-1]))
 
 
+@typed_by(lambda part, member_starts: None)
 @vector_kernel
 def place(part: Fields, member_starts: Pointer, members: Pointer, whole: Fields) -> None:
     """Fill each query's stretch of `whole` from its list, as far as it has room.

@@ -11,11 +11,13 @@ also cuts the compile time to a fraction.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar, copy_context
 from types import FunctionType
 from typing import Any, TypeAlias
 
-from numba import types
+from numba import typeof, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -30,17 +32,24 @@ from nearwise.search.vectors import (
     Operand,
     Pointer,
     Value,
+    bytes_of,
     constant,
 )
 
 __all__ = [
-    "DOUBLE", "INT", "INT32", "REGISTERS", "REGISTER_BYTES", "Fields", "Operand", "Pointer",
-    "Value", "Variable", "constant", "either", "loop", "repeat", "vector_kernel", "vector_loop",
-    "when",
+    "AHEAD", "DOUBLE", "INT", "INT32", "REGISTERS", "REGISTER_BYTES", "Fields", "Operand",
+    "Pointer", "Value", "Variable", "constant", "either", "loop", "repeat", "scratch", "typed_by",
+    "vector_kernel", "vector_loop", "when",
 ]  # fmt: skip
+
+# How many float64s ahead to prefetch in a long read: the processor itself stops at every page.
+AHEAD = 512
 
 # A named tuple as a kernel sees it.
 Fields: TypeAlias = Any
+
+# numba's allocator, and what the kernel that is being compiled has taken from it.
+_MEMORY: ContextVar[tuple[Any, list[Any]]] = ContextVar("memory")
 
 
 class Variable(Value):
@@ -112,25 +121,62 @@ def either(condition: Value) -> contextlib.AbstractContextManager[tuple[Any, Any
     return BUILDER.get().if_else(condition.raw)  # type: ignore[no-any-return]
 
 
+def scratch(element: Any, *shape: Operand) -> Pointer:
+    """An empty array that starts on a cache line, and is freed when the kernel ends.
+
+    Ask for it outside any loop or branch. It costs a tenth of one made in Python and passed in.
+    """
+    (allocator, taken), builder, sizes = _MEMORY.get(), BUILDER.get(), tuple(map(constant, shape))
+    size = functools.reduce(Value.__mul__, sizes) * bytes_of(element)
+    taken.append(allocator.meminfo_alloc_aligned(builder, size.raw, 64))
+    start = allocator.meminfo_data(builder, taken[-1])
+    return Pointer(builder.bitcast(start, element.as_pointer()), sizes)
+
+
 def vector_kernel(emit: Callable[..., Value | None]) -> Callable[..., int]:
     """A kernel to call from Python, on C-contiguous arrays. It may return a whole number."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        token = BUILDER.set(builder)
-        try:
-            result = emit(*_symbolic(context, signature.args[0], arguments[0]))
-            return constant(0 if result is None else result).to(INT).raw
-        finally:
-            BUILDER.reset(token)
+        BUILDER.set(builder)
+        _MEMORY.set((context.nrt, []))
+        result = emit(*_symbolic(context, signature.args[0], arguments[0]))
+        for block in _MEMORY.get()[1]:
+            context.nrt.decref(builder, types.MemInfoPointer(types.voidptr), block)
+        return constant(0 if result is None else result).to(INT).raw
 
     def declare(typing_context: Any, arguments: Any) -> Any:
-        return types.int64(arguments), generate
+        return types.int64(arguments), lambda *given: copy_context().run(generate, *given)
 
     # numba's cache goes by a function's file and name, and cannot see past a closure.
     code = _calls_body.__code__.replace(
         co_filename=emit.__code__.co_filename, co_name=emit.__name__, co_qualname=emit.__name__
     )
     return kernel(FunctionType(code, {"__name__": emit.__module__, "_body": intrinsic(declare)}))
+
+
+def typed_by(variant: Callable[..., object]) -> Callable[[Any], Callable[..., int]]:
+    """For a kernel whose arguments' types all follow from `variant` of its first two.
+
+    numba would inspect every argument at every call, which takes longer than one query's search.
+    """
+
+    def decorate(dispatcher: Any) -> Callable[..., int]:
+        entries: dict[object, Callable[[Any], int]] = {}
+
+        def call(*arguments: Any) -> int:
+            key = variant(arguments[0], arguments[1])
+            if key not in entries:
+                entries[key] = dispatcher.compile((types.Tuple(list(map(_type_of, arguments))),))
+            return entries[key](arguments)
+
+        return call
+
+    return decorate
+
+
+def _type_of(argument: Any) -> Any:
+    kind = typeof(argument)
+    return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 
 
 _body: Callable[[Any], int]

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Self
 
 from nearwise.errors import NearwiseError, check_choice
 from nearwise.formatting import quoted
@@ -30,10 +29,12 @@ class Distance:
             )
 
     @classmethod
-    def parse(cls, text: "str | Distance", p: float | None = None) -> Self:
+    def parse(cls, text: "str | Distance", p: float | None = None) -> "Distance":
         """From a name, such as "manhattan", or "minkowski:3" for "minkowski" with p = 3."""
         if not isinstance(text, str | Distance):
             check_choice("distance", text, NAMES)
+        if p is None and text in _PLAIN:
+            return _PLAIN[text]
         name, colon, written = str(text).strip().lower().partition(":")
         if not colon:
             return cls(name, p)
@@ -52,6 +53,9 @@ class Distance:
 
     def __str__(self) -> str:
         return self.name if self.p is None else f"{self.name}:{str(self.p).removesuffix('.0')}"
+
+
+_PLAIN: dict[object, Distance] = {name: Distance(name) for name in NAMES if name != "minkowski"}
 
 
 def _checked_power(p: object) -> float:

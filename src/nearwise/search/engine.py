@@ -7,17 +7,17 @@ Costs are in rough processor cycles. They choose the way, and never change the a
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.threads import chunks, spread
 from nearwise.search.answers import Part
 from nearwise.search.frames import SPARSE_COST
 from nearwise.search.layouts import Layout
 from nearwise.search.merging import Points, merged, unmerged
 from nearwise.search.metrics import Metric, Minkowski, effort, is_squared
+from nearwise.search.pieces import in_pieces
 from nearwise.search.ranking import Wanted
-from nearwise.search.scanning import scan, scan_batch
+from nearwise.search.scanning import scan, scan_batch, scan_one
 from nearwise.search.sieves import Deliver, Sieve
 
-_WALK_START = 60_000  # the Python around one walk
+_WALK_START = 20_000  # what a walk needs of Python beyond what a scan does
 _BLURRED_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
 _WIDEST_FOR_FLOAT32 = 20_000
 
@@ -32,6 +32,7 @@ class Engine:
         self.metric = metric
         self.layout: Layout | None = None
         self._real = np.float32 if metric.width <= _WIDEST_FOR_FLOAT32 else np.float64
+        self._row_cost = 12 + metric.width * (40 if type(metric) is Minkowski else 1)
         self._held = rows
         self._flat: Sieve | None = None
         self._tree: Sieve | None = None
@@ -52,9 +53,10 @@ class Engine:
     def points_or_rows(self, queries: Floats) -> Points:
         """For a search whose answer is rows: merging them is not worth it for a scan."""
         held = self._held
-        if not isinstance(held, Points) and self._scan_is_cheaper(len(held), len(queries)):
-            return unmerged(held)
-        return self.points()
+        if isinstance(held, Points):
+            return held
+        cost = len(queries) * len(held) * self._row_cost
+        return unmerged(held) if self._scan_is_cheaper(len(held), cost) else self.points()
 
     def tree(self) -> Sieve:
         if self._tree is None:
@@ -66,25 +68,30 @@ class Engine:
         self, points: Points, queries: Floats, k: int, radius: float, deliver: Deliver
     ) -> None:
         """Deliver every query's list, in parts, from any thread."""
-        wanted, n = Wanted(k, radius, points.counts), len(points.values)
-        if not len(points.members) or self._scan_is_cheaper(n, len(queries)):
-            self._spent_scanning += self._scan_cost(n, len(queries))
+        wanted = Wanted(k, radius, points.counts)
+        if (sieve := self._way(points, queries)) is None:
             self._scan(points, queries, np.arange(len(queries)), wanted, deliver)
-        elif len(blurred := self._sieve(n, queries).search(queries, wanted, deliver)):
-            self._scan(
-                points,
-                queries,
-                self._left_by_float64(queries, blurred, wanted, deliver),
-                wanted,
-                deliver,
-            )
+        elif len(blurred := sieve.search(queries, wanted, deliver)):
+            left = self._left_by_float64(queries, blurred, wanted, deliver)
+            self._scan(points, queries, left, wanted, deliver)
 
-    def _scan_cost(self, n: int, n_queries: int) -> float:
-        per_cell = 40 if isinstance(self.metric, Minkowski) else 1
-        return n_queries * n * (12 + per_cell * self.metric.width)
+    def search_one(self, points: Points, query: Floats, k: int) -> tuple[Ints, Floats] | None:
+        """A lone query's list, without the Python that shares out many. None if it needs more."""
+        wanted = Wanted(k, np.inf, points.counts)
+        if (sieve := self._way(points, query)) is None:
+            return scan_one(self.metric, points.values, query, wanted)
+        return sieve.search_one(query, wanted)
 
-    def _scan_is_cheaper(self, n: int, n_queries: int) -> bool:
-        cost = self._scan_cost(n, n_queries)
+    def _way(self, points: Points, queries: Floats) -> Sieve | None:
+        """The sieve for these queries, or None for a scan."""
+        n = len(points.values)
+        cost = len(queries) * n * self._row_cost
+        if not len(points.members) or self._scan_is_cheaper(n, cost):
+            self._spent_scanning += cost
+            return None
+        return self._tree or self._sieve(n, queries)
+
+    def _scan_is_cheaper(self, n: int, cost: float) -> bool:
         if cost <= _WALK_START:
             return True
         built = self._flat is not None or self._tree is not None
@@ -124,7 +131,8 @@ class Engine:
     def _scan(
         self, points: Points, queries: Floats, chosen: Ints, wanted: Wanted, deliver: Deliver
     ) -> None:
-        spread(
+        in_pieces(
             lambda part: deliver(scan(self.metric, points.values, queries, chosen[part], wanted)),
-            chunks(len(chosen), scan_batch(points.values)),
+            len(chosen),
+            scan_batch(points.values),
         )

@@ -1,16 +1,27 @@
 """The coordinates in which the tree works: centered, scaled, perhaps rotated, and rounded."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats
-from nearwise.runtime.threads import chunks, spread
 from nearwise.search.axes import multiply, principal_axes, product
-from nearwise.search.compiling import Fields, Pointer, Value, loop, vector_kernel, vector_loop, when
+from nearwise.search.compiling import (
+    DOUBLE,
+    Fields,
+    Pointer,
+    Value,
+    loop,
+    scratch,
+    vector_kernel,
+    vector_loop,
+    when,
+)
 from nearwise.search.metrics import Gower, Metric, is_squared
+from nearwise.search.pieces import over_rows
 
 # float32, or float64 for data that float32 cannot tell apart.
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -98,46 +109,47 @@ def _tamed_sample(frame: Frame, points: Floats) -> Floats:
     return sample.clip(-16, 16, out=sample)
 
 
-def coordinates(frame: Frame, rows: Floats, real: type, size: int, missing: float) -> Reals:
-    """The first `size` coordinates of every row."""
-    out: Reals = np.empty((len(rows), size), real)
+def coordinates(frame: Frame, points: Floats, real: type, size: int) -> Reals:
+    """The first `size` coordinates of every point."""
+    out: Reals = np.empty((len(points), size), real)
     if size < frame.axes.shape[1]:
         frame = frame._replace(axes=frame.axes[:, :size].copy())
-
-    def fill(part: slice) -> None:
-        project(frame, rows, np.arange(part.start, part.stop, dtype=np.int32), missing, out[part])
-
-    spread(fill, chunks(len(rows), 2**19 // (rows.shape[1] + 8) + 1))
+    over_rows(lambda part: _coordinates(frame, points[part], out[part]), *points.shape)
     return out
 
 
-def project(
-    frame: Frame, rows: Floats, chosen: NDArray[np.int32], missing: float, out: Reals
-) -> None:
-    _project(frame, rows, chosen, missing, np.empty((_BLOCK, rows.shape[1])), out)
-
-
 @vector_kernel
-def _project(
-    frame: Fields, rows: Pointer, chosen: Pointer, missing: Value, block: Pointer, out: Pointer
-) -> None:
-    (width, rotated), (n, size) = frame.axes.shape, out.shape
-    with loop(0, n, _BLOCK) as start:
-        count = (n - start).min(_BLOCK)
-        with loop(start, start + count) as number:
-            row, ahead = (rows + chosen[of] * width for of in (number, (number + 8).min(n - 1)))
-            plain, kept = out + number * size + rotated, block + (number - start) * width
-            with vector_loop(width.where(rotated > 0, size), rows.lanes) as (first, inside):
-                (ahead + first).prefetch()
-                shifted = _shifted(frame, row, first, inside, missing)
-                with when(size > rotated):
-                    (plain + first).store_where(inside, shifted)
-                with when(rotated > 0):
-                    (kept + first).store_where(inside, shifted)
-        multiply(block, count, frame.axes, out + start * size, size)
+def _coordinates(frame: Fields, points: Pointer, out: Pointer) -> None:
+    projector, width = Projector(frame, MISSING), points.shape[1]
+    projector.fill(out, out.shape[0], out.shape[1], lambda number: points + number * width)
 
 
-def _shifted(frame: Fields, row: Pointer, first: Value, inside: Value, missing: Value) -> Value:
+class Projector:
+    """Emits the step from rows to coordinates, within another kernel."""
+
+    def __init__(self, frame: Fields, missing: float) -> None:
+        self.frame, self.missing = frame, missing
+        self.block = scratch(DOUBLE, _BLOCK, frame.axes.shape[0])  # rows that await rotation
+
+    def fill(self, out: Pointer, n: Value, size: Value, row_of: Callable[[Value], Pointer]) -> None:
+        """Make `out` the first `size` coordinates of `n` rows."""
+        frame, (width, rotated) = self.frame, self.frame.axes.shape
+        with loop(0, n, _BLOCK) as start:
+            count = (n - start).min(_BLOCK)
+            with loop(start, start + count) as number:
+                row, ahead = row_of(number), row_of((number + 8).min(n - 1))
+                plain, kept = out + number * size + rotated, self.block + (number - start) * width
+                with vector_loop(width.where(rotated > 0, size), row.lanes) as (first, inside):
+                    (ahead + first).prefetch()
+                    shifted = _shifted(frame, row, first, inside, self.missing)
+                    with when(size > rotated):
+                        (plain + first).store_where(inside, shifted)
+                    with when(rotated > 0):
+                        (kept + first).store_where(inside, shifted)
+            multiply(self.block, count, frame.axes, out + start * size, size)
+
+
+def _shifted(frame: Fields, row: Pointer, first: Value, inside: Value, missing: float) -> Value:
     value, center, scale = (
         (of + first).load_where(inside) for of in (row, frame.center, frame.scales)
     )

@@ -3,28 +3,27 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearwise.arrays import Floats, Ints
 from nearwise.search.axes import dot
 from nearwise.search.compiling import (
     DOUBLE,
-    REGISTER_BYTES,
+    INT,
+    INT32,
     Fields,
     Pointer,
     Value,
     Variable,
     either,
     loop,
+    scratch,
     vector_loop,
     when,
 )
-from nearwise.search.frames import SPARSE_COST, Reals
+from nearwise.search.frames import SPARSE_COST
 from nearwise.search.layouts import LEAF
 from nearwise.search.margins import reach
 from nearwise.search.metrics import is_squared
 from nearwise.search.selection import FOLD, copy, keep_up_to, select, select_roughly
-from nearwise.search.trees import Tree
 
 _VECTOR = 16  # the most lanes that a register has
 SPILL = LEAF + FOLD  # what a leaf, and vector code after it, can touch past the candidates held
@@ -34,29 +33,32 @@ _NEVER = 2**31 - 1
 class Workspace(NamedTuple):
     """The memory of a group. `Group` names the rows of the first three arrays."""
 
-    reals: Reals
-    bounds: Floats
-    tallies: NDArray[np.int32]
-    rows: Reals  # 2 x slots x coordinates: the queries, then their nonzero coordinates
-    offsets: NDArray[np.int32]  # where in a leaf each nonzero coordinate's axis lies
-    fresh: Reals  # a leaf's sums, for each query that may want some of it
-    estimates: Reals  # slots x room: the candidates so far
-    candidates: NDArray[np.int32]
-    trail: Ints  # a row for each level of the walk: see `Walk`
+    reals: Pointer
+    bounds: Pointer
+    tallies: Pointer
+    rows: Pointer  # 2 x slots x coordinates: the queries, then their nonzero coordinates
+    offsets: Pointer  # where in a leaf each nonzero coordinate's axis lies
+    fresh: Pointer  # a leaf's sums, for each query that may want some of it
+    estimates: Pointer  # slots x room: the candidates so far
+    candidates: Pointer
+    trail: Pointer  # a row for each level of the walk: see `Walk`
 
 
-def new_workspace(tree: Tree, height: int, slots: int, room: int) -> Workspace:
-    real, stride = tree.leaves.dtype, (slots + 2 * _VECTOR - 1) // _VECTOR * _VECTOR
+def new_workspace(tree: Fields, height: Value, slots: Value, room: Value) -> Workspace:
+    real, stride = tree.leaves.element, (slots + 2 * _VECTOR - 1) & -_VECTOR
+    reals = scratch(real, tree.boxed + 4, stride)
+    with loop(0, reals.shape[0] * stride, reals.lanes) as first:  # idle lanes are computed too
+        reals[first] = reals.filled(0)
     return Workspace(
-        np.zeros((4 + tree.boxed, stride), real),
-        np.empty((3, stride)),
-        np.empty((5, stride), np.int32),
-        np.empty((2, slots, tree.size + _VECTOR), real),
-        np.empty((slots, tree.size + _VECTOR), np.int32),
-        np.empty((slots + 1, LEAF), real),
-        np.empty((slots, room), real),
-        np.empty((slots, room), np.int32),
-        np.empty((height + 2, stride * real.itemsize // REGISTER_BYTES + 3), np.int64),
+        reals,
+        scratch(DOUBLE, 3, stride),
+        scratch(INT32, 5, stride),
+        scratch(real, 2, slots, tree.size + _VECTOR),
+        scratch(INT32, slots, tree.size + _VECTOR),
+        scratch(real, slots + 1, LEAF),
+        scratch(real, slots, room),
+        scratch(INT32, slots, room),
+        scratch(INT, height + 2, stride // reals.lanes + 3),
     )
 
 

@@ -77,10 +77,12 @@ class Index:
     def query(self, queries: ArrayLike, k: int) -> tuple[Floats, Ints]:
         """Distances and rows, each queries x k: nearest first, lowest row first among equals."""
         prepared, k = self._prepared(queries), self._checked_k(k)
-        size = len(prepared) * k
+        points, size = self._engine.points_or_rows(prepared), len(prepared) * k
+        lone = len(prepared) == 1 and not len(points.counts)
+        if lone and (own := self._engine.search_one(points, prepared, k)):
+            return own[1][None, :k], own[0][None, :k]
         check_fits(16 * size, f"{size:,} neighbors", _FEWER)
         found = empty_neighbors(np.arange(0, size + 1, k))
-        points = self._engine.points_or_rows(prepared)
         self._engine.search(
             points, prepared, k, np.inf, lambda part: _place_rows(part, points, found)
         )
@@ -88,7 +90,10 @@ class Index:
 
     def neighbors(self, queries: ArrayLike, k: int) -> Neighbors:
         """The points that hold the k nearest rows, and every point tied with the k-th row."""
-        return self._lists(self._prepared(queries), self._checked_k(k), np.inf)
+        prepared, k, engine = self._prepared(queries), self._checked_k(k), self._engine
+        if len(prepared) == 1 and (own := engine.search_one(engine.points(), prepared, k)):
+            return Neighbors(np.array((0, len(own[0]))), *own)
+        return self._lists(prepared, k, np.inf)
 
     def query_radius(self, queries: ArrayLike, radius: float) -> tuple[list[Floats], list[Ints]]:
         """For each query, the distances and rows within `radius` of it, nearest first."""
@@ -113,6 +118,8 @@ class Index:
         return self.space.prepare(rows)
 
     def _checked_k(self, k: int) -> int:
+        if type(k) is int and 0 < k <= self.n_rows:
+            return k
         if check_count("k", k) > self.n_rows:
             raise NearwiseError(
                 f"k is {k:,}, but the index has only {counted(self.n_rows, 'row')}. "
@@ -126,7 +133,7 @@ class Index:
 
         def deliver(part: Part) -> None:  # copies let go of the room that the search did not use
             nonlocal entries, checked
-            parts.append(part._replace(points=part.points.copy(), distances=part.distances.copy()))
+            parts.append(Part(*part[:2], part.points.copy(), part.distances.copy()))
             entries += len(part.points)
             if entries > 1.25 * checked:  # joining the parts takes as much again
                 checked = entries

@@ -1,15 +1,25 @@
 """Whatever the caller gives, as a checked float64 array of the index's own."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearwise.arrays import Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, printable
-from nearwise.runtime.threads import chunks, spread
-from nearwise.search.compiling import Pointer, Value, Variable, vector_kernel, vector_loop
+from nearwise.search.compiling import (
+    AHEAD,
+    Pointer,
+    Value,
+    Variable,
+    typed_by,
+    vector_kernel,
+    vector_loop,
+)
+from nearwise.search.pieces import aligned, over_rows
 
-_PIECE_CELLS = 2**19
+_FEW_CELLS = 2**13  # so few are quicker to read twice than to share out
 
 
 def as_points(given: ArrayLike, *, missing: bool) -> Floats:
@@ -41,6 +51,8 @@ def as_queries(given: ArrayLike, width: int, *, missing: bool) -> Floats:
 
 
 def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
+    if type(given) is np.ndarray and given.dtype.kind == "f":
+        return given
     if hasattr(given, "toarray"):
         raise NearwiseError(f"The {role} are a sparse matrix. Make them dense with toarray().")
     try:
@@ -59,27 +71,32 @@ def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
     return values
 
 
-def _checked_copy(values: NDArray[np.generic], role: str, missing: bool) -> Floats:
-    copy: Floats = np.empty(values.shape)
-    plain = values.dtype == copy.dtype and values.flags.c_contiguous and values.flags.aligned
-
-    def fill(rows: slice) -> int:
-        if not plain:
-            copy[rows] = values[rows]
-        source = (values if plain else copy)[rows]
-        source.setflags(write=False)  # on a view: one kernel then serves read-only input too
-        return _copy_canonical(source, copy[rows], missing)
-
-    if any(spread(fill, chunks(len(copy), _PIECE_CELLS // copy.shape[1] + 1))):
+def _checked_copy(values: NDArray[Any], role: str, missing: bool) -> Floats:
+    if values.size <= _FEW_CELLS:
+        copy: Floats = values.astype(np.float64, order="C")
+        unusable = _copy_canonical(copy, copy, missing)
+    else:
+        copy = aligned(values.shape, np.float64) if values.size > 2**20 else np.empty(values.shape)
+        unusable = sum(over_rows(lambda own: _fill(values[own], copy[own], missing), *copy.shape))
+    if unusable:
         raise _refusal(copy, role, missing)
     return copy
 
 
+def _fill(values: NDArray[Any], copy: Floats, missing: bool) -> int:
+    if values.dtype != copy.dtype or not (values.flags.c_contiguous and values.flags.aligned):
+        copy[:] = values
+        values = copy
+    return _copy_canonical(values, copy, missing)
+
+
+@typed_by(lambda source, out: None)  # a read-only source is served by the same code
 @vector_kernel
 def _copy_canonical(source: Pointer, out: Pointer, missing: Value) -> Value:
     """Give equal numbers equal bits, so that rows can be merged by them. Count the unusable."""
     unusable = Variable(0)
     with vector_loop(source.shape[0] * source.shape[1], source.lanes) as (first, inside):
+        (source + first + AHEAD).prefetch()
         values = (source + first).load_where(inside) + 0.0  # -0.0 + 0.0 is 0.0
         absent = ~values.equals(values)
         (out + first).store_where(inside, values.where(~absent, np.nan))

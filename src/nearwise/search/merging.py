@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.threads import chunks, spread
+from nearwise.search.answers import NONE
 from nearwise.search.compiling import (
+    AHEAD,
     Pointer,
     Value,
     Variable,
@@ -19,10 +20,10 @@ from nearwise.search.compiling import (
     vector_loop,
     when,
 )
+from nearwise.search.pieces import over_rows
 
 _LOOK_AHEAD = 16
 _LOW_HALF = 2**32 - 1
-_NONE = np.empty(0, np.int64)
 
 
 class Points(NamedTuple):
@@ -37,24 +38,25 @@ class Points(NamedTuple):
 
 def unmerged(rows: Floats) -> Points:
     """Each row as a point of its own. It lists no members."""
-    return Points(rows, _NONE, _NONE, _NONE, _NONE)
+    return Points(rows, NONE, NONE, NONE, NONE)
 
 
 def merged(rows: Floats) -> Points:
     bits, hashes, keys = rows.view(np.int64), np.empty(len(rows), np.int64), _keys(rows.shape[1])
-    parts = chunks(len(rows), 2**19 // (rows.shape[1] + 8) + 1)
-    spread(lambda part: _hash_rows(bits[part], keys, hashes[part]), parts)
+    over_rows(lambda part: _hash_rows(bits[part], keys, hashes[part]), *rows.shape)
     table = np.zeros(2 << len(rows).bit_length(), np.int32)
     point_of_row = np.empty(len(rows), np.int64)
     if _number_points(bits, hashes, table, point_of_row) == len(rows):
-        return Points(rows, _NONE, np.arange(len(rows) + 1), point_of_row, point_of_row)
+        return Points(rows, NONE, np.arange(len(rows) + 1), point_of_row, point_of_row)
     counts, members = np.bincount(point_of_row), grouped_order(point_of_row)
     starts = np.concatenate([[0], counts.cumsum()])
     return Points(rows.take(members[starts[:-1]], axis=0), counts, starts, members, point_of_row)
 
 
 def grouped_order(groups: Ints) -> Ints:
-    """A stable argsort of small whole numbers, several times quicker than numpy's own."""
+    """A stable argsort of small whole numbers. Packing them is quicker where they are many."""
+    if len(groups) < 256:
+        return groups.argsort(kind="stable")
     order = groups << 32
     order |= np.arange(len(groups))
     order.sort()
@@ -74,6 +76,7 @@ def _hash_rows(bits: Pointer, keys: Pointer, hashes: Pointer) -> None:
     with loop(0, bits.shape[0]) as row:
         sums = Variable(bits.filled(0))
         with vector_loop(width, bits.lanes) as (first, inside):
+            (bits + row * width + first + AHEAD).prefetch()
             keyed = (bits + row * width + first).load_where(inside) ^ (keys + first).load_where(
                 inside
             )

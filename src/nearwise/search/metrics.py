@@ -57,6 +57,8 @@ Metric: TypeAlias = Euclidean | Manhattan | Chebyshev | Minkowski | Cosine | Gow
 Term: TypeAlias = Callable[[Value], Value]
 Combine: TypeAlias = Callable[[Value, Value], Value]
 
+_SPECIAL: dict[float, Callable[[int], Metric]] = {1: Manhattan, 2: Euclidean, math.inf: Chebyshev}
+
 # Fixed, so that sums are added in the same order on every processor.
 _LANES = 8
 # Below this, a sum of powers may have lost digits to underflow.
@@ -64,17 +66,12 @@ _SMALLEST_SAFE_SUM = 1e-280
 
 
 def minkowski_metric(power: float, width: int) -> Metric:
-    special: dict[float, Callable[[int], Metric]] = {
-        1: Manhattan,
-        2: Euclidean,
-        math.inf: Chebyshev,
-    }
-    return special[power](width) if power in special else Minkowski(width, power)
+    return _SPECIAL[power](width) if power in _SPECIAL else Minkowski(width, power)
 
 
 def is_squared(metric: Metric) -> bool:
     """Whether estimates are sums of squares, which can be rotated and made from dot products."""
-    return isinstance(metric, Euclidean | Cosine)
+    return isinstance(metric, (Euclidean, Cosine))
 
 
 def effort(metric: Metric) -> int:
@@ -96,10 +93,19 @@ def measure(metric: Fields, query: Pointer, points: Pointer, lists: Fields, n: V
         return
     with loop(0, n, 4) as first:  # the same bits as one by one, for a quarter of the square roots
         rows = [points + named[(first + step).min(n - 1)] * metric.width for step in range(4)]
+        _prefetch_rows(points, named, first + 8, n, metric.width)
         squares = _four_totals(_lane_totals(query, rows, metric.width, lambda gap: gap * gap))
         out[first] = squares.call("sqrt")
         with when(_is_unsafe(squares).bits() > 0):
             one_by_one(first, (first + 4).min(n))
+
+
+def _prefetch_rows(points: Pointer, named: Pointer, first: Value, n: Value, width: Value) -> None:
+    with when((width > 2 * _LANES) & (first + 4 <= n)):
+        rows = [points + named[first + step] * width for step in range(4)]
+        with loop(0, width, _LANES) as column:
+            for row in rows:
+                (row + column).prefetch()
 
 
 def _lane_totals(

@@ -4,8 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.arrays import Floats, Ints
-from nearwise.search.compiling import Fields, Pointer, Value, Variable, loop, repeat, when
+from nearwise.arrays import Ints
+from nearwise.search.compiling import (
+    DOUBLE,
+    INT,
+    Fields,
+    Pointer,
+    Value,
+    Variable,
+    loop,
+    repeat,
+    scratch,
+    when,
+)
 from nearwise.search.selection import copy
 
 TIE_TOLERANCE = 1e-9
@@ -25,17 +36,15 @@ class Wanted(NamedTuple):
 class Lists(NamedTuple):
     """Room for lists of neighbors, end to end, and for one list before it is sorted."""
 
-    points: Ints
-    distances: Floats
-    new_points: Ints
-    new_distances: Floats
+    points: Pointer
+    distances: Pointer
+    new_points: Pointer
+    new_distances: Pointer
 
 
-def new_lists(entries: int, longest: int) -> Lists:
+def new_lists(points: Pointer, distances: Pointer, longest: Value) -> Lists:
     room = longest + _SLACK
-    return Lists(
-        np.empty(entries, np.int64), np.empty(entries), np.empty(room, np.int64), np.empty(room)
-    )
+    return Lists(points, distances, scratch(INT, room), scratch(DOUBLE, room))
 
 
 def rank(lists: Fields, start: Value, length: Value, wanted: Fields) -> Value:

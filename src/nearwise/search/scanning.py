@@ -1,14 +1,13 @@
 """Search with no preparation: measure every point, or every candidate that the caller names."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_count
-from nearwise.runtime.threads import chunks, spread
-from nearwise.search.answers import Neighbors, Part
+from nearwise.search.answers import FIRST, NONE, Neighbors, Part, new_part
 from nearwise.search.compiling import (
     Fields,
     Pointer,
@@ -16,26 +15,18 @@ from nearwise.search.compiling import (
     Variable,
     either,
     loop,
+    typed_by,
     vector_kernel,
     vector_loop,
     when,
 )
 from nearwise.search.distances import Distance
 from nearwise.search.metrics import Metric, measure, minkowski_metric
+from nearwise.search.pieces import in_pieces
 from nearwise.search.ranking import TIE_TOLERANCE, Wanted, new_lists, rank
 from nearwise.search.selection import keep_up_to, select
 
 _PIECE_CELLS = 2**18
-_UNNAMED = np.empty(0, np.int64)
-
-
-class _Candidates(NamedTuple):
-    """Each query has the entries from its first to its stop."""
-
-    named: Ints  # the point of each entry; empty where an entry is its own point
-    firsts: Ints
-    stops: Ints
-    fewest: int  # a query whose candidates hold fewer rows gets an empty list
 
 
 def scan_batch(points: Floats) -> int:
@@ -44,19 +35,30 @@ def scan_batch(points: Floats) -> int:
 
 
 def scan(metric: Metric, points: Floats, queries: Floats, chosen: Ints, wanted: Wanted) -> Part:
-    """Measure every point. Many points are shared among the threads, for one query at a time."""
-    asked = queries.take(chosen, axis=0)
+    """Measure every point, for at most `scan_batch` queries."""
+    if len(chosen) == 1:
+        nearest, distances = scan_one(metric, points, queries[chosen], wanted)
+        return Part(chosen, np.array([len(nearest)]), nearest, distances)
+    part, everything = new_part(chosen, len(chosen) * len(points)), (NONE, NONE, 0, len(points), 0)
+    return part.cut(_measure_lists(metric, queries, points, wanted, *everything, *part))
 
-    def among(entries: slice, named: Ints = _UNNAMED) -> tuple[Ints, Ints, Floats]:
-        firsts = np.zeros(len(chosen), np.int64) + entries.start
-        candidates = _Candidates(named, firsts, firsts + (entries.stop - entries.start), 0)
-        return _measured(metric, candidates, entries.stop - entries.start, asked, points, wanted)
 
-    pieces = chunks(len(points), _PIECE_CELLS // (metric.width + 4) + 1)
-    if len(pieces) == 1:
-        return Part(chosen, *among(pieces[0]))
-    finalists = np.concatenate(spread(lambda piece: among(piece)[1].copy(), pieces))
-    return Part(chosen, *among(slice(0, len(finalists)), finalists))
+def scan_one(metric: Metric, points: Floats, query: Floats, wanted: Wanted) -> tuple[Ints, Floats]:
+    """A lone query's points and distances. Many points are shared among the threads."""
+
+    def among(start: int, size: int, named: Ints = NONE) -> tuple[Ints, Floats]:
+        lists = np.empty(1, np.int64), np.empty(size, np.int64), np.empty(size)
+        n = _measure_lists(
+            metric, query, points, wanted, named, NONE, start, size, 0, FIRST, *lists
+        )
+        return lists[1][:n].copy(), lists[2][:n].copy()
+
+    most = _PIECE_CELLS // (metric.width + 4) + 1
+    if len(points) <= most:
+        return among(0, len(points))
+    best = in_pieces(lambda each: among(each.start, each.stop - each.start)[0], len(points), most)
+    finalists = np.concatenate(best)
+    return among(0, len(finalists), finalists)
 
 
 def rerank(
@@ -83,16 +85,16 @@ def rerank(
         raise NearwiseError(
             "rerank needs whole lists of candidates, as Index.neighbors gives them."
         )
-    firsts, stops = starts[:-1][candidate_lists], starts[1:][candidate_lists]
+    spans = np.column_stack([starts[:-1][candidate_lists], starts[1:][candidate_lists]])
     wanted = Wanted(check_count("k", k), np.inf, _plain(counts, np.int64))
-    metric, longest = (
-        minkowski_metric(distance.power, points.shape[1]),
-        (stops - firsts).max(initial=0),
-    )
-    lengths, nearest, distances = _measured(
-        metric, _Candidates(named, firsts, stops, wanted.k), longest, queries, points, wanted
-    )
-    return Neighbors(np.concatenate([[0], lengths.cumsum()]), nearest, distances)
+    metric, sizes = minkowski_metric(distance.power, points.shape[1]), spans[:, 1] - spans[:, 0]
+    part = new_part(np.arange(len(queries)), sizes.sum())
+    lists = named, spans.ravel(), 0, int(sizes.max(initial=0)), wanted.k
+    if (filled := _measure_lists(metric, queries, points, wanted, *lists, *part)) < 0:
+        raise NearwiseError(
+            f"Each candidate must be one of the {len(points):,} points, with no NaN."
+        )
+    return Neighbors(np.concatenate([[0], part.lengths.cumsum()]), *part.cut(filled)[2:])
 
 
 def _plain(array: ArrayLike, dtype: type) -> Any:
@@ -101,69 +103,68 @@ def _plain(array: ArrayLike, dtype: type) -> Any:
     return plain if plain.flags.writeable else plain.copy()
 
 
-def _measured(
-    metric: Metric,
-    candidates: _Candidates,
-    longest: int,
-    queries: Floats,
-    points: Floats,
-    wanted: Wanted,
-) -> tuple[Ints, Ints, Floats]:
-    """Each query's length of list, then the lists' points and distances."""
-    entries = longest if len(queries) == 1 else (candidates.stops - candidates.firsts).sum()
-    lists, lengths = new_lists(entries, longest), np.empty(len(queries), np.int64)
-    filled = _measure_lists(metric, candidates, queries, points, wanted, lists, lengths)
-    if filled < 0:
-        raise NearwiseError(
-            f"Each candidate must be one of the {len(points):,} points, with no NaN."
-        )
-    return lengths, lists.points[:filled], lists.distances[:filled]
-
-
+@typed_by(lambda metric, queries: type(metric))
 @vector_kernel
 def _measure_lists(
     metric: Fields,
-    candidates: Fields,
     queries: Pointer,
     points: Pointer,
     wanted: Fields,
-    lists: Fields,
+    named: Pointer,
+    spans: Pointer,
+    start: Value,
+    longest: Value,
+    fewest: Value,
+    chosen: Pointer,
     lengths: Pointer,
+    out_points: Pointer,
+    out_distances: Pointer,
 ) -> Value:
-    """Say how many entries the lists took, or -1 for candidates that cannot be measured."""
-    filled, sound = Variable(0), Variable(True)
-    with loop(0, queries.shape[0]) as number:
-        held, rows = _gather(
-            candidates, number, points.shape[0], wanted.counts, lists.new_points, sound
-        )
-        measure(metric, queries + number * metric.width, points, lists, held)
+    """Say how many entries the lists took, or -1 for candidates that cannot be measured.
+
+    `spans` has each chosen query's first entry and its stop; without it, all have the `longest`
+    entries from `start`. `named` has the point of each entry; without it, an entry is its own
+    point. A query whose candidates hold fewer than `fewest` rows gets an empty list.
+    """
+    lists, filled, sound = (
+        new_lists(out_points, out_distances, longest),
+        Variable(0),
+        Variable(True),
+    )
+    span = Variable(start), Variable(start + longest)
+    with loop(0, chosen.shape[0]) as number:
+        with when(spans.shape[0] > 0):
+            for end, own in enumerate(span):
+                own.set(spans[number * 2 + end])
+        held, rows = _gather(named, span, points.shape[0], wanted.counts, lists.new_points, sound)
+        measure(metric, queries + chosen[number] * metric.width, points, lists, held)
         with vector_loop(held, points.lanes) as (first, inside):
             distances = (lists.new_distances + first).load_where(inside)
             sound.set(sound & (~distances.equals(distances)).bits().equals(0))
-        held = held.where(sound & (rows >= candidates.fewest), 0)
+        held = held.where(sound & (rows >= fewest), 0)
         lengths[number] = rank(lists, filled, _thinned(lists, held, wanted), wanted)
         filled.add(lengths[number])
     return filled.where(sound, -1)
 
 
 def _gather(
-    candidates: Fields,
-    number: Value,
+    named: Pointer,
+    span: tuple[Value, Value],
     n_points: Value,
     counts: Pointer,
     out: Pointer,
     sound: Variable,
 ) -> tuple[Value, Value]:
     """List a query's candidates that stand for any rows. Give their number, and their rows'."""
-    first, stop = candidates.firsts[number], candidates.stops[number]
+    first, stop = span
     held, rows = Variable(0), Variable(0)
-    with either(candidates.named.shape[0] > 0) as (named, unnamed):
+    with either(named.shape[0] > 0) as (listed, unnamed):
         with unnamed:
             held.set(stop - first)
             with loop(0, held, out.lanes) as place:
                 out[place] = (first + place).counting(out.lanes)
-        with named, loop(first, stop) as entry:
-            point, count = candidates.named[entry], Variable(1)
+        with listed, loop(first, stop) as entry:
+            point, count = named[entry], Variable(1)
             sound.set(sound & (point >= 0) & (point < n_points))
             with when(sound & (counts.shape[0] > 0)):
                 count.set(counts[point])

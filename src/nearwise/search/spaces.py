@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted
-from nearwise.runtime.threads import chunks, spread
 from nearwise.search.compiling import (
     Pointer,
     Value,
@@ -18,6 +17,7 @@ from nearwise.search.compiling import (
 )
 from nearwise.search.distances import Distance
 from nearwise.search.metrics import Cosine, Gower, Metric, minkowski_metric
+from nearwise.search.pieces import over_rows
 
 
 class Space:
@@ -37,8 +37,7 @@ class CosineSpace(Space):
 
     def prepare(self, rows: Floats) -> Floats:
         units = np.empty((len(rows), self.width + 1))
-        parts = chunks(len(rows), 2**19 // self.width + 1)
-        spread(lambda part: _normalise(rows[part], units[part]), parts)
+        over_rows(lambda part: _normalise(rows[part], units[part]), *rows.shape)
         return units
 
 
@@ -83,17 +82,16 @@ class GowerSpace(Space):
 
 def space_for(distance: Distance, points: Floats, categorical: ArrayLike | None) -> Space:
     width = points.shape[1]
-    flags = _categorical_flags(categorical, width)
     if distance.name == "gower":
-        return GowerSpace(points, flags)
-    if flags.any():
+        return GowerSpace(points, _categorical_flags(categorical, width))
+    if categorical is not None and _categorical_flags(categorical, width).any():
         raise NearwiseError(
             f"categorical belongs to the gower distance, not to {distance}. "
             "Use 'gower', or turn each category into 0/1 columns."
         )
-    if distance.power is None:
+    if (power := distance.power) is None:
         return CosineSpace(Cosine(width + 1), width)
-    return Space(minkowski_metric(distance.power, width), width)
+    return Space(minkowski_metric(power, width), width)
 
 
 def _categorical_flags(categorical: ArrayLike | None, width: int) -> Flags:

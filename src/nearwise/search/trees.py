@@ -1,13 +1,11 @@
 """The tree as kernels read it: leaves stored axis by axis, and a box around every node."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.threads import chunks, spread
 from nearwise.search.compiling import (
     INT,
     Fields,
@@ -16,17 +14,21 @@ from nearwise.search.compiling import (
     Variable,
     loop,
     repeat,
+    scratch,
+    typed_by,
     vector_kernel,
     vector_loop,
     when,
 )
-from nearwise.search.frames import MISSING, Frame, Reals, project
+from nearwise.search.frames import MISSING, Frame, Projector, Reals
 from nearwise.search.layouts import LEAF, Layout, right_children
+from nearwise.search.pieces import aligned, in_pieces
 
 # The fields of a node. Its left child is the next node; a leaf has 0 for its right.
 SIZE, RIGHT, LEAF_NUMBER, AXIS = range(4)
 NODE = 4
 
+_PIECE_CELLS = 2**18
 _SQUARE = 8  # rows and axes that are transposed at once
 
 
@@ -44,31 +46,19 @@ class Tree(NamedTuple):
     whole: int  # the coordinates from this one on give the whole distance
 
 
-def aligned(shape: tuple[int, ...], real: type) -> NDArray[Any]:
-    """An empty array that starts on a cache line, since a load across two takes twice as long."""
-    size = math.prod(shape) * np.dtype(real).itemsize
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.__array_interface__["data"][0] % 64
-    return memory[start : start + size].view(real).reshape(shape)
-
-
 def planted(frame: Frame, points: Floats, layout: Layout, real: type) -> tuple[Tree, int]:
     """The tree, and its height."""
     tree = _empty_tree(frame, layout, real)
-    [leaf_nodes], stops = (layout.sizes <= LEAF).nonzero(), tree.leaf_sizes.cumsum()
+    [leaf_nodes], n_leaves = (layout.sizes <= LEAF).nonzero(), len(tree.leaf_sizes)
+    starts = tree.leaf_sizes.cumsum() - tree.leaf_sizes
 
     def fill(leaves: slice) -> None:
-        start = stops[leaves.start] - tree.leaf_sizes[leaves.start]
-        chosen = layout.order[start : stops[leaves.stop - 1]]
-        rows: Reals = np.empty((len(chosen), frame.size), real)
-        project(frame, points, chosen, MISSING, rows)
-        _fill_leaves(tree, leaves.start, leaf_nodes[leaves], chosen, rows)
+        order = layout.order[starts[leaves.start] :]
+        _fill_leaves(tree, frame, leaves.start, leaf_nodes[leaves], points, order)
 
-    # A piece's rows stay in cache. Threads take long runs, so as not to clear the same huge pages.
-    pieces = chunks(len(leaf_nodes), 2**16 // (LEAF * (frame.size + 4)) + 1)
-    spread(
-        lambda run: list(map(fill, pieces[run])), chunks(len(pieces), min(16, len(pieces) // 4 + 2))
-    )
+    # Threads take long runs, so as not to clear the same huge pages.
+    fewest = _PIECE_CELLS // (LEAF * (frame.size + 8)) + 1
+    in_pieces(fill, n_leaves, min(max(n_leaves // 4 + 1, fewest), 16 * fewest))
     return tree, _join_boxes(tree, np.zeros(len(tree.nodes), np.int64))
 
 
@@ -93,14 +83,16 @@ def _empty_tree(frame: Frame, layout: Layout, real: type) -> Tree:
 
 @vector_kernel
 def _fill_leaves(
-    tree: Fields, first: Value, leaf_nodes: Pointer, chosen: Pointer, rows: Pointer
+    tree: Fields, frame: Fields, first: Value, leaf_nodes: Pointer, points: Pointer, order: Pointer
 ) -> None:
-    start = Variable(0)
+    start, projector = Variable(0), Projector(frame, MISSING)
+    rows, width = scratch(tree.leaves.element, LEAF, tree.size), points.shape[1]
     with loop(0, leaf_nodes.shape[0]) as step:
-        leaf = first + step
+        leaf, chosen = first + step, order + start
         block, count = leaf_block(tree, leaf), tree.leaf_sizes[leaf]
+        projector.fill(rows, count, tree.size, lambda number: points + chosen[number] * width)
         with loop(0, LEAF, _SQUARE) as place:
-            sources = [start + (place + row).min(count - 1) for row in range(_SQUARE)]
+            sources = [(place + row).min(count - 1) for row in range(_SQUARE)]
             for row, source in enumerate(sources):
                 tree.points[leaf * LEAF + place + row] = chosen[source]
             _transpose([rows + source * tree.size for source in sources], tree.size, block + place)
@@ -176,8 +168,18 @@ def nearer_child(tree: Fields, node: Value, query: Pointer) -> Value:
     return node + 1 + beyond.to(INT) * (right - node - 1)
 
 
+@typed_by(lambda tree, frame: tree.leaves.dtype)
 @vector_kernel
-def find_homes(tree: Fields, coordinates: Pointer, fewest: Value, homes: Pointer) -> None:
+def locate(
+    tree: Fields, frame: Fields, queries: Pointer, fewest: Value, out: Pointer, homes: Pointer
+) -> None:
+    """Each query's coordinates and home."""
+    n, width = queries.shape
+    Projector(frame, np.nan).fill(out, n, tree.size, lambda number: queries + number * width)
+    _find_homes(tree, out, fewest, homes)
+
+
+def _find_homes(tree: Fields, coordinates: Pointer, fewest: Value, homes: Pointer) -> None:
     """For each query, the smallest node on its side of every cut that has `fewest` points."""
     with loop(0, homes.shape[0], 4) as first:  # four at once, to overlap their waits on memory
         queries = [(first + step).min(homes.shape[0] - 1) for step in range(4)]

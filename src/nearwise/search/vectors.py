@@ -252,6 +252,10 @@ def _packing_table(lanes: int) -> Pointer:
     return Pointer(builder.bitcast(builder.module.globals[name], ir.IntType(8).as_pointer()))
 
 
+def bytes_of(element: Any) -> int:
+    return _bits(element) // 8
+
+
 def _bits(element: Any) -> int:
     if isinstance(element, ir.IntType):
         return int(element.width)

@@ -14,14 +14,15 @@ from nearwise.search.compiling import (
     either,
     loop,
     repeat,
+    typed_by,
     vector_kernel,
     when,
 )
 from nearwise.search.estimates import estimate
 from nearwise.search.frames import SPARSE_COST, Reals
-from nearwise.search.groups import Group
+from nearwise.search.groups import Group, new_workspace
 from nearwise.search.metrics import Gower, measure
-from nearwise.search.ranking import TIE_TOLERANCE, rank
+from nearwise.search.ranking import TIE_TOLERANCE, new_lists, rank
 from nearwise.search.tiles import Sweep, collect
 from nearwise.search.trees import LEAF_NUMBER, NODE, RIGHT, nearer_child, node_box
 
@@ -42,6 +43,7 @@ class Job(NamedTuple):
     radius: float  # as an estimate
 
 
+@typed_by(lambda metric, tree: (type(metric), tree.leaves.dtype))
 @vector_kernel
 def walk(
     metric: Fields,
@@ -49,17 +51,20 @@ def walk(
     margins: Fields,
     job: Fields,
     wanted: Fields,
-    space: Fields,
-    lists: Fields,
+    height: Value,
+    slots: Value,
+    room: Value,
     lengths: Pointer,
+    points: Pointer,
+    distances: Pointer,
 ) -> Value:
-    """Answer the job's queries into the lists, and say how many entries they took."""
-    group, filled, n = (
-        Group(metric, tree, margins, space, job.nearest),
-        Variable(0),
-        lengths.shape[0],
-    )
-    walker = Walk(metric, group)
+    """Answer the job's queries into lists, end to end.
+
+    Say how many entries they took; or the complement, ~entries, if some query is left unanswered.
+    """
+    group = Group(metric, tree, margins, new_workspace(tree, height, slots, room), job.nearest)
+    lists, filled, n = new_lists(points, distances, room), Variable(0), lengths.shape[0]
+    walker, whole = Walk(metric, group), Variable(True)
     with loop(0, n, group.slots) as first:
         count, chosen = (n - first).min(group.slots), job.chosen + first
         _seat_all(job, group, chosen, count)
@@ -73,7 +78,8 @@ def walk(
                 length.set(_finish(metric, job, wanted, group, slot, query, lists, filled))
             lengths[first + slot] = length
             filled.add(length.max(0))
-    return filled
+            whole.set(whole & (length >= 0))
+    return filled.where(whole, ~filled)
 
 
 class Walk:
