@@ -1,6 +1,7 @@
 """What the search benchmark searches."""
 
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -97,7 +98,8 @@ def bundled(name):
 
 def other_table(path):
     """The columns of a file that hold numbers or a few levels."""
-    frame = nw.read(SHARED / "data" / path)
+    with warnings.catch_warnings(action="ignore"):  # notes on how the file was read
+        frame = nw.read(SHARED / "data" / path)
     return encoded(frame.select(c for c in frame if c.dtype.is_numeric() or c.n_unique() <= 30))
 
 

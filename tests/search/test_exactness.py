@@ -53,12 +53,14 @@ def sample(kind, rows, columns, seed=0):
 
 @pytest.mark.parametrize(("rows", "columns", "k"), [(1500, 2, 1), (1200, 9, 12), (900, 41, 5)])
 @pytest.mark.parametrize("kind", DATA)
-def test_euclidean_is_brute_force_by_every_route(kind, rows, columns, k):
+def test_euclidean_is_brute_force_by_every_route(kind, rows, columns, k, monkeypatch):
     points, queries = sample(kind, rows, columns)
     apart, tree = brute_distances(queries, points), with_tree(points)
     assert_exact(tree, queries, k, apart)
+    for few in queries[:2], queries[-20:]:  # scanned, then screened first
+        assert_same(Index(points).neighbors(few, k), tree.neighbors(few, k))
+    monkeypatch.setattr(engine, "scan_cost", lambda *_: np.inf)
     assert_same(Index(points).neighbors(queries, k), tree.neighbors(queries, k))  # flat
-    assert_same(Index(points).query(queries[:3], k), tree.query(queries[:3], k))  # scanned
 
 
 @pytest.mark.parametrize("distance", ["manhattan", "chebyshev", "minkowski:1.5", "minkowski:40"])
@@ -78,7 +80,8 @@ def test_any_shape_and_any_k(seed):
     points, queries = sample(rng.choice(["gaussian", "grid", "copies"]), rows, columns, seed)
     apart = brute_distances(queries, points)
     for k in {1, rows, int(rng.integers(rows)) + 1}:
-        assert_exact(with_tree(points), queries[::4], k, apart[::4])
+        for index in with_tree(points), Index(points):
+            assert_exact(index, queries[::4], k, apart[::4])
 
 
 @pytest.mark.parametrize("kind", ["grid", "copies", "sparse flags", "one value"])

@@ -81,7 +81,8 @@ def test_an_interruption_leaves_the_rest_undone_and_the_index_whole(monkeypatch)
 SEARCH = """
 import sys, numpy as np, nearwise as nw
 values = np.load(sys.argv[1])
-np.save(sys.argv[2], nw.Index(values[:6000]).query(values[6000:], 9))
+found = [nw.Index(values[:6000]).query(asked, 9) for asked in (values[6000:], values[-8:])]
+np.save(sys.argv[2], np.hstack(found))
 """
 
 
@@ -93,4 +94,5 @@ def test_narrower_vectors_give_the_same_bits(name, features, tmp_path):
     command = [sys.executable, "-c", SEARCH, tmp_path / "values.npy", tmp_path / "found.npy"]
     chosen = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     subprocess.run(command, env=os.environ | chosen, check=True)
-    assert_same(np.load(tmp_path / "found.npy"), Index(values[:6000]).query(values[6000:], 9))
+    expected = Index(values[:6000]).query(np.vstack([values[6000:], values[-8:]]), 9)
+    assert_same(np.load(tmp_path / "found.npy"), expected)

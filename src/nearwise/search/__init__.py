@@ -13,7 +13,7 @@ never the answer. docs/search.md has the method and the proof.
       layouts, trees                   which points share a leaf; leaves and boxes
       walking, groups, tiles           the search kernel
       estimates, margins               rounded distances, and how wrong they can be
-    scanning                         measures every point, or named candidates
+    scanning, screening              measure every point, or named candidates
     metrics, ranking, answers        exact distances, sorted and cut, as arrays
     pieces                           large arrays, and work on them over the threads
     compiling, vectors, selection    how kernels are written: read `compiling` first

@@ -31,10 +31,10 @@ class Distance:
     @classmethod
     def parse(cls, text: "str | Distance", p: float | None = None) -> "Distance":
         """From a name, such as "manhattan", or "minkowski:3" for "minkowski" with p = 3."""
+        if type(text) is str and p is None and text in _PLAIN:
+            return _PLAIN[text]
         if not isinstance(text, str | Distance):
             check_choice("distance", text, NAMES)
-        if p is None and text in _PLAIN:
-            return _PLAIN[text]
         name, colon, written = str(text).strip().lower().partition(":")
         if not colon:
             return cls(name, p)
@@ -55,7 +55,7 @@ class Distance:
         return self.name if self.p is None else f"{self.name}:{str(self.p).removesuffix('.0')}"
 
 
-_PLAIN: dict[object, Distance] = {name: Distance(name) for name in NAMES if name != "minkowski"}
+_PLAIN = {name: Distance(name) for name in NAMES if name != "minkowski"}
 
 
 def _checked_power(p: object) -> float:

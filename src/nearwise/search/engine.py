@@ -11,10 +11,10 @@ from nearwise.search.answers import Part
 from nearwise.search.frames import SPARSE_COST
 from nearwise.search.layouts import Layout
 from nearwise.search.merging import Points, merged, unmerged
-from nearwise.search.metrics import Metric, Minkowski, effort, is_squared
+from nearwise.search.metrics import Metric, effort, is_squared
 from nearwise.search.pieces import in_pieces
 from nearwise.search.ranking import Wanted
-from nearwise.search.scanning import scan, scan_batch, scan_one
+from nearwise.search.scanning import scan, scan_batch, scan_cost, scan_one
 from nearwise.search.sieves import Deliver, Sieve
 
 _WALK_START = 20_000  # what a walk needs of Python beyond what a scan does
@@ -32,7 +32,6 @@ class Engine:
         self.metric = metric
         self.layout: Layout | None = None
         self._real = np.float32 if metric.width <= _WIDEST_FOR_FLOAT32 else np.float64
-        self._row_cost = 12 + metric.width * (40 if type(metric) is Minkowski else 1)
         self._held = rows
         self._flat: Sieve | None = None
         self._tree: Sieve | None = None
@@ -55,7 +54,7 @@ class Engine:
         held = self._held
         if isinstance(held, Points):
             return held
-        cost = len(queries) * len(held) * self._row_cost
+        cost = scan_cost(self.metric, len(held), len(queries))
         return unmerged(held) if self._scan_is_cheaper(len(held), cost) else self.points()
 
     def tree(self) -> Sieve:
@@ -85,7 +84,7 @@ class Engine:
     def _way(self, points: Points, queries: Floats) -> Sieve | None:
         """The sieve for these queries, or None for a scan."""
         n = len(points.values)
-        cost = len(queries) * n * self._row_cost
+        cost = scan_cost(self.metric, n, len(queries))
         if not len(points.members) or self._scan_is_cheaper(n, cost):
             self._spent_scanning += cost
             return None
@@ -95,9 +94,8 @@ class Engine:
         if cost <= _WALK_START:
             return True
         built = self._flat is not None or self._tree is not None
-        return not built and self._spent_scanning + cost <= 600_000 + n * (
-            40 + 4 * self.metric.width
-        )
+        flat_cost = 1_000_000 + n * (40 + 6 * self.metric.width)
+        return not built and self._spent_scanning + cost <= flat_cost
 
     def _sieve(self, n: int, queries: Floats) -> Sieve:
         if self.layout is None:
@@ -134,5 +132,5 @@ class Engine:
         in_pieces(
             lambda part: deliver(scan(self.metric, points.values, queries, chosen[part], wanted)),
             len(chosen),
-            scan_batch(points.values),
+            scan_batch(self.metric, points.values),
         )

@@ -13,7 +13,6 @@ from nearwise.search.compiling import (
     Pointer,
     Value,
     Variable,
-    either,
     loop,
     scratch,
     vector_loop,
@@ -23,7 +22,7 @@ from nearwise.search.frames import SPARSE_COST
 from nearwise.search.layouts import LEAF
 from nearwise.search.margins import reach
 from nearwise.search.metrics import is_squared
-from nearwise.search.selection import FOLD, copy, keep_up_to, select, select_roughly
+from nearwise.search.selection import FOLD, copy, keep_up_to, select_quickly
 
 _VECTOR = 16  # the most lanes that a register has
 SPILL = LEAF + FOLD  # what a leaf, and vector code after it, can touch past the candidates held
@@ -175,15 +174,8 @@ class Group:
             self.due[slot], self.box_limit[slot], self.point_limit[slot] = _NEVER, -np.inf, -np.inf
 
     def _kth_bound(self, estimates: Pointer, held: Value) -> Value:
-        bound, nearest = Variable(0.0), self.nearest
-        with either((nearest <= FOLD // 2) & (held <= 4 * FOLD)) as (few, many):
-            with few:
-                bound.set(
-                    select_roughly(estimates, held, nearest, self.space.fresh + self.slots * LEAF)
-                )
-            with many:
-                bound.set(select(estimates, held, nearest, nearest + nearest // 8)[0])
-        return bound
+        k, spare = self.nearest, self.space.fresh + self.slots * LEAF
+        return select_quickly(estimates, held, k, k + k // 8, spare, rough=held <= 4 * FOLD)
 
 
 def _total_size(query: Pointer, size: Value) -> Value:

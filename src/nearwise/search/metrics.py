@@ -62,7 +62,7 @@ _SPECIAL: dict[float, Callable[[int], Metric]] = {1: Manhattan, 2: Euclidean, ma
 # Fixed, so that sums are added in the same order on every processor.
 _LANES = 8
 # Below this, a sum of powers may have lost digits to underflow.
-_SMALLEST_SAFE_SUM = 1e-280
+SMALLEST_SAFE_SUM = 1e-280
 
 
 def minkowski_metric(power: float, width: int) -> Metric:
@@ -139,7 +139,7 @@ def _fold(
 
 
 def _is_unsafe(powers: Value) -> Value:
-    return (powers <= _SMALLEST_SAFE_SUM) | powers.equals(np.inf)
+    return (powers <= SMALLEST_SAFE_SUM) | powers.equals(np.inf)
 
 
 def _manhattan(metric: Fields, a: Pointer, b: Pointer) -> Value:

@@ -21,26 +21,44 @@ from nearwise.search.compiling import (
     when,
 )
 from nearwise.search.distances import Distance
-from nearwise.search.metrics import Metric, measure, minkowski_metric
+from nearwise.search.metrics import Euclidean, Metric, Minkowski, measure, minkowski_metric
 from nearwise.search.pieces import in_pieces
 from nearwise.search.ranking import TIE_TOLERANCE, Wanted, new_lists, rank
+from nearwise.search.screening import MOST_COLUMNS, screened
 from nearwise.search.selection import keep_up_to, select
 
 _PIECE_CELLS = 2**18
+_SCREENED_QUERIES, _SCREENED_POINTS = 3, 2**14  # the fewest, and the most
 
 
-def scan_batch(points: Floats) -> int:
+def scan_batch(metric: Metric, points: Floats) -> int:
     """How many queries `scan` takes at once."""
+    if _can_screen(metric, len(points)):
+        return max(1, min(_PIECE_CELLS // 2 // len(points), 64 * _PIECE_CELLS // points.size))
     return max(1, _PIECE_CELLS // (points.size + 4 * len(points)))
+
+
+def scan_cost(metric: Metric, n: int, n_queries: int) -> float:
+    """In rough processor cycles."""
+    if n_queries >= _SCREENED_QUERIES and _can_screen(metric, n):
+        return n * (8 + metric.width + n_queries * (2 + metric.width / 6))
+    return n_queries * n * (12 + metric.width * (40 if type(metric) is Minkowski else 1))
+
+
+def _can_screen(metric: Metric, n: int) -> bool:
+    return type(metric) is Euclidean and n <= _SCREENED_POINTS and metric.width <= MOST_COLUMNS
 
 
 def scan(metric: Metric, points: Floats, queries: Floats, chosen: Ints, wanted: Wanted) -> Part:
     """Measure every point, for at most `scan_batch` queries."""
+    n, named, spans = len(points), NONE, NONE
     if len(chosen) == 1:
         nearest, distances = scan_one(metric, points, queries[chosen], wanted)
         return Part(chosen, np.array([len(nearest)]), nearest, distances)
-    part, everything = new_part(chosen, len(chosen) * len(points)), (NONE, NONE, 0, len(points), 0)
-    return part.cut(_measure_lists(metric, queries, points, wanted, *everything, *part))
+    if len(chosen) >= _SCREENED_QUERIES and _can_screen(metric, n) and n > 2 * wanted.k:
+        named, spans = screened(metric, points, queries, chosen, wanted.k)
+    part = new_part(chosen, len(named) or len(chosen) * n)
+    return part.cut(_measure_lists(metric, queries, points, wanted, named, spans, 0, n, 0, *part))
 
 
 def scan_one(metric: Metric, points: Floats, query: Floats, wanted: Wanted) -> tuple[Ints, Floats]:

@@ -13,6 +13,7 @@ from nearwise.search.compiling import (
     Value,
     Variable,
     constant,
+    either,
     loop,
     repeat,
     vector_loop,
@@ -61,7 +62,20 @@ def select(keys: Pointer, n: Value, fewest: Value, most: Value) -> tuple[Value, 
     return high.now(), before.where(through > most, high)
 
 
-def select_roughly(keys: Pointer, n: Value, fewest: Value, scratch: Pointer) -> Value:
+def select_quickly(
+    keys: Pointer, n: Value, fewest: Value, most: Value, scratch: Pointer, rough: Operand = True
+) -> Value:
+    """A key that at least `fewest` keys do not exceed, and usually not many more than `most`."""
+    bound = Variable(0.0)
+    with either((fewest <= FOLD // 2) & rough) as (few, many):
+        with few:
+            bound.set(_select_roughly(keys, n, fewest, scratch))
+        with many:
+            bound.set(select(keys, n, fewest, most)[0])
+    return bound
+
+
+def _select_roughly(keys: Pointer, n: Value, fewest: Value, scratch: Pointer) -> Value:
     """A key that at least `fewest` keys do not exceed, and few more. `fewest` is well under FOLD.
 
     The keys are folded into FOLD minima, and each of those is ranked by counting.

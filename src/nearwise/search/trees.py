@@ -29,7 +29,7 @@ SIZE, RIGHT, LEAF_NUMBER, AXIS = range(4)
 NODE = 4
 
 _PIECE_CELLS = 2**18
-_SQUARE = 8  # rows and axes that are transposed at once
+SQUARE = 8  # rows and axes that are transposed at once
 
 
 class Tree(NamedTuple):
@@ -91,11 +91,11 @@ def _fill_leaves(
         leaf, chosen = first + step, order + start
         block, count = leaf_block(tree, leaf), tree.leaf_sizes[leaf]
         projector.fill(rows, count, tree.size, lambda number: points + chosen[number] * width)
-        with loop(0, LEAF, _SQUARE) as place:
-            sources = [(place + row).min(count - 1) for row in range(_SQUARE)]
+        with loop(0, LEAF, SQUARE) as place:
+            sources = [(place + row).min(count - 1) for row in range(SQUARE)]
             for row, source in enumerate(sources):
                 tree.points[leaf * LEAF + place + row] = chosen[source]
-            _transpose([rows + source * tree.size for source in sources], tree.size, block + place)
+            transpose([rows + source * tree.size for source in sources], tree.size, block + place)
         _summarise(tree, block, node_box(tree, leaf_nodes[step]))
         start.add(count)
 
@@ -108,16 +108,16 @@ def node_box(tree: Fields, node: Value) -> Pointer:
     return tree.boxes + node * 2 * tree.boxed  # type: ignore[no-any-return]
 
 
-def _transpose(rows: list[Pointer], size: Value, block: Pointer) -> None:
-    """Lanes past the last axis land where the lengths will go."""
-    half = _SQUARE // 2
-    woven = [lane + side for lane in range(_SQUARE) for side in (0, _SQUARE)]
-    with vector_loop(size, _SQUARE) as (first, inside):
+def transpose(rows: list[Pointer], size: Value, block: Pointer) -> None:
+    """Store rows in a block, axis by axis. Lanes past the last axis land in the line after it."""
+    half = SQUARE // 2
+    woven = [lane + side for lane in range(SQUARE) for side in (0, SQUARE)]
+    with vector_loop(size, SQUARE) as (first, inside):
         square = [(row + first).load_where(inside) for row in rows]
-        for _ in range(_SQUARE.bit_length() - 1):
+        for _ in range(SQUARE.bit_length() - 1):
             pairs = zip(square[:half], square[half:], strict=True)
             square = [
-                a.pick(part, b) for a, b in pairs for part in (woven[:_SQUARE], woven[_SQUARE:])
+                a.pick(part, b) for a, b in pairs for part in (woven[:SQUARE], woven[SQUARE:])
             ]
         for step, values in enumerate(square):
             block[(first + step).min(size) * LEAF] = values
