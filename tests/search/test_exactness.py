@@ -93,6 +93,17 @@ def test_equals_come_lowest_row_first(kind, k):
     np.testing.assert_array_equal(with_tree(points).query(queries, k)[1], expected)
 
 
+@pytest.mark.parametrize("kind", ["gaussian", "far clusters", "outliers"])
+def test_a_few_copies_among_many_rows_need_no_merging(kind):
+    points, queries = sample(kind, 40_000, 5)
+    points[[7, 20_001, 39_000]] = queries[0]
+    index, tree = Index(points), with_tree(points)
+    assert_same(index.query(queries, 4), tree.query(queries, 4))
+    assert_same(index.query(queries[0], 2), ([[0, 0]], [[7, 20_001]]))
+    assert len(index._engine._flat.points) == 40_000
+    assert_same(index.neighbors(queries[:5], 4), tree.neighbors(queries[:5], 4))
+
+
 def test_a_thousand_distinct_points_can_tie():
     index = with_tree(np.vstack([np.eye(500), -np.eye(500)]))
     found = index.neighbors(np.zeros((20, 500)), 1)

@@ -10,7 +10,7 @@ from nearwise.arrays import Floats, Ints
 from nearwise.search.answers import Part
 from nearwise.search.frames import SPARSE_COST
 from nearwise.search.layouts import Layout
-from nearwise.search.merging import Points, merged, unmerged
+from nearwise.search.merging import Points, may_repeat, merged, unmerged
 from nearwise.search.metrics import Metric, effort, is_squared
 from nearwise.search.pieces import in_pieces
 from nearwise.search.ranking import Wanted
@@ -50,12 +50,15 @@ class Engine:
         return held
 
     def points_or_rows(self, queries: Floats) -> Points:
-        """For a search whose answer is rows: merging them is not worth it for a scan."""
+        """For a search whose answer is rows. Merging pays only for a tree, or for many copies."""
         held = self._held
         if isinstance(held, Points):
             return held
-        cost = scan_cost(self.metric, len(held), len(queries))
-        return unmerged(held) if self._scan_is_cheaper(len(held), cost) else self.points()
+        n = len(held)
+        if self._scan_is_cheaper(n, scan_cost(self.metric, n, len(queries))):
+            return unmerged(held)
+        is_flat = self._flat_is_cheaper(n, self._flat_cost(n, queries))
+        return unmerged(held) if is_flat and not may_repeat(held) else self.points()
 
     def tree(self) -> Sieve:
         if self._tree is None:
@@ -71,8 +74,9 @@ class Engine:
         if (sieve := self._way(points, queries)) is None:
             self._scan(points, queries, np.arange(len(queries)), wanted, deliver)
         elif len(blurred := sieve.search(queries, wanted, deliver)):
-            left = self._left_by_float64(queries, blurred, wanted, deliver)
-            self._scan(points, queries, left, wanted, deliver)
+            if len(points.members):
+                blurred = self._left_by_float64(queries, blurred, wanted, deliver)
+            self._scan(points, queries, blurred, wanted, deliver)
 
     def search_one(self, points: Points, query: Floats, k: int) -> tuple[Ints, Floats] | None:
         """A lone query's list, without the Python that shares out many. None if it needs more."""
@@ -82,34 +86,37 @@ class Engine:
         return sieve.search_one(query, wanted)
 
     def _way(self, points: Points, queries: Floats) -> Sieve | None:
-        """The sieve for these queries, or None for a scan."""
-        n = len(points.values)
-        cost = scan_cost(self.metric, n, len(queries))
-        if not len(points.members) or self._scan_is_cheaper(n, cost):
+        """The sieve for these queries, or None for a scan. A tree holds only merged points."""
+        n, is_merged = len(points.values), len(points.members) > 0
+        if self._scan_is_cheaper(n, cost := scan_cost(self.metric, n, len(queries))):
             self._spent_scanning += cost
             return None
-        return self._tree or self._sieve(n, queries)
+        if is_merged and self._tree:
+            return self._tree
+        if not self._flat_is_cheaper(n, cost := self._flat_cost(n, queries)) and is_merged:
+            return self.tree()
+        self._spent_flat += cost
+        if (flat := self._flat) is None or flat.points is not points.values:
+            flat = self._flat = Sieve.flat(self.metric, points.values, self._real)
+        return flat
 
     def _scan_is_cheaper(self, n: int, cost: float) -> bool:
         if cost <= _WALK_START:
             return True
         built = self._flat is not None or self._tree is not None
-        flat_cost = 1_000_000 + n * (40 + 6 * self.metric.width)
-        return not built and self._spent_scanning + cost <= flat_cost
+        preparing = 1_000_000 + n * (40 + 6 * self.metric.width)
+        return not built and self._spent_scanning + cost <= preparing
 
-    def _sieve(self, n: int, queries: Floats) -> Sieve:
-        if self.layout is None:
-            width, used = self.metric.width, float(self.metric.width * effort(self.metric))
-            if is_squared(self.metric):
-                used = min(used, SPARSE_COST * np.count_nonzero(queries[:4]) / len(queries[:4]))
-            # However few the queries, each call reads all of the points from memory.
-            self._spent_flat += n * max(len(queries) * (used + 8) / 32, width)
-            if self._spent_flat < 500_000 + 10_000 * width + n * (120 + 8 * width):
-                flat = self._flat = self._flat or Sieve.flat(
-                    self.metric, self.points().values, self._real
-                )
-                return flat
-        return self.tree()
+    def _flat_cost(self, n: int, queries: Floats) -> float:
+        width, used = self.metric.width, float(self.metric.width * effort(self.metric))
+        if is_squared(self.metric):
+            used = min(used, SPARSE_COST * np.count_nonzero(queries[:4]) / len(queries[:4]))
+        # However few the queries, each call reads all of the points from memory.
+        return n * max(len(queries) * (used + 8) / 32, width)
+
+    def _flat_is_cheaper(self, n: int, cost: float) -> bool:
+        tree_cost = 500_000 + 10_000 * self.metric.width + n * (120 + 8 * self.metric.width)
+        return self.layout is None and self._spent_flat + cost < tree_cost
 
     def _left_by_float64(
         self, queries: Floats, blurred: Ints, wanted: Wanted, deliver: Deliver

@@ -23,6 +23,7 @@ from nearwise.search.compiling import (
 from nearwise.search.pieces import over_rows
 
 _LOOK_AHEAD = 16
+_SAMPLE = 1024
 _LOW_HALF = 2**32 - 1
 
 
@@ -51,6 +52,14 @@ def merged(rows: Floats) -> Points:
     counts, members = np.bincount(point_of_row), grouped_order(point_of_row)
     starts = np.concatenate([[0], counts.cumsum()])
     return Points(rows.take(members[starts[:-1]], axis=0), counts, starts, members, point_of_row)
+
+
+def may_repeat(rows: Floats) -> bool:
+    """False only where the rows are many, and a sample of them holds no copies."""
+    if (stride := len(rows) // _SAMPLE) < 16:
+        return True
+    sample = rows[_keys(_SAMPLE) % stride + np.arange(_SAMPLE) * stride]
+    return len(merged(sample).counts) > 0
 
 
 def grouped_order(groups: Ints) -> Ints:
