@@ -68,7 +68,7 @@ def test_the_column_missed_most_comes_first(score):
     table = plants()
     result = nw.audit(table, "y", score=score)
     assert result.importance["column"].to_list() == ["height", "soil", "water"]
-    assert result.guessing == pytest.approx(table["y"].std(ddof=0) if score else 0)
+    assert result.guessing == pytest.approx(table["y"].std(ddof=0) if score else 0, abs=0.01)
     assert result.findings == []
 
 
@@ -196,3 +196,14 @@ def test_awkward_tables_never_fail_or_warn(seed):
     assert len(result.importance) + result.unmeasured == len(problem.prepared.columns)
     assert result.resampling is not None or problem.id or problem.group or problem.time
     assert "nan" not in str(result)
+
+
+def test_guessing_has_no_hindsight_forward_in_time():
+    rng = np.random.default_rng(0)
+    y = np.arange(220.0) + rng.normal(size=220)
+    table = pl.DataFrame({"day": np.arange(220), "x": rng.normal(size=220), "y": y})
+    problem = pose_problem(table, "y", time="day")
+    resamples = nw.CV(10).draw(problem.partition, rng)
+    errors = [y[start : start + 20] - y[:start].mean() for start in range(20, 220, 20)]
+    expected = np.mean([np.sqrt(np.mean(each**2)) for each in errors])
+    assert Ablation(problem, resamples, setting()).guessing["rmse"] == pytest.approx(expected)

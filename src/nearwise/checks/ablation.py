@@ -8,7 +8,6 @@ import numpy as np
 from nearwise.arrays import Flags, Floats, Ints
 from nearwise.features import FittedRecipe
 from nearwise.runtime.threads import spread
-from nearwise.scoring import score_classes, score_numbers
 from nearwise.tuning import (
     FitSpace,
     Grid,
@@ -20,6 +19,7 @@ from nearwise.tuning import (
     fit_recipe_space,
     tune,
 )
+from nearwise.tuning.loop import scores_of_guessing
 
 Figures = dict[str, float]  # by score name; NaN where undefined
 
@@ -48,7 +48,7 @@ class Ablation:
         self.problem, self.resamples, self.setting = problem, resamples, setting
         self.columns = problem.prepared.columns
         self.yardstick = yardstick(problem.outcome)
-        self.guessing = _guessing(problem)
+        self.guessing = _only(scores_of_guessing(problem, resamples))
         self._known: dict[frozenset[str], Figures] = {frozenset(): self.guessing}
         fits = [resamples[number][0] for number in range(len(resamples))]
         self._folds = dict(zip(map(np.ndarray.tobytes, fits), spread(self._fit, fits), strict=True))
@@ -104,17 +104,6 @@ class _Slice:
     def coordinates(self, rows: Ints) -> Floats:
         places = np.searchsorted(self.fold.rows, rows)
         return self.fold.coordinates.take(places, axis=0).compress(self.kept, axis=1)
-
-
-def _guessing(problem: Problem) -> Figures:
-    """The scores of always giving the commonest class, or the mean."""
-    actual, outcome = problem.actual, problem.outcome
-    shape = (1, len(actual))
-    if not outcome.labels:
-        return _only(score_numbers(actual, np.full(shape, actual.mean())))
-    shares = np.bincount(actual, minlength=len(outcome.labels)) / len(actual)
-    votes = np.tile(shares, (*shape, 1))
-    return _only(score_classes(actual, np.full(shape, shares.argmax()), votes, outcome.positive))
 
 
 def _only(scores: dict[str, Floats]) -> Figures:

@@ -19,6 +19,7 @@ from nearwise.features.fitted import FittedRecipe
 from nearwise.features.plan import Plan, draft_plan, plan_columns
 from nearwise.features.prepared import Prepared
 from nearwise.features.recipe import Recipe
+from nearwise.features.steps import Surprises
 from nearwise.features.target import Target
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Plan",
     "Prepared",
     "Recipe",
+    "Surprises",
     "Target",
     "boxcox",
     "draft_plan",

@@ -22,7 +22,7 @@ from nearwise.features.steps import (
     stored_list,
 )
 from nearwise.formatting import counted
-from nearwise.tables import means_missing
+from nearwise.tables import means_missing, na_is_a_level
 
 DEFAULT_LEVELS = 50
 
@@ -136,11 +136,18 @@ class CategoryStep:
 
     def _slot_of(self, level: str) -> int | None:
         """None for an unseen level. New rows may spell out as "NA" what was blank in training."""
-        _, spellings, known = self._known
+        levels, spellings, known = self._known
         if (at := spellings.find(level)) is not None:
             return known[at]
         missing: int = _LEFT_BLANK if self.gower else self.slots.item(_MISSING)
-        return missing if missing != _NO_SLOT and means_missing(level) else None
+        if missing != _NO_SLOT:
+            return missing if means_missing(level) else None
+        # With no blank in training, only the reader's own marker is more likely one than a level.
+        return (
+            missing
+            if level == "NA" and not na_is_a_level(pl.Series(levels, dtype=pl.String))
+            else None
+        )
 
     def write(self, part: CategoryColumn, rows: Ints, out: Floats, start: int) -> None:
         slots = self._slots_for(part)

@@ -63,10 +63,13 @@ class FittedRecipe(Result):
         parts = [prepared.parts[step.key] for step in self.steps]
         return self._written(parts, prepared.checked_rows(rows))
 
-    def encode(self, frame: pl.DataFrame, first_row: int = 0) -> Floats:
+    def encode(
+        self, frame: pl.DataFrame, first_row: int = 0, gathered: Surprises | None = None
+    ) -> Floats:
         """The coordinates of new rows that already have the types of `schema`.
 
-        `first_row` is the number by which an error calls the frame's first row.
+        `first_row` is the number by which an error calls the frame's first row. What is new in the
+        rows gets a warning, or joins `gathered`, for one warning about many frames.
         """
         if absent := self.schema.keys() - frame.columns:
             raise NearwiseError(
@@ -75,7 +78,10 @@ class FittedRecipe(Result):
         surprises = Surprises()
         parts = [step.read(frame, first_row, surprises) for step in self.steps]
         coordinates = self._written(parts, np.arange(frame.height))
-        surprises.warn()
+        if gathered is None:
+            surprises.warn()
+        else:
+            gathered.add(surprises)
         return coordinates
 
     def _written(self, parts: list[Part], rows: Ints) -> Floats:

@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 
 # Up to this many rows, Python's own values are quicker than a call into polars.
 FEW_ROWS = 16
+_MOST_LEVELS_GATHERED = 100_000  # so that a file of any length takes flat memory
 
 
 class Coordinate(NamedTuple):
@@ -42,6 +43,13 @@ class Surprises:
 
     unseen: dict[str, list[str]] = field(default_factory=dict)
     not_positive: list[str] = field(default_factory=list)
+
+    def add(self, more: "Surprises") -> None:
+        for column, levels in more.unseen.items():
+            known = self.unseen.setdefault(column, [])
+            if len(known) < _MOST_LEVELS_GATHERED:
+                known[:] = dict.fromkeys(known + levels)
+        self.not_positive[:] = dict.fromkeys(self.not_positive + more.not_positive)
 
     def warn(self) -> None:
         if self.unseen:

@@ -16,7 +16,9 @@ from nearwise.tuning.problem import usable_rows
 
 
 def read_rows(predictor: Predictor, table: TableLike, options: ReadOptions | None) -> pl.DataFrame:
-    return read_as(table, schema_of(predictor.rows), options)[predictor.rows.columns]
+    return read_as(table, schema_of(predictor.rows), options, habits=predictor.habits)[
+        predictor.rows.columns
+    ]
 
 
 def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Predictor:

@@ -7,7 +7,7 @@ import polars as pl
 
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing
-from nearwise.model.predicting import answer_rows, batches
+from nearwise.model.predicting import answer_rows, answered_batches
 from nearwise.model.predictor import Answers, Predictor
 from nearwise.scoring import ClassTally, Evaluation, NumberTally
 from nearwise.tables import ReadOptions, TableLike, schema_of
@@ -21,10 +21,9 @@ def evaluate_table(
     target = predictor.outcome.target
     schema = predictor.schema | schema_of(predictor.rows, [target.column])
     scorecard, overlap = _Scorecard(predictor), _Overlap(predictor)
-    for batch in batches(predictor, table, schema, options, "Evaluating"):
+    for batch, answers in answered_batches(predictor, table, schema, options, "Evaluating"):
         rows = batch.typed
         check_numbers(rows[target.column], target, batch.first_row)
-        answers = answer_rows(predictor, rows, predictor.coordinates(rows, batch.first_row))
         scorecard.add(rows[target.column], answers)
         overlap.add(rows)
     return scorecard.evaluation(overlap.findings())

@@ -7,6 +7,7 @@ import polars as pl
 
 from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError, warn
+from nearwise.features import Surprises
 from nearwise.formatting import counted, listing
 from nearwise.model.predictor import Answers, Predictor
 from nearwise.runtime import progress
@@ -60,27 +61,32 @@ def predict_beside(
     typed_echo: bool,
 ) -> Iterator[pl.DataFrame]:
     """Batches of the input's columns, then the predictions."""
-    for batch in batches(predictor, table, predictor.schema, options, "Predicting", typed_echo):
-        predictions = predict_rows(predictor, batch.typed, level, batch.first_row)
+    parts = answered_batches(predictor, table, predictor.schema, options, "Predicting", typed_echo)
+    for batch, answers in parts:
+        predictions = predictions_table(predictor, answers, level, batch.first_row)
         names = _free_names(predictions.columns, batch.given.columns)
         yield batch.given.hstack(predictions.rename(names))
 
 
-def batches(
+def answered_batches(
     predictor: Predictor,
     table: TableLike,
     schema: Schema,
     options: ReadOptions | None,
     title: str,
     typed_echo: bool = False,
-) -> Iterator[Batch]:
+) -> Iterator[tuple[Batch, Answers]]:
+    """What is new in the rows is said once, after the last batch."""
+    optional, habits, surprises = predictor.optional_columns, predictor.habits, Surprises()
     with progress.task(title, _PROGRESS_STEPS) as advance:
         done = 0
-        for batch in read_batches(table, schema, options, predictor.optional_columns, typed_echo):
-            yield batch
+        for batch in read_batches(table, schema, options, optional, typed_echo, habits=habits):
+            coordinates = predictor.coordinates(batch.typed, batch.first_row, surprises)
+            yield batch, answer_rows(predictor, batch.typed, coordinates)
             reached = round((batch.share_done or 0) * _PROGRESS_STEPS)
             advance(reached - done)
             done = reached
+    surprises.warn()
 
 
 def _predictions(predictor: Predictor, answers: Answers) -> pl.DataFrame:

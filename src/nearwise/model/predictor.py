@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints, State
 from nearwise.errors import NearwiseWarning
-from nearwise.features import FittedRecipe
+from nearwise.features import FittedRecipe, Surprises
 from nearwise.learning import STYLES, LearnedMap, LearnedSpace
 from nearwise.learning.conformal import Conformal
 from nearwise.learning.remoteness import far_distance
 from nearwise.learning.smoothing import Smoothing
 from nearwise.search import Index, Neighbors, column_shares
-from nearwise.tables import ReadOptions, Schema, TableLike, read_as, schema_of
+from nearwise.tables import NO_HABITS, Habits, ReadOptions, Schema, TableLike, read_as, schema_of
 from nearwise.tuning import Outcome, Problem, Setting, Space, index_for, make_voters
 from nearwise.voting import NO_ID, Balance, Electorate, Votes, apply_threshold
 
@@ -49,6 +49,7 @@ class Predictor:
     learned: LearnedMap | None = None  # applied after the recipe
     conformal: Conformal | None = None
     smoothing: Smoothing | None = None
+    habits: Habits = NO_HABITS
 
     @classmethod
     def fit(cls, problem: Problem, space: Space, setting: Setting) -> "Predictor":
@@ -92,10 +93,12 @@ class Predictor:
         return Electorate(voters, self.index.point_of_row, self.index.n_points, width)
 
     def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
-        return read_as(table, self.schema, options, self.optional_columns)
+        return read_as(table, self.schema, options, self.optional_columns, habits=self.habits)
 
-    def coordinates(self, queries: pl.DataFrame, first_row: int = 0) -> Floats:
-        return _mapped(self.recipe.encode(queries, first_row=first_row), self.learned)
+    def coordinates(
+        self, queries: pl.DataFrame, first_row: int = 0, gathered: Surprises | None = None
+    ) -> Floats:
+        return _mapped(self.recipe.encode(queries, first_row, gathered), self.learned)
 
     @cached_property
     def column_weights(self) -> pl.DataFrame | None:
@@ -197,6 +200,7 @@ class Predictor:
             "index": self.index.layout(),
             "conformal": self.conformal and self.conformal.to_state(),
             "smoothing": self.smoothing,
+            "habits": self.habits.to_state(),
         }
 
     @classmethod
@@ -223,6 +227,7 @@ class Predictor:
             learned,
             state["conformal"] and Conformal.from_state(state["conformal"]),
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
+            Habits.from_state(state["habits"]),
         )
         classes = len(predictor.outcome.labels)
         if predictor.conformal and predictor.conformal.mixups.shape != (classes, classes):

@@ -1,6 +1,6 @@
 """The stages of training, in order: split the rows, choose a setting, test it, refit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -13,7 +13,7 @@ from nearwise.model.evaluating import evaluate_held_out, evaluate_table
 from nearwise.model.predictor import Predictor
 from nearwise.runtime import progress
 from nearwise.scoring import Evaluation
-from nearwise.tables import ReadOptions, read_as, schema_of
+from nearwise.tables import Habits, ReadOptions, read_as, schema_of
 from nearwise.tuning import (
     TEN_FOLDS,
     Executor,
@@ -37,6 +37,7 @@ class Sides:
 
     whole: Problem
     training: Problem
+    habits: Habits
     held_out: Problem | None = None
     table: pl.DataFrame | None = None
 
@@ -86,16 +87,20 @@ class Choice:
     tuning: Tuning | None = None
 
 
-def split_rows(problem: Problem, test: Any, seed: int, reading: ReadOptions | None) -> Sides:
+def split_rows(
+    problem: Problem, test: Any, seed: int, reading: ReadOptions | None, habits: Habits
+) -> Sides:
     if not isinstance(test, Real | None):  # read now, so that a wrong path fails before tuning
         optional = [] if problem.id is None else [problem.id]
         names = [problem.outcome.target.column, *optional]
         schema = problem.plan.schema | schema_of(problem.frame, names)
-        return Sides(problem, problem, table=read_as(test, schema, reading, optional))
+        return Sides(
+            problem, problem, habits, table=read_as(test, schema, reading, optional, habits=habits)
+        )
     training, held_out = hold_out(problem.partition, test, seed)
     if not len(held_out):
-        return Sides(problem, problem)
-    return Sides(problem, problem.take(training), problem.take(held_out))
+        return Sides(problem, problem, habits)
+    return Sides(problem, problem.take(training), habits, problem.take(held_out))
 
 
 def choose_setting(training: Problem, search: Search) -> Choice:
@@ -139,6 +144,7 @@ def score_and_refit(
         if sides.held_out is not None:
             holdout = evaluate_held_out(*fitted_on(sides.training), sides.held_out)
         predictor, _ = fitted_on(sides.whole)
+    predictor = replace(predictor, habits=sides.habits.only(predictor.rows.columns))
     if sides.table is not None:
         holdout = evaluate_table(predictor, sides.table)
     return predictor, holdout

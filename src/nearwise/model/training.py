@@ -18,7 +18,7 @@ from nearwise.model.reproducing import as_call, as_command, location
 from nearwise.model.stages import Choice, Search, Sides, choose_setting, score_and_refit, split_rows
 from nearwise.model.trained import Model
 from nearwise.scoring import Evaluation
-from nearwise.tables import ReadOptions, TableLike, as_table
+from nearwise.tables import ReadOptions, TableLike, table_and_habits
 from nearwise.tuning import (
     SELECTIONS,
     TEN_FOLDS,
@@ -104,8 +104,9 @@ def train(
     grid = Grid.of(k, named["distance"], named["weights"], balance.thresholds, p)
     grid = with_learning(grid, named["learn"])
     check_choice("select", select, SELECTIONS)
+    frame, habits = table_and_habits(data, reading, target)
     problem = pose_problem(
-        as_table(data, reading, target),
+        frame,
         target,
         id=id,
         group=group,
@@ -131,7 +132,7 @@ def train(
         tuple(given),
         tune_rows,
     )
-    sides = split_rows(problem, test, seed, reading)
+    sides = split_rows(problem, test, seed, reading, habits)
     choice = choose_setting(sides.training, search)
     predictor, holdout = score_and_refit(sides, search, choice)
     audited = audit_problem(sides.training, choice.setting, score, seed) if audit else None

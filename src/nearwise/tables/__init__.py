@@ -17,16 +17,28 @@ A table passes through three stages, and each file belongs to one:
 a field in `options` that overrides it.
 """
 
+from nearwise.tables.habits import NO_HABITS, Habits
+from nearwise.tables.levels import na_is_a_level
 from nearwise.tables.markers import means_missing
 from nearwise.tables.names import find_column, match_columns
 from nearwise.tables.notes import ReadingNote
 from nearwise.tables.options import ReadOptions
-from nearwise.tables.reading import Batch, TableLike, as_table, read, read_as, read_batches
+from nearwise.tables.reading import (
+    Batch,
+    TableLike,
+    as_table,
+    read,
+    read_as,
+    read_batches,
+    table_and_habits,
+)
 from nearwise.tables.schema import Kind, Schema, schema_of
 from nearwise.tables.writing import keeps_types, write_table
 
 __all__ = [
+    "NO_HABITS",
     "Batch",
+    "Habits",
     "Kind",
     "ReadOptions",
     "ReadingNote",
@@ -37,9 +49,11 @@ __all__ = [
     "keeps_types",
     "match_columns",
     "means_missing",
+    "na_is_a_level",
     "read",
     "read_as",
     "read_batches",
     "schema_of",
+    "table_and_habits",
     "write_table",
 ]

@@ -1,7 +1,8 @@
 """Settle what 1,234 and 01/02/2024 mean, or refuse.
 
 A cell that reads only one way is a vote. A column's own votes decide its ambiguous cells, then
-those of the whole table, then the custom of the format. What is left is the user's to say.
+those of the whole table, then the habit of a model's training table, then the custom of the format.
+What is left is the user's to say.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.dates import dates_in, looks_like_date
+from nearwise.tables.habits import NO_HABITS, Habits
 from nearwise.tables.levels import tidy
 from nearwise.tables.numbers import bare, looks_like_number, values_of, without_unit
 from nearwise.tables.options import ReadOptions, flag
@@ -59,46 +61,50 @@ def winner(votes: tuple[int, int], least: int = 1) -> bool | None:
 class Conventions:
     """What has been settled for one source. It lasts across blocks, so that they all agree."""
 
-    def __init__(self, options: ReadOptions) -> None:
-        self.options = options
-        self._settled: dict[str, bool] = {}
+    def __init__(self, options: ReadOptions, habits: Habits = NO_HABITS) -> None:
+        self.options, self._habits = options, habits
+        self.settled: dict[str, bool] = {}
         self._table_votes: dict[object, tuple[int, int]] = {}
 
     def uses_point(self, text: pl.Series, readings: Readings, cells: Cells, whole: bool) -> bool:
         """Whether the decimal mark is a point. `whole` says that a model expects integers."""
         if self.options.decimal is not None:
-            return self.options.decimal == "point"
+            return self.settled.setdefault(text.name, self.options.decimal == "point")
         if self._is_settled(text.name, readings):
-            return self._settled.get(text.name, True)
+            return self.settled.get(text.name, True)
         dotted = text.filter(readings.ambiguous).str.contains(".", literal=True).any()
         votes = self._votes_of_table(cells, looks_like_number, number_readings)
         if dotted and cells.origin != "text" and winner(votes, least=3) is not False:
             return True  # a sheet's own numbers have points, unless all were typed in as text
         choice = None if any(readings.votes) else winner(votes, least=1 if votes[0] else 3)
         if choice is None and not any(readings.votes):
-            choice = _customary_point(cells.separator, dotted, whole, contested=votes[1] > 0)
+            choice = self._habits.choice_for(text.name, cells.form)
+            if choice is None:
+                choice = _customary_point(cells.separator, dotted, whole, contested=votes[1] > 0)
         if choice is None:
             remedy = f"Set {flag('decimal')} to point or comma."
             raise _unclear(text, readings, cells, "{:.15g}", remedy)
-        return self._settled.setdefault(text.name, choice)
+        return self.settled.setdefault(text.name, choice)
 
     def has_day_first(self, text: pl.Series, readings: Readings, cells: Cells) -> bool:
         """Whether the day comes before the month."""
         if self.options.day_first is not None:
-            return self.options.day_first
+            return self.settled.setdefault(text.name, self.options.day_first)
         if self._is_settled(text.name, readings):
-            return self._settled.get(text.name, True)
+            return self.settled.get(text.name, True)
         votes = self._votes_of_table(cells, looks_like_date, _date_readings)
         choice = None if any(readings.votes) else winner(votes)
+        if not any(readings.votes) and not any(votes):
+            choice = self._habits.choice_for(text.name, cells.form)
         if choice is None:
             remedy = "Set day_first to True (--day-first) or to False (--no-day-first)."
             raise _unclear(text, readings, cells, "{0.day} {0:%B %Y}", remedy)
-        return self._settled.setdefault(text.name, choice)
+        return self.settled.setdefault(text.name, choice)
 
     def _is_settled(self, name: str, readings: Readings) -> bool:
         if (choice := winner(readings.votes)) is not None:
-            self._settled.setdefault(name, choice)
-        return name in self._settled or not readings.ambiguous.any()
+            self.settled.setdefault(name, choice)
+        return name in self.settled or not readings.ambiguous.any()
 
     def _votes_of_table(
         self, cells: Cells, suits: Callable[[str], bool], read: Callable[[pl.Series], Readings]

@@ -25,6 +25,11 @@ class Cells:
     first_row: int = 0
     share_done: float = 1.0
 
+    @property
+    def form(self) -> str:
+        """What tables from one source have in common."""
+        return self.origin + self.separator
+
     def is_untyped(self, name: str) -> bool:
         """Whether the column's type is the reader's to work out."""
         if self.origin == "typed":

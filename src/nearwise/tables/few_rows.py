@@ -20,7 +20,9 @@ _MOST_CELLS = 2000
 _UNUSUAL = object()
 
 
-def cast_few(source: Any, schema: Schema, optional: Collection[str]) -> pl.DataFrame | None:
+def cast_few(
+    source: Any, schema: Schema, optional: Collection[str], missing: Sequence[str] = ()
+) -> pl.DataFrame | None:
     if not (rows := _rows_of(source)):
         return None
     for name in optional:
@@ -30,12 +32,20 @@ def cast_few(source: Any, schema: Schema, optional: Collection[str]) -> pl.DataF
         {name: _plain_value(row.get(name, _UNUSUAL), kind) for name, kind in schema.items()}
         for row in rows
     ]
-    if not schema or any(_UNUSUAL in row.values() for row in typed):
+    unusual = {_UNUSUAL, *missing, *map(_as_number, missing)}
+    if not schema or not all(unusual.isdisjoint(row.values()) for row in typed):
         return None
     # polars can infer no type from a blank.
     blanks = (name for name, value in typed[0].items() if value is None)
     empty = {name: DTYPES[schema[name]] for name in blanks if all(r[name] is None for r in typed)}
     return pl.from_dicts(typed, schema_overrides=empty or None, infer_schema_length=None)
+
+
+def _as_number(marker: str) -> float | str:
+    try:
+        return float(marker)
+    except ValueError:
+        return marker
 
 
 def _rows_of(source: Any) -> Sequence[Mapping[Any, Any]] | None:

@@ -14,6 +14,7 @@ from nearwise.tables.echo import echoed, exact_types
 from nearwise.tables.few_rows import cast_few
 from nearwise.tables.formats import opened, whole
 from nearwise.tables.guessing import guessed
+from nearwise.tables.habits import NO_HABITS, Habits
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions, flag, options_from
 from nearwise.tables.schema import Schema
@@ -54,16 +55,23 @@ def as_table(
 
     A pandas category of numbers becomes text, so as to stay a category, unless it is `target`.
     """
+    return table_and_habits(source, options, target)[0]
+
+
+def table_and_habits(
+    source: TableLike, options: ReadOptions | None, target: str | None
+) -> tuple[pl.DataFrame, Habits]:
+    """`as_table`, and what `read_as` needs to read more rows of the same kind."""
     options, notes = options or _DEFAULTS, Notes()
     with opened(source, options, target=target) as blocks:
-        frame = guessed(whole(blocks(notes, False)), options, notes)
+        frame, habits = guessed(whole(blocks(notes, False)), options, notes)
         if frame.is_empty() and is_file(source):
             raise NearwiseError(
                 "The file has no rows of data. Check that it was saved in full, or set "
                 f"{flag('header_rows')} to 0 if its only line is a row."
             )
     notes.issue(title_of(source))
-    return frame
+    return frame, habits
 
 
 def read_as(
@@ -71,18 +79,20 @@ def read_as(
     schema: Schema,
     options: ReadOptions | None = None,
     optional: Collection[str] = (),
+    *,
+    habits: Habits = NO_HABITS,
 ) -> pl.DataFrame:
     """Just the schema's columns, under its names and types, with a row for each input row.
 
     A column that the source lacks is refused, unless it is `optional`. An "integer" column that
     holds fractions comes back as Float64.
     """
-    options = options or _DEFAULTS
-    if not options.missing and (frame := cast_few(source, schema, optional)) is not None:
+    options = habits.added_to(options or _DEFAULTS)
+    if (frame := cast_few(source, schema, optional, options.missing)) is not None:
         return frame
     notes = Notes()
     with opened(source, options, schema) as blocks:
-        context = Context(whole(blocks(notes, False)), Conventions(options), notes)
+        context = Context(whole(blocks(notes, False)), Conventions(options, habits), notes)
         frame = cast(context, schema, optional)
     notes.issue(title_of(source))
     return frame
@@ -94,14 +104,16 @@ def read_batches(
     options: ReadOptions | None = None,
     optional: Collection[str] = (),
     typed_echo: bool = False,
+    *,
+    habits: Habits = NO_HABITS,
 ) -> Iterator[Batch]:
     """`read_as` in at least one batch, and in flat memory for delimited text and Parquet.
 
     From a text file, `given` is text as it was spelled, which suits a CSV output. For an output
     that has types, `typed_echo` spends a first pass on finding the columns of plain numbers.
     """
-    options, notes = options or _DEFAULTS, Notes()
-    conventions, first_row = Conventions(options), 0
+    options, notes = habits.added_to(options or _DEFAULTS), Notes()
+    conventions, first_row = Conventions(options, habits), 0
     with opened(source, options, schema) as blocks:
         types = exact_types(blocks(Notes(), True)) if typed_echo else {}
         for block in blocks(notes, True):

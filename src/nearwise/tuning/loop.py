@@ -78,6 +78,25 @@ def tune(
     return tuning
 
 
+def scores_of_guessing(problem: Problem, resamples: Resamples) -> Scores:
+    """Of always giving a resample's commonest fitted class, or its mean, scored as a model is."""
+    if _must_pool(problem, resamples):
+        # A guess moves away from the very rows that it leaves out, which pooling would count.
+        return _guess(problem, *[np.arange(len(problem))] * 2).scores(problem, ())
+    guesses = (_guess(problem, *resamples[number]) for number in range(len(resamples)))
+    return _mean_and_deviation([guess.scores(problem, ()) for guess in guesses])[0]
+
+
+def _guess(problem: Problem, fitted: Ints, held_out: Ints) -> Predictions:
+    outcome, actual = problem.outcome, problem.actual[fitted]
+    if outcome.labels:
+        means = np.bincount(actual, minlength=len(outcome.labels)) / len(actual)
+    else:
+        means = outcome.target.forward(actual.mean(keepdims=True))
+    shape = (1, len(held_out))
+    return Predictions(held_out, np.tile(means, (*shape, 1)), np.full(shape, means.argmax()))
+
+
 def _fewest_seats(problem: Problem, resamples: Resamples) -> int:
     """The largest k that every resample can fill."""
     seats = problem.voters.seats
@@ -89,7 +108,7 @@ def _fewest_seats(problem: Problem, resamples: Resamples) -> int:
 def _plan_trials(problem: Problem, resamples: Resamples, grid: Grid, fit_space: FitSpace) -> Trials:
     votes = len(grid.metrics) * len(grid.weights) * len(grid.ks)
     shares_per_row = votes * problem.voters.width
-    pooled = not all(_can_score(problem, held_out) for held_out in resamples.held_out)
+    pooled = _must_pool(problem, resamples)
     if pooled:
         check_fits(
             24 * shares_per_row * resamples.n_held_out,
@@ -101,6 +120,10 @@ def _plan_trials(problem: Problem, resamples: Resamples, grid: Grid, fit_space: 
     shared = _shared_searches(problem, resamples, grid, fit_space)
     one_pass = math.ceil(resamples.folds - 1e-9)
     return Trials(problem, resamples, grid, fit_space, shared, pooled, sampled, one_pass)
+
+
+def _must_pool(problem: Problem, resamples: Resamples) -> bool:
+    return not all(_can_score(problem, held_out) for held_out in resamples.held_out)
 
 
 def _can_score(problem: Problem, held_out: Ints) -> bool:

@@ -48,7 +48,8 @@ class OwnRows:
         entries, rows = self._own_rows_by_entry(neighbors.points, ids[query_of_entry])
         seats = self._voters.seats
         own = np.bincount(query_of_entry[entries], None if seats is None else seats[rows], len(ids))
-        return np.bincount(query_of_entry, self._ballots.seats[neighbors.points], len(ids)) - own
+        held = np.bincount(query_of_entry, self._ballots.seats[neighbors.points], len(ids))
+        return np.asarray(held - own, np.float64)
 
     def _own_rows_by_entry(self, points: Ints, ids: Ints) -> tuple[Ints, Ints]:
         """Every pair of an entry and a row of its point that has its id."""
