@@ -183,7 +183,7 @@ class Predictor:
 
     def _has_values(self, queries: pl.DataFrame) -> NDArray[np.bool_] | bool:
         names = list(self.recipe.schema)
-        if any(not queries[name].has_nulls() for name in names):
+        if any(not queries.get_column(name).null_count() for name in names):
             return True
         return np.asarray(np.any([queries[name].is_not_null() for name in names], axis=0))
 

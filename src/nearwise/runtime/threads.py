@@ -62,7 +62,7 @@ def spread(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output
     The caller takes items too, so Ctrl-C is seen as soon as one item ends: keep each short, or
     have it call `spread` in turn.
     """
-    helpers = min(thread_count(), len(items)) - 1
+    helpers = len(items) > 1 and min(thread_count(), len(items)) - 1
     if helpers < 1:
         return [_unless_stopped(work, item) for item in items]
     results: dict[int, Output] = {}

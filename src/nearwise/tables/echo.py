@@ -1,50 +1,75 @@
 """The input's own columns, as they are written beside its predictions."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import polars as pl
 
 from nearwise.tables.cells import Cells
 from nearwise.tables.formulas import unguarded
 
-# What each type can hold without loss: no leading zeros, and no more digits than it keeps.
-_EXACT = {
-    pl.Int64(): r"^(0|-?[1-9][0-9]{0,17})$",
-    pl.Float64(): r"^-?((0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?|[0-9](\.[0-9]+)?[eE][+-]?[0-9]{1,2})$",
-    pl.Boolean(): r"^(true|false)$",
-    pl.Date(): r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$",
-}
+
+class Spelling(NamedTuple):
+    """Text that a type holds without loss: no leading zeros, and no more digits than it keeps."""
+
+    dtype: pl.DataType
+    pattern: str
+    form: str = ""  # a date's format, or a number's decimal mark
+
+    def fits(self, given: pl.Series) -> bool:
+        if not all(cells.str.contains(self.pattern).all() for cells in (given.head(10), given)):
+            return False
+        return self.dtype != pl.Date or self.values(given).count() == given.count()
+
+    def values(self, given: pl.Series) -> pl.Series:
+        if self.dtype == pl.Date:
+            return given.str.to_date(self.form, strict=False)
+        if self.form == ",":
+            given = given.str.replace(",", ".", literal=True)
+        return given == "true" if self.dtype == pl.Boolean else given.cast(self.dtype)
 
 
-def exact_types(blocks: Iterable[Cells]) -> dict[str, pl.DataType]:
-    """The type of each spelled column that one fits in every row, without changing a value."""
-    fitting: dict[str, list[pl.DataType]] = {}
+_WHOLE = "(0|[1-9][0-9]{0,14})"
+_INTEGER = Spelling(pl.Int64(), r"^(0|-?[1-9][0-9]{0,17})$")
+
+
+def _decimals(mark: str, unambiguous: bool) -> Spelling:
+    """1,234 and 1.234 may be whole numbers, and are left out where it must be `unambiguous`."""
+    plain = rf"{_WHOLE}([{mark}][0-9]{{1,20}})?"
+    if unambiguous:
+        not_three = rf"{_WHOLE}([{mark}]([0-9]{{1,2}}|[0-9]{{4,20}}))?"
+        plain = rf"{not_three}|(0|[1-9][0-9]{{3,14}})[{mark}][0-9]{{3}}"
+    scientific = rf"[0-9]([{mark}][0-9]+)?[eE][+-]?[0-9]{{1,2}}"
+    return Spelling(pl.Float64(), rf"^-?({plain}|{scientific})$", mark)
+
+
+def _spellings(european: bool) -> list[Spelling]:
+    spellings = [
+        _INTEGER,
+        _decimals(".", unambiguous=european),
+        Spelling(pl.Boolean(), r"^(true|false)$"),
+        Spelling(pl.Date(), r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$", "%Y-%m-%d"),
+    ]
+    dotted_date = Spelling(pl.Date(), r"^[0-9]{2}\.[0-9]{2}\.[0-9]{4}$", "%d.%m.%Y")
+    return [*spellings, _decimals(",", unambiguous=True), dotted_date] if european else spellings
+
+
+def exact_types(blocks: Iterable[Cells], decimal_comma: bool) -> dict[str, Spelling]:
+    """For each spelled column, a spelling that fits every row, if there is one."""
+    fitting: dict[str, list[Spelling]] = {}
     for cells in blocks:
         if cells.origin == "typed" and not cells.untyped:
             break
+        usual = _spellings(european=decimal_comma or cells.separator == ";")
         for given in cells.frame:
             if cells.is_untyped(given.name) and given.count():
-                dtypes = fitting.get(given.name, _EXACT)
-                fitting[given.name] = [dtype for dtype in dtypes if _fits(given, dtype)]
-    return {name: dtypes[0] for name, dtypes in fitting.items() if dtypes}
+                fitting[given.name] = [s for s in fitting.get(given.name, usual) if s.fits(given)]
+    return {name: spellings[0] for name, spellings in fitting.items() if spellings}
 
 
-def echoed(cells: Cells, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+def echoed(cells: Cells, types: Mapping[str, Spelling]) -> pl.DataFrame:
     """Typed columns untouched, and spelled ones as they were spelled unless `types` has them."""
     if cells.origin != "text" and not types:
         return cells.frame
     columns = (unguarded(given) if cells.origin == "text" else given for given in cells.frame)
-    return pl.DataFrame([_as(c, types[c.name]) if c.name in types else c for c in columns])
-
-
-def _fits(given: pl.Series, dtype: pl.DataType) -> bool:
-    if not given.head(10).str.contains(_EXACT[dtype]).all():
-        return False
-    spelled = given.str.contains(_EXACT[dtype]).all()
-    return spelled and (dtype != pl.Date or _as(given, dtype).count() == given.count())
-
-
-def _as(given: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if dtype == pl.Date:
-        return given.str.to_date("%Y-%m-%d", strict=False)
-    return given == "true" if dtype == pl.Boolean else given.cast(dtype)
+    return pl.DataFrame([types[c.name].values(c) if c.name in types else c for c in columns])

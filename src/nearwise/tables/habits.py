@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from nearwise.arrays import State
 from nearwise.tables.names import folded
 from nearwise.tables.options import ReadOptions
+from nearwise.tables.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Habits:
     def choice_for(self, column: str, form: str) -> bool | None:
         named = (choice for name, choice in self.choices.items() if folded(name) == folded(column))
         return next(named, None) if form == self.form else None
+
+    def has_decimal_comma(self, schema: Schema) -> bool:
+        numbers = (name for name, kind in schema.items() if kind in ("integer", "number"))
+        return not all(self.choices.get(name, True) for name in numbers)
 
     def to_state(self) -> State:
         return dict(vars(self))

@@ -115,7 +115,8 @@ def read_batches(
     options, notes = habits.added_to(options or _DEFAULTS), Notes()
     conventions, first_row = Conventions(options, habits), 0
     with opened(source, options, schema) as blocks:
-        types = exact_types(blocks(Notes(), True)) if typed_echo else {}
+        comma = options.decimal == "comma" or habits.has_decimal_comma(schema)
+        types = exact_types(blocks(Notes(), True), comma) if typed_echo else {}
         for block in blocks(notes, True):
             cells = replace(block, first_row=first_row)
             typed = cast(Context(cells, conventions, notes), schema, optional)
