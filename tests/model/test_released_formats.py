@@ -1,0 +1,35 @@
+"""Files of each released format must open, whole, in every later release. Never write them again.
+
+They were trained on a made-up table of fruit, with options that use every part of the format.
+Beside each are the predictions that it gave when it was saved.
+"""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import nearwise as nw
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+QUERIES = FORMAT_1 / "queries.parquet"
+each_file = pytest.mark.parametrize("name", ["classes", "numbers", "gower", "threshold"])
+
+
+@each_file
+def test_it_predicts_as_it_did(name):
+    predicted = nw.load(FORMAT_1 / f"{name}.nw").predict(QUERIES, level=0.8)
+    assert_frame_equal(predicted, pl.read_json(FORMAT_1 / f"{name}.json"), rel_tol=1e-6)
+
+
+@each_file
+def test_it_keeps_its_results_and_still_explains(name, tmp_path):
+    model = nw.load(FORMAT_1 / f"{name}.nw")
+    assert model.k in model.tuning["k"]
+    assert model.holdout.n == 24
+    assert "size" in model.audit.importance["column"]
+    assert f"Which k won: {model.k}" in str(model)
+    assert len(model.explain(QUERIES, row=0).neighbors) >= model.k
+    nw.report(model, tmp_path / "page.html")
+    assert model.target in (tmp_path / "page.html").read_text(encoding="utf-8")
