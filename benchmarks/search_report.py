@@ -49,7 +49,7 @@ def cells(outcome: Outcome) -> list[str]:
         *shape,
         milliseconds(outcome.seconds),
         fastest,
-        f"{outcome.ratio:.1f}",
+        f"{outcome.ratio:.{1 + (outcome.ratio < 1.2)}f}",
         f"{share:.0%}" if share else "",
         ", ".join(others + [f"{name} differs" for name in outcome.differing]),
     ]
@@ -60,7 +60,7 @@ def summary(title: str, outcomes: list[Outcome]) -> list[str]:
     return [
         title,
         str(len(ratios)),
-        f"{statistics.geometric_mean(ratios):.1f}",
+        f"{statistics.geometric_mean(ratios):.2f}",
         f"{min(ratios):.2f}",
     ]
 
