@@ -17,6 +17,7 @@ _FEWEST_ROWS = 10  # below this, values are often all different by chance
 _SMALL_TABLE = 30  # and below this, whole numbers often are
 _MOST_COPIES = 4  # a value that comes more often than this is a level, whatever else repeats
 _WORDS_OF_FREE_TEXT = 5
+_SAMPLE = 1000
 _COUNTER_DENSITY = 0.65  # a counter keeps at least this share of its numbers through a split
 
 _OWNERS = "user|cust|customer|client|emp|employee|patient|order|product|item|record|row|account"
@@ -37,9 +38,10 @@ def unusable_columns(frame: pl.DataFrame, candidates: Collection[str]) -> dict[s
     for column in candidates:
         if is_constant_column(frame.get_column(column)):
             found[column] = "constant"
-    found |= _unique_to_rows(frame, [column for column in candidates if column not in found])
+    varied = [c for c in candidates if c not in found and not _has_few_values(frame.get_column(c))]
+    found |= _unique_to_rows(frame, varied)
     # Rows that were pasted in again repeat their identifiers, so look once more without them.
-    repeating = [c for c in candidates if c not in found and _repeats_little(frame.get_column(c))]
+    repeating = [c for c in varied if c not in found and _repeats_little(frame.get_column(c))]
     if repeating:
         others = [series for series in frame if found.get(series.name) != "identifier"]
         originals = pl.DataFrame(others).hash_rows().is_first_distinct()
@@ -56,6 +58,13 @@ def is_constant_column(series: pl.Series) -> bool:
         return bool(is_constant(cast(float, series.min()), cast(float, series.max())))
     is_number = series.dtype.is_integer() or series.dtype.is_temporal()
     return (is_number or not series.has_nulls()) and series.min() == series.max()
+
+
+def _has_few_values(series: pl.Series) -> bool:
+    """Whether a sample shows a long column to be far from unique, which saves counting it all."""
+    if series.len() < 4 * _SAMPLE or series.has_nulls():
+        return False
+    return series.sample(_SAMPLE, with_replacement=True, seed=0).n_unique() < _SAMPLE // 10
 
 
 def _unique_to_rows(

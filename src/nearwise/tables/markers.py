@@ -25,5 +25,7 @@ def means_missing(text: str) -> bool:
 
 def marked(cells: pl.Series, markers: frozenset[str], options: ReadOptions) -> pl.Series:
     """Which of the unpadded cells are one of `markers`, or missing by the user's word."""
-    found = cells.str.to_lowercase().is_in(list(markers)) & ~cells.is_in(list(options.not_missing))
-    return found | cells.is_in(list(options.missing))
+    found = cells.str.to_lowercase().is_in(list(markers))
+    if options.not_missing:
+        found &= ~cells.is_in(list(options.not_missing))
+    return found | cells.is_in(list(options.missing)) if options.missing else found
