@@ -4,10 +4,13 @@ import inspect
 import re
 from pathlib import Path
 
+import pytest
+
 import nearwise as nw
 from nearwise.cli import app
 
 ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def prose(page):
@@ -18,6 +21,11 @@ def links(page):
     return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in link]
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)$", prose(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_no_module_shares_its_name_with_a_public_function():
     functions = {name for name in nw.__all__ if inspect.isfunction(getattr(nw, name))}
     verbs = {command.callback.__name__ for command in app.registered_commands}
@@ -25,6 +33,15 @@ def test_no_module_shares_its_name_with_a_public_function():
     modules = {file.parent.name if file.stem == "__init__" else file.stem for file in files}
     assert "train" in functions & verbs
     assert not modules & (functions | verbs)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_relative_links_resolve(page):
+    for link in links(page):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
 
 
 def test_the_readme_links_to_every_page():

@@ -198,3 +198,9 @@ def test_a_shuffled_shape_is_refused_or_harmless():
         accepted += 1
         assert_same(index.query(points, 3), expected)
     assert 0 < accepted < 300
+
+
+@pytest.mark.parametrize(("shape", "told"), [((2**31, 1), "limit is"), ((2**30, 2**20), "A copy")])
+def test_too_many_points_are_refused_before_they_are_copied(shape, told):
+    with pytest.raises(nw.NearwiseError, match=told):
+        nw.Index(np.broadcast_to(0.0, shape))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from nearwise.arrays import Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, printable
+from nearwise.runtime.memory import check_fits
 from nearwise.search.compiling import (
     AHEAD,
     Pointer,
@@ -19,6 +20,7 @@ from nearwise.search.compiling import (
 )
 from nearwise.search.pieces import aligned, over_rows
 
+_MOST_ROWS = 2**31 - 1  # the kernels number points in 32 bits
 _FEW_CELLS = 2**13  # so few are quicker to read twice than to share out
 
 
@@ -30,6 +32,11 @@ def as_points(given: ArrayLike, *, missing: bool) -> Floats:
             "The points must be a table of at least one row and one column, "
             f"not an array of shape {values.shape}.{hint}"
         )
+    if len(values) > _MOST_ROWS:
+        raise NearwiseError(
+            f"There are {len(values):,} points, and the limit is {_MOST_ROWS:,}. Use fewer rows."
+        )
+    check_fits(8 * values.size, "A copy of the points", "Use fewer rows or columns.")
     return _checked_copy(values, "points", missing)
 
 
