@@ -81,7 +81,7 @@ class ClassEvaluation(Evaluation):
                 f"The model beats guessing on kappa, which is {word} ({p}), but always naming "
                 f"{quoted(self.guess)} is at least as accurate."
             )
-        return f"The model beats guessing on kappa ({p}), which is {word}."
+        return f"The model's kappa is {word}, and beats that of guessing ({p})."
 
     def _ranks_well(self) -> bool:
         lower = self.auc["lower"].drop_nulls()

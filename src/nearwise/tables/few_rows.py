@@ -5,6 +5,7 @@ to the general way, which these functions ask for by giving None.
 """
 
 import datetime
+import math
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -57,7 +58,7 @@ def _rows_of(source: Any) -> Sequence[Mapping[Any, Any]] | None:
     pandas = sys.modules.get("pandas")  # whoever has such a table has imported it
     if type(source) is pl.DataFrame and source.height * source.width <= _MOST_CELLS:
         return source.to_dicts() if set(source.dtypes) <= set(DTYPES.values()) else None
-    if pandas and type(source) is pandas.DataFrame and source.size <= _MOST_CELLS:
+    if pandas and type(source) is pandas.DataFrame and math.prod(source.shape) <= _MOST_CELLS:
         names = source.columns.tolist()
         if len(set(names)) == len(names) and source.index.names == [None]:
             return [dict(zip(names, row, strict=True)) for row in source.to_numpy(object).tolist()]
