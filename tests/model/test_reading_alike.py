@@ -74,3 +74,9 @@ def test_a_long_file_gets_one_warning_for_its_unseen_levels(tmp_path, monkeypatc
         model.evaluate(tmp_path / "new.parquet")
     [warning] = said
     assert "'tan' and 'grey' in 'kind'" in str(warning.message)
+
+
+@pytest.mark.parametrize("stray", ["men's", "Men's.", "Men\u2019s", "\uff2d\uff45\uff4e's"])
+def test_a_stray_spelling_joins_its_level_as_it_did_in_training(tmp_path, stray):
+    model = saved_model(tmp_path, "kind,y\nMen's,1.5\nWomen's,2.5\n")
+    assert nearest(model, {"kind": stray}) == [(0, 0)]

@@ -10,7 +10,7 @@ import polars as pl
 
 from nearwise.arrays import Flags, Floats, Ints, State
 from nearwise.features.kernels import write_ones
-from nearwise.features.names import Spellings, folded, level_text
+from nearwise.features.names import Spellings, level_text
 from nearwise.features.steps import (
     FEW_ROWS,
     Coordinate,
@@ -22,7 +22,7 @@ from nearwise.features.steps import (
     stored_list,
 )
 from nearwise.formatting import counted
-from nearwise.tables import means_missing, na_is_a_level
+from nearwise.tables import family_of, means_missing, na_is_a_level
 
 DEFAULT_LEVELS = 50
 
@@ -70,7 +70,7 @@ class CategoryColumn:
     @functools.cached_property
     def has_lookalikes(self) -> bool:
         """Whether a level that a fit has not seen could be another spelling of one it has."""
-        return len(set(map(folded, self.levels))) < len(self.levels)
+        return len(set(map(family_of, self.levels))) < len(self.levels)
 
     def select(self, columns: Collection[str]) -> "CategoryColumn | None":
         return self if self.spec.column in columns else None

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from nearwise.tables import family_of
+
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 # Without these, "<=50K" and ">50K", or "A+" and "A-", would differ only by a counter.
 _SIGNS = {"<=": "le", ">=": "ge", "<": "lt", ">": "gt", "+": "plus", "%": "percent", "#": "number"}
@@ -43,19 +45,15 @@ def level_text(value: object) -> str:
     return str(value)
 
 
-def folded(text: str) -> str:
-    return text.strip().casefold()
-
-
 class Spellings:
-    """Finds a level's position: exactly, or despite case and padding where only one level fits."""
+    """Finds a level's position: exactly, or as a stray spelling of just one level."""
 
     def __init__(self, levels: Sequence[str]) -> None:
         self._exact = {level: position for position, level in enumerate(levels)}
         self._loose: dict[str, int | None] = {}
-        for position, key in enumerate(map(folded, levels)):
+        for position, key in enumerate(map(family_of, levels)):
             self._loose[key] = None if key in self._loose else position
 
     def find(self, level: str) -> int | None:
         position = self._exact.get(level)
-        return self._loose.get(folded(level)) if position is None else position
+        return self._loose.get(family_of(level)) if position is None else position

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from nearwise.errors import NearwiseError, check_count
-from nearwise.features.names import folded, level_text
+from nearwise.features.names import level_text
 from nearwise.formatting import quoted
 
 Value = TypeVar("Value")
@@ -72,7 +72,7 @@ def level_count(given: object) -> int | None:
 
 def _words(field: str, column: str, given: list[Any]) -> tuple[str, ...]:
     words = [level_text(word) for word in given if isinstance(word, str | int | float)]
-    if not given or len(words) < len(given) or not all(map(folded, words)):
+    if not given or len(words) < len(given) or not all(map(str.strip, words)):
         raise NearwiseError(
             f"{option_name(field)} needs one or more words for {quoted(column)}, none of them "
             f"empty, not {quoted(given)}."

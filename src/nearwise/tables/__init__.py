@@ -18,7 +18,7 @@ a field in `options` that overrides it.
 """
 
 from nearwise.tables.habits import NO_HABITS, Habits
-from nearwise.tables.levels import na_is_a_level
+from nearwise.tables.levels import family_of, na_is_a_level
 from nearwise.tables.markers import means_missing
 from nearwise.tables.names import find_column, match_columns
 from nearwise.tables.notes import ReadingNote
@@ -45,6 +45,7 @@ __all__ = [
     "Schema",
     "TableLike",
     "as_table",
+    "family_of",
     "find_column",
     "keeps_types",
     "match_columns",

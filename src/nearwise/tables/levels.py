@@ -7,6 +7,7 @@ import polars as pl
 from nearwise.tables.markers import PADDING
 
 _RARE = 0.05  # of the commonest spelling's count
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def tidy(cells: pl.Series) -> pl.Series:
@@ -36,13 +37,16 @@ def stray_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
     Where two spellings are common, as AA and Aa are, case has a meaning and a third is kept.
     """
     tally = pl.DataFrame({"level": levels, "count": counts}).drop_nulls()
-    count, family = pl.col("count"), _family(pl.col("level"))
-    if tally.select(family.n_unique()).item() == tally["level"].n_unique():
+    spellings = tally["level"].to_list()
+    families = list(map(family_of, spellings))
+    if len(set(families)) == len(set(spellings)):
         return {}
+    count, family = pl.col("count"), "family"
     top = count.max().over(family)
     rare = (count <= _RARE * top) | ((count == 1) & (top >= 4))
     strays = (
-        tally.group_by("level")
+        tally.with_columns(family=pl.Series(families))
+        .group_by("level", family)
         .agg(count.sum())
         .with_columns(common=pl.col("level").sort_by(count).last().over(family), rare=rare)
         .filter(pl.col("rare") & ((~pl.col("rare")).sum().over(family) == 1))
@@ -51,10 +55,11 @@ def stray_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
     return dict(zip(strays["level"], strays["common"], strict=True))
 
 
-def _family(level: pl.Expr) -> pl.Expr:
-    """A spelling without its case, full-width letters, curly quotes or closing period."""
-    plain = level.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
-    return plain.str.replace_many(list("\u2018\u2019\u201c\u201d"), list("''\"\""))
+def family_of(level: str) -> str:
+    """A spelling without its padding, case, full-width letters, curly quotes or closing period."""
+    if not level.isascii():
+        level = unicodedata.normalize("NFKC", level).translate(_STRAIGHT_QUOTES)
+    return level.strip().casefold().removesuffix(".")
 
 
 def na_is_a_level(levels: pl.Series) -> bool:
