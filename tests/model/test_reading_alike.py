@@ -80,3 +80,8 @@ def test_a_long_file_gets_one_warning_for_its_unseen_levels(tmp_path, monkeypatc
 def test_a_stray_spelling_joins_its_level_as_it_did_in_training(tmp_path, stray):
     model = saved_model(tmp_path, "kind,y\nMen's,1.5\nWomen's,2.5\n")
     assert nearest(model, {"kind": stray}) == [(0, 0)]
+
+
+def test_the_models_own_rows_are_not_read_a_second_time(tmp_path):
+    model = saved_model(tmp_path, "a,y\n$1,1.5\n$5,2.5\n$999,3.5\n", missing=["999"])
+    assert model.add({"a": 2, "y": 4.5}).predict({"a": 998})["prediction"].item() == 3.5

@@ -1,7 +1,6 @@
 """The fitted part of a model: its rows, their coordinates, and the vote among them."""
 
 import warnings
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -105,16 +104,16 @@ class Predictor:
         if self.learned is None:
             return None
         sample = self.rows.gather_every(1 + len(self.rows) // _ROWS_FOR_WEIGHTS)
-        shares = self.learned.importance(self._encoded(self.read(sample)))
+        shares = self.learned.importance(_encoded(self.recipe, sample))
         return pl.DataFrame({"column": list(shares), "weight": list(shares.values())})
 
     def row_coordinates(self, positions: Ints) -> Floats:
         """Of some of the model's own rows."""
-        return _mapped(self._encoded(self.read(self.rows[positions])), self.learned)
+        return _mapped(_encoded(self.recipe, self.rows[positions]), self.learned)
 
     def column_shares(self, queries: pl.DataFrame, positions: Ints) -> Floats:
         """Each source column's share of the distance from each query to one of the rows."""
-        asked, own = self._encoded(queries), self._encoded(self.read(self.rows[positions]))
+        asked, own = _encoded(self.recipe, queries), _encoded(self.recipe, self.rows[positions])
         if self.learned is None:
             by_gap, sources = column_shares(asked, own, self.index), self.recipe.sources
         else:
@@ -124,11 +123,6 @@ class Predictor:
         columns = np.array(list(self.recipe.schema), object)
         shares: Floats = by_gap @ (np.array(sources, object)[:, None] == columns)
         return shares
-
-    def _encoded(self, rows: pl.DataFrame) -> Floats:
-        """The recipe's coordinates of rows that have been encoded, and warned about, before."""
-        with _said_in_training():
-            return self.recipe.encode(rows)
 
     @cached_property
     def far_distance(self) -> float:
@@ -213,8 +207,7 @@ class Predictor:
         learned = state["learned"] and LearnedMap.from_state(state["learned"])
         if setting.metric.learn not in (STYLES if learned else [None]):
             raise ValueError("its learned distance does not match its settings")
-        with _said_in_training():
-            coordinates = _mapped(recipe.encode(read_as(rows, recipe.schema)), learned)
+        coordinates = _mapped(_encoded(recipe, rows), learned)
         predictor = cls(
             Outcome.from_state(state["outcome"]),
             recipe,
@@ -240,6 +233,7 @@ def _mapped(coordinates: Floats, learned: LearnedMap | None) -> Floats:
     return coordinates if learned is None else learned.apply(coordinates)
 
 
-def _said_in_training() -> AbstractContextManager[object]:
-    """Whatever is odd about the model's own rows has been reported once already."""
-    return warnings.catch_warnings(action="ignore", category=NearwiseWarning)
+def _encoded(recipe: FittedRecipe, rows: pl.DataFrame) -> Floats:
+    """Of rows that have been read and warned about before, so no habit applies to them again."""
+    with warnings.catch_warnings(action="ignore", category=NearwiseWarning):
+        return recipe.encode(read_as(rows, recipe.schema))
