@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
 from nearwise.checks.ablation import yardstick
 from nearwise.checks.wording import scored
@@ -51,9 +50,7 @@ def _no_skill(
 def _copied_rows(problem: Problem) -> Iterator[Finding]:
     if problem.partition.blocks is None:
         return
-    identifiers = {*problem.plan.identifiers, problem.id} - {problem.group, problem.time}
-    rows = pl.DataFrame([column for column in problem.frame if column.name not in identifiers])
-    rows = rows if len(rows) == len(problem) else rows[problem.rows]
+    rows = problem.compared()
     fingerprints = rows.hash_rows()
     copies = len(rows) - fingerprints.n_unique()
     if copies < max(_FEWEST_COPIES, _LEAST_SHARE_OF_COPIES * len(rows)):

@@ -143,11 +143,8 @@ class CategoryStep:
         if missing != _NO_SLOT:
             return missing if means_missing(level) else None
         # With no blank in training, only the reader's own marker is more likely one than a level.
-        return (
-            missing
-            if level == "NA" and not na_is_a_level(pl.Series(levels, dtype=pl.String))
-            else None
-        )
+        is_marker = level == "NA" and not na_is_a_level(pl.Series(levels, dtype=pl.String))
+        return missing if is_marker else None
 
     def write(self, part: CategoryColumn, rows: Ints, out: Floats, start: int) -> None:
         slots = self._slots_for(part)

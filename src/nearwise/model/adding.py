@@ -16,9 +16,8 @@ from nearwise.tuning.problem import usable_rows
 
 
 def read_rows(predictor: Predictor, table: TableLike, options: ReadOptions | None) -> pl.DataFrame:
-    return read_as(table, schema_of(predictor.rows), options, habits=predictor.habits)[
-        predictor.rows.columns
-    ]
+    rows = read_as(table, schema_of(predictor.rows), options, habits=predictor.habits)
+    return rows[predictor.rows.columns]
 
 
 def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Predictor:
@@ -34,7 +33,7 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
     index = index_for(
         np.vstack([own, coordinates[usable]]), predictor.recipe, predictor.index.distance
     )
-    outcome = _with_labels(predictor.outcome, new[target.column].gather(usable), predictor)
+    outcome = _with_labels(predictor, new[target.column].gather(usable))
     codes = np.array([outcome.labels.index(label) for label in predictor.outcome.labels], np.int64)
     return replace(
         predictor,
@@ -46,7 +45,8 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
     )
 
 
-def _with_labels(outcome: Outcome, values: pl.Series, predictor: Predictor) -> Outcome:
+def _with_labels(predictor: Predictor, values: pl.Series) -> Outcome:
+    outcome = predictor.outcome
     if not outcome.labels:
         return outcome
     fresh = [label for label in sorted_labels(values) if label not in outcome.labels]

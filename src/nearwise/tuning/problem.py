@@ -55,6 +55,10 @@ class Problem:
             partition=self.partition.take(positions),
         )
 
+    def compared(self) -> pl.DataFrame:
+        """The rows in play, in the columns that a row shares with its copies."""
+        return _compared(self.frame, self.rows, self.plan, self.id, (self.group, self.time))
+
     @cached_property
     def voters(self) -> Voters:
         """The rows in play, before class weights, which each resample learns for itself."""
@@ -113,9 +117,8 @@ def pose_problem(
         recipe = adapt_recipe(frame, recipe, reserved)
     plan = plan_columns(frame, recipe, reserved)
     actual = outcome.encode(values)
-    compared = frame.drop(plan.identifiers + ([id] if id and id not in (group, time) else []))
     partition = Partition.of(
-        compared if len(rows) == len(frame) else compared[rows],
+        _compared(frame, rows, plan, id, (group, time)),
         actual if outcome.labels else quantile_strata(actual),
         group,
         time,
@@ -124,6 +127,14 @@ def pose_problem(
     return Problem(
         frame, plan, prepared, outcome, balance, id, group, time, rows, actual, partition
     )
+
+
+def _compared(
+    frame: pl.DataFrame, rows: Ints, plan: Plan, id: str | None, splitting: tuple[str | None, ...]
+) -> pl.DataFrame:
+    identifiers = {*plan.identifiers, id}.difference(splitting)
+    compared = pl.DataFrame([column for column in frame if column.name not in identifiers])
+    return compared if len(rows) == len(frame) else compared[rows]
 
 
 def _other_column(frame: pl.DataFrame, target: Target, role: str, name: str | None) -> str | None:
