@@ -1,6 +1,6 @@
 """Names for the array types that pass between packages."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,3 +11,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 # What an object gives the model file: nested dicts and lists of JSON values and numpy arrays.
 State: TypeAlias = dict[str, Any]
+
+# How a distance needs a table's columns. "numeric": all are filled in and scaled, and a category is
+# 0/1 columns. "mixed": numbers keep their units and blanks, and a category is one column of codes.
+Encoding = Literal["numeric", "mixed"]

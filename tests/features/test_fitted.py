@@ -61,7 +61,10 @@ def test_fitting_rows_equals_fitting_a_table_of_just_those(seed, recipe, size, g
     frame, rows = mixed(seed), np.random.default_rng(seed).integers(0, N, size)
     plan = plan_columns(frame, recipe)
     data = plan.prepare(frame)
-    fitted, alone = data.fit(rows, gower), plan.prepare(frame[rows]).fit(gower=gower)
+    fitted, alone = (
+        data.fit(rows, "mixed" if gower else "numeric"),
+        plan.prepare(frame[rows]).fit(encoding="mixed" if gower else "numeric"),
+    )
     assert fitted.keys == alone.keys
     assert fitted.summary().equals(alone.summary())
     expected = fitted.apply(data)
@@ -120,7 +123,7 @@ def test_threads_may_share_the_prepared_rows():
 
 def test_gower_keeps_blanks_and_codes():
     frame = pl.DataFrame({"x": [1.0, None, 5.0], "on": [True, False, True], "c": ["a", "b", None]})
-    fitted = plan_columns(frame, nw.Recipe()).prepare(frame).fit(gower=True)
+    fitted = plan_columns(frame, nw.Recipe()).prepare(frame).fit(encoding="mixed")
     new = pl.concat([frame, pl.DataFrame([(2.0, None, "z")], frame.schema, orient="row")])
     expected = [[1, 1, 0], [np.nan, 0, 1], [5, 1, np.nan], [2, np.nan, 2]]
     np.testing.assert_array_equal(fitted.encode(new), expected)

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 import nearwise as nw
-from nearwise.runtime.threads import chunks, spread, thread_count
+from nearwise.runtime.threads import chunks, parallel_map, thread_count
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,7 @@ def three_threads():
 
 
 def test_results_keep_their_order():
-    assert spread(lambda n: n * n, range(200)) == [n * n for n in range(200)]
+    assert parallel_map(lambda n: n * n, range(200)) == [n * n for n in range(200)]
 
 
 def test_all_threads_work_at_once_and_nested_work_adds_none():
@@ -22,9 +22,9 @@ def test_all_threads_work_at_once_and_nested_work_adds_none():
 
     def work(_):
         meeting.wait()
-        return thread_count(), spread(lambda _: threading.get_ident(), range(4))
+        return thread_count(), parallel_map(lambda _: threading.get_ident(), range(4))
 
-    results = spread(work, range(3))
+    results = parallel_map(work, range(3))
     assert [count for count, _ in results] == [1, 1, 1]
     assert len({thread for _, threads in results for thread in threads}) == 3
 
@@ -32,7 +32,7 @@ def test_all_threads_work_at_once_and_nested_work_adds_none():
 @pytest.mark.parametrize("failing", [0, 1, 57])
 def test_a_failure_reaches_the_caller(failing):
     with pytest.raises(ZeroDivisionError):
-        spread(lambda n: 1 / (n - failing), range(100))
+        parallel_map(lambda n: 1 / (n - failing), range(100))
 
 
 def test_thread_count_must_be_positive():

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearwise.arrays import Flags, Floats, Ints
 from nearwise.features import FittedRecipe
-from nearwise.runtime.threads import spread
+from nearwise.runtime.threads import parallel_map
 from nearwise.tuning import (
     FitSpace,
     Grid,
@@ -51,7 +51,9 @@ class Ablation:
         self.guessing = _only(scores_of_guessing(problem, resamples))
         self._known: dict[frozenset[str], Figures] = {frozenset(): self.guessing}
         fits = [resamples[number][0] for number in range(len(resamples))]
-        self._folds = dict(zip(map(np.ndarray.tobytes, fits), spread(self._fit, fits), strict=True))
+        self._folds = dict(
+            zip(map(np.ndarray.tobytes, fits), parallel_map(self._fit, fits), strict=True)
+        )
 
     def using(self, columns: Collection[str]) -> Figures:
         if (key := frozenset(columns)) not in self._known:

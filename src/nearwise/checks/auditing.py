@@ -21,7 +21,7 @@ from nearwise.errors import NearwiseError, check_count
 from nearwise.features import Recipe
 from nearwise.formatting import quoted
 from nearwise.runtime import progress
-from nearwise.runtime.threads import spread
+from nearwise.runtime.threads import parallel_map
 from nearwise.scoring import SCORES
 from nearwise.scoring.catalog import or_none
 from nearwise.tables import ReadOptions, TableLike, as_table, match_columns
@@ -188,7 +188,7 @@ def _importance(
         advance(1)
         return name, or_none(without[score]), or_none(alone[score])
 
-    table = pl.DataFrame(spread(measured, list(units)), SCHEMA, orient="row")
+    table = pl.DataFrame(parallel_map(measured, list(units)), SCHEMA, orient="row")
     falling = not SCORES[score].higher_is_better
     return table.sort("without", descending=falling, nulls_last=True, maintain_order=True)
 

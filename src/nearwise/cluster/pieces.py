@@ -12,7 +12,7 @@ import polars as pl
 
 from nearwise.errors import NearwiseError
 from nearwise.formatting import printable, quoted
-from nearwise.runtime.threads import chunks, spread
+from nearwise.runtime.threads import chunks, parallel_map
 
 _HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
@@ -54,7 +54,7 @@ def survey(folder: Path) -> tuple[list[Piece], pl.Schema]:
     paths = [folder] if folder.is_file() else list(_data_files(folder))
     if not paths:
         raise NearwiseError(f"There are no Parquet files in {quoted(str(folder))}. Check the path.")
-    files = spread(lambda path: _whole_file(path, folder), paths)
+    files = parallel_map(lambda path: _whole_file(path, folder), paths)
     schema = _common_schema(files, folder)
     for name in dict.fromkeys(name for file in files for name in file.keys):
         schema.setdefault(name, _key_type([file.keys.get(name) for file in files]))

@@ -19,7 +19,7 @@ from nearwise.features.fitted import FittedRecipe
 from nearwise.features.plan import Plan, draft_plan, plan_columns
 from nearwise.features.prepared import Prepared
 from nearwise.features.recipe import Recipe
-from nearwise.features.steps import Surprises
+from nearwise.features.steps import UnseenValues
 from nearwise.features.target import Target
 
 __all__ = [
@@ -27,8 +27,8 @@ __all__ = [
     "Plan",
     "Prepared",
     "Recipe",
-    "Surprises",
     "Target",
+    "UnseenValues",
     "boxcox",
     "draft_plan",
     "plan_columns",

@@ -15,8 +15,8 @@ from nearwise.features.steps import (
     FEW_ROWS,
     Coordinate,
     PartKey,
-    Surprises,
     Treatment,
+    UnseenValues,
     require,
     stored_floats,
     stored_list,
@@ -155,7 +155,7 @@ class CategoryStep:
             codes[_MISSING] = codes[slots == _LEFT_BLANK] = np.nan
             out[:, start] = codes[part.codes[rows]]
 
-    def read(self, frame: pl.DataFrame, first_row: int, surprises: Surprises) -> CategoryColumn:
+    def read(self, frame: pl.DataFrame, first_row: int, surprises: UnseenValues) -> CategoryColumn:
         levels, codes = coded(frame.get_column(self.column))
         if unseen := [level for level in levels if self._slot_of(level) is None]:
             surprises.unseen[self.column] = unseen

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from nearwise.arrays import Flags, Floats, Ints, State
+from nearwise.arrays import Encoding, Flags, Floats, Ints, State
 from nearwise.errors import NearwiseError
 from nearwise.features.categories import CategoryStep
 from nearwise.features.names import snake_names
@@ -20,8 +20,8 @@ from nearwise.features.steps import (
     CoordinateKind,
     Part,
     Step,
-    Surprises,
     Treatment,
+    UnseenValues,
     check_room,
     require,
     stored_list,
@@ -29,7 +29,7 @@ from nearwise.features.steps import (
 from nearwise.features.text import TextStep
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, quoted
-from nearwise.runtime.threads import chunks, spread
+from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.tables import Kind, Schema, TableLike, find_column, read_as
 from nearwise.views import Bullet, Result, Section, plain
 
@@ -54,6 +54,11 @@ class FittedRecipe(Result):
     gower: bool = False
     findings: tuple[Finding, ...] = ()
 
+    @property
+    def encoding(self) -> Encoding:
+        """Which kind of distance the coordinates are for."""
+        return "mixed" if self.gower else "numeric"
+
     def transform(self, table: TableLike) -> pl.DataFrame:
         """A table's coordinates, one row for each of its rows, under snake_case names."""
         return pl.DataFrame(self.encode(read_as(table, self.schema)), self.names, orient="row")
@@ -64,7 +69,7 @@ class FittedRecipe(Result):
         return self._written(parts, prepared.checked_rows(rows))
 
     def encode(
-        self, frame: pl.DataFrame, first_row: int = 0, gathered: Surprises | None = None
+        self, frame: pl.DataFrame, first_row: int = 0, gathered: UnseenValues | None = None
     ) -> Floats:
         """The coordinates of new rows that already have the types of `schema`.
 
@@ -75,7 +80,7 @@ class FittedRecipe(Result):
             raise NearwiseError(
                 f"The table lacks {listing(sorted(absent))}, which the recipe uses. Add it."
             )
-        surprises = Surprises()
+        surprises = UnseenValues()
         parts = [step.read(frame, first_row, surprises) for step in self.steps]
         coordinates = self._written(parts, np.arange(frame.height))
         if gathered is None:
@@ -93,7 +98,7 @@ class FittedRecipe(Result):
             self._write(parts, rows, out)
         else:
             pieces = chunks(len(rows), 1 + _SMALL_BLOCK // 8 // self.width)
-            spread(lambda some: self._write(parts, rows[some], out[some]), pieces)
+            parallel_map(lambda some: self._write(parts, rows[some], out[some]), pieces)
         return out
 
     def _write(self, parts: list[Part], rows: Ints, out: Floats) -> None:

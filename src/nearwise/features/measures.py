@@ -17,13 +17,13 @@ from nearwise.features.names import Spellings
 from nearwise.features.steps import (
     FEW_ROWS,
     Coordinate,
-    Surprises,
+    UnseenValues,
     check_room,
     require,
     stored_list,
 )
 from nearwise.formatting import quoted
-from nearwise.runtime.threads import chunks, spread
+from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.tables import Kind
 
 Reading = Literal["number", "date", "ordered", "flag", "keyword"]
@@ -84,7 +84,9 @@ class Measure:
         return cls(state["column"], reading, words, bool(state["match_case"]), transform)
 
 
-def measure_all(frame: pl.DataFrame, measures: Sequence[Measure], surprises: Surprises) -> Floats:
+def measure_all(
+    frame: pl.DataFrame, measures: Sequence[Measure], surprises: UnseenValues
+) -> Floats:
     """Rows x measures, with NaN where a value is missing."""
     texts: dict[tuple[str, bool], list[str]] = {}
     if frame.height <= FEW_ROWS:
@@ -101,7 +103,7 @@ def measure_all(frame: pl.DataFrame, measures: Sequence[Measure], surprises: Sur
     def copy(rows: slice) -> None:
         block[rows] = np.array([array[rows] for array in arrays], np.float64).T
 
-    spread(copy, chunks(frame.height, _ROWS_IN_CACHE))
+    parallel_map(copy, chunks(frame.height, _ROWS_IN_CACHE))
     return block
 
 
@@ -109,7 +111,7 @@ def _measure(
     frame: pl.DataFrame,
     measure: Measure,
     texts: dict[tuple[str, bool], list[str]],
-    surprises: Surprises,
+    surprises: UnseenValues,
 ) -> Any:
     series = frame.get_column(measure.column)
     if measure.reading == "keyword":
@@ -129,7 +131,7 @@ def _days(series: pl.Series) -> Any:
     return series.to_physical().to_numpy() / ticks_a_day
 
 
-def _positions(series: pl.Series, measure: Measure, surprises: Surprises) -> Floats:
+def _positions(series: pl.Series, measure: Measure, surprises: UnseenValues) -> Floats:
     levels, codes = coded(series)
     found = [measure.spellings.find(level) for level in levels]
     if unseen := [level for level, at in zip(levels, found, strict=True) if at is None]:

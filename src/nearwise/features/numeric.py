@@ -15,8 +15,8 @@ from nearwise.features.medians import Medians
 from nearwise.features.scaling import SCALES, fit_scaling
 from nearwise.features.steps import (
     Coordinate,
-    Surprises,
     Treatment,
+    UnseenValues,
     require,
     stored_floats,
     stored_list,
@@ -43,7 +43,7 @@ class NumberBlock:
         measures: tuple[Measure, ...],
         scale: str | None,
         row_numbers: Ints | range,
-        surprises: Surprises,
+        surprises: UnseenValues,
     ) -> "NumberBlock":
         values = measure_all(frame, measures, surprises)
         return cls(measures, scale, values, columns_with_gaps(values, measures, row_numbers))
@@ -130,7 +130,7 @@ class NumberStep:
             bent = _bent(part.values, rows[some], self.curves)
             write_scaled(bent, np.arange(len(bent)), *learned, out[some], start)
 
-    def read(self, frame: pl.DataFrame, first_row: int, surprises: Surprises) -> NumberBlock:
+    def read(self, frame: pl.DataFrame, first_row: int, surprises: UnseenValues) -> NumberBlock:
         row_numbers = range(first_row, first_row + frame.height)
         block = NumberBlock.of(frame, self.measures, self.method, row_numbers, surprises)
         for position, curve in self.curves.items():
@@ -140,7 +140,7 @@ class NumberStep:
 
     def before_and_after(self, frame: pl.DataFrame, position: int) -> tuple[Floats, Floats]:
         measures, rows = (self.measures[position],), range(frame.height)
-        values = NumberBlock.of(frame, measures, None, rows, Surprises()).values[:, 0]
+        values = NumberBlock.of(frame, measures, None, rows, UnseenValues()).values[:, 0]
         before = values[~np.isnan(values)]
         return before, self.curves[position].apply(before) if position in self.curves else before
 

@@ -18,7 +18,7 @@ from nearwise.features.numeric import NumberBlock
 from nearwise.features.options import EVERY_COLUMN
 from nearwise.features.prepared import Prepared
 from nearwise.features.requests import Requests
-from nearwise.features.steps import Part, Surprises
+from nearwise.features.steps import Part, UnseenValues
 from nearwise.features.text import TextColumn
 from nearwise.findings import Finding
 from nearwise.formatting import listing, quoted
@@ -66,7 +66,7 @@ class Plan:
         if self.measures:
             numbered = range(frame.height) if row_numbers is None else row_numbers
             scale = self.recipe.scale
-            parts.append(NumberBlock.of(frame, self.measures, scale, numbered, Surprises()))
+            parts.append(NumberBlock.of(frame, self.measures, scale, numbered, UnseenValues()))
         for spec in self.categories:
             parts.append(CategoryColumn(spec, *coded(frame.get_column(spec.column))))
         for column in self.texts:

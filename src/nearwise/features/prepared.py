@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearwise.arrays import Ints
+from nearwise.arrays import Encoding, Ints
 from nearwise.errors import NearwiseError
 from nearwise.features.fitted import FittedRecipe
 from nearwise.features.numeric import NumberStep
@@ -45,13 +45,13 @@ class Prepared:
         parts = (part.select(wanted) for part in self.parts.values())
         return Prepared(schema, {p.key: p for p in parts if p is not None}, self.height)
 
-    def fit(self, rows: ArrayLike | None = None, gower: bool = False) -> FittedRecipe:
+    def fit(self, rows: ArrayLike | None = None, encoding: Encoding = "numeric") -> FittedRecipe:
         """Learn every step from these rows alone. They may repeat; None is all of them.
 
         For `gower`, numbers are transformed but neither filled nor scaled, and a category is one
         column of codes.
         """
-        chosen = self.checked_rows(rows)
+        chosen, gower = self.checked_rows(rows), encoding == "mixed"
         if len(chosen) == 0:
             raise NearwiseError("A recipe cannot be fitted on no rows. Give it at least one.")
         steps = [part.fit(chosen, gower) for part in self.parts.values()]

@@ -38,13 +38,13 @@ class Treatment(NamedTuple):
 
 
 @dataclass
-class Surprises:
+class UnseenValues:
     """What new rows hold that the training rows did not, gathered to warn once per call."""
 
     unseen: dict[str, list[str]] = field(default_factory=dict)
     not_positive: list[str] = field(default_factory=list)
 
-    def add(self, more: "Surprises") -> None:
+    def add(self, more: "UnseenValues") -> None:
         for column, levels in more.unseen.items():
             known = self.unseen.setdefault(column, [])
             if len(known) < _MOST_LEVELS_GATHERED:
@@ -84,7 +84,7 @@ class Step(Protocol):
     def write(self, part: Any, rows: Ints, out: Floats, start: int) -> None:
         """Encode some rows of a prepared part. `out` starts as zeros."""
 
-    def read(self, frame: pl.DataFrame, first_row: int, surprises: Surprises) -> "Part":
+    def read(self, frame: pl.DataFrame, first_row: int, surprises: UnseenValues) -> "Part":
         """The part that new rows make."""
 
     def coordinates(self) -> list[Coordinate]: ...

@@ -17,8 +17,8 @@ from nearwise.arrays import Floats, Ints, State
 from nearwise.features.steps import (
     Coordinate,
     PartKey,
-    Surprises,
     Treatment,
+    UnseenValues,
     require,
     stored_floats,
     stored_list,
@@ -166,7 +166,7 @@ class TextStep:
             points = _unit_rows(part.frequencies[rows[some]][:, known] @ projection)
             out[some, start : start + self.width] = (points - self.center) / self.scale + 0.0
 
-    def read(self, frame: pl.DataFrame, first_row: int, surprises: Surprises) -> TextColumn:
+    def read(self, frame: pl.DataFrame, first_row: int, surprises: UnseenValues) -> TextColumn:
         return TextColumn.of(frame.get_column(self.column), self.width)
 
     def coordinates(self) -> list[Coordinate]:

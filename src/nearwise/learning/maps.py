@@ -8,7 +8,7 @@ import numpy as np
 from nearwise.arrays import Floats, Ints, State
 from nearwise.features.steps import require, stored_floats
 from nearwise.runtime.compiling import kernel
-from nearwise.runtime.threads import chunks, spread
+from nearwise.runtime.threads import chunks, parallel_map
 
 _ROWS_PER_TASK = 4096
 _FURTHEST = 1e6  # segments beyond the last knot, so that no finite value overflows
@@ -78,7 +78,7 @@ class LearnedMap:
         rows = np.require(coordinates, np.float64, ["C", "W"])
         out = np.zeros((len(rows), len(chosen) + self.shared.shape[1]))
         curves = (self.inputs, self.starts, self.knots, self.own, self.shared)
-        spread(
+        parallel_map(
             lambda part: _map_rows(rows[part], chosen, *curves, out[part]),
             chunks(len(rows), _ROWS_PER_TASK),
         )

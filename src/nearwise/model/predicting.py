@@ -7,7 +7,7 @@ import polars as pl
 
 from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError, warn
-from nearwise.features import Surprises
+from nearwise.features import UnseenValues
 from nearwise.formatting import counted, listing
 from nearwise.model.predictor import Answers, Predictor
 from nearwise.runtime import progress
@@ -77,7 +77,7 @@ def answered_batches(
     typed_echo: bool = False,
 ) -> Iterator[tuple[Batch, Answers]]:
     """What is new in the rows is said once, after the last batch."""
-    optional, habits, surprises = predictor.optional_columns, predictor.habits, Surprises()
+    optional, habits, surprises = predictor.optional_columns, predictor.habits, UnseenValues()
     with progress.task(title, _PROGRESS_STEPS) as advance:
         done = 0
         for batch in read_batches(table, schema, options, optional, typed_echo, habits=habits):

@@ -11,13 +11,21 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints, State
 from nearwise.errors import NearwiseWarning
-from nearwise.features import FittedRecipe, Surprises
+from nearwise.features import FittedRecipe, UnseenValues
 from nearwise.learning import STYLES, LearnedMap, LearnedSpace
 from nearwise.learning.conformal import Conformal
 from nearwise.learning.remoteness import far_distance
 from nearwise.learning.smoothing import Smoothing
 from nearwise.search import Index, Neighbors, column_shares
-from nearwise.tables import NO_HABITS, Habits, ReadOptions, Schema, TableLike, read_as, schema_of
+from nearwise.tables import (
+    NO_RULES,
+    ReadingRules,
+    ReadOptions,
+    Schema,
+    TableLike,
+    read_as,
+    schema_of,
+)
 from nearwise.tuning import Outcome, Problem, Setting, Space, index_for, make_voters
 from nearwise.voting import NO_ID, Balance, Electorate, Votes, apply_threshold
 
@@ -48,7 +56,7 @@ class Predictor:
     learned: LearnedMap | None = None  # applied after the recipe
     conformal: Conformal | None = None
     smoothing: Smoothing | None = None
-    habits: Habits = NO_HABITS
+    habits: ReadingRules = NO_RULES
 
     @classmethod
     def fit(cls, problem: Problem, space: Space, setting: Setting) -> "Predictor":
@@ -95,7 +103,7 @@ class Predictor:
         return read_as(table, self.schema, options, self.optional_columns, habits=self.habits)
 
     def coordinates(
-        self, queries: pl.DataFrame, first_row: int = 0, gathered: Surprises | None = None
+        self, queries: pl.DataFrame, first_row: int = 0, gathered: UnseenValues | None = None
     ) -> Floats:
         return _mapped(self.recipe.encode(queries, first_row, gathered), self.learned)
 
@@ -220,7 +228,7 @@ class Predictor:
             learned,
             state["conformal"] and Conformal.from_state(state["conformal"]),
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
-            Habits.from_state(state["habits"]),
+            ReadingRules.from_state(state["habits"]),
         )
         classes = len(predictor.outcome.labels)
         if predictor.conformal and predictor.conformal.mixups.shape != (classes, classes):

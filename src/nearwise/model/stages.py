@@ -13,7 +13,7 @@ from nearwise.model.evaluating import evaluate_held_out, evaluate_table
 from nearwise.model.predictor import Predictor
 from nearwise.runtime import progress
 from nearwise.scoring import Evaluation
-from nearwise.tables import Habits, ReadOptions, read_as, schema_of
+from nearwise.tables import ReadingRules, ReadOptions, read_as, schema_of
 from nearwise.tuning import (
     TEN_FOLDS,
     Executor,
@@ -37,7 +37,7 @@ class Sides:
 
     whole: Problem
     training: Problem
-    habits: Habits
+    habits: ReadingRules
     held_out: Problem | None = None
     table: pl.DataFrame | None = None
 
@@ -88,7 +88,7 @@ class Choice:
 
 
 def split_rows(
-    problem: Problem, test: Any, seed: int, reading: ReadOptions | None, habits: Habits
+    problem: Problem, test: Any, seed: int, reading: ReadOptions | None, habits: ReadingRules
 ) -> Sides:
     if not isinstance(test, Real | None):  # read now, so that a wrong path fails before tuning
         optional = [] if problem.id is None else [problem.id]

@@ -69,7 +69,7 @@ def _columns(predictor: Predictor, record: Record) -> str:
     roles = Counter(role for column in used for role in record.roles[column].split(" and "))
     numbers = roles["number"] + roles["date"] + roles["ordered"]
     scaled, coded = _SCALED[record.recipe.scale], " as 0/1 columns"
-    if predictor.recipe.gower:
+    if predictor.recipe.encoding == "mixed":
         scaled, coded = "each over its range", ", matching or not"
     if transformed := len(predictor.recipe.transformed):
         scaled = f"{'' if transformed == numbers else f'{transformed} '}transformed, then {scaled}"

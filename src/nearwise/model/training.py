@@ -18,7 +18,7 @@ from nearwise.model.reproducing import as_call, as_command, location
 from nearwise.model.stages import Choice, Search, Sides, choose_setting, score_and_refit, split_rows
 from nearwise.model.trained import Model
 from nearwise.scoring import Evaluation
-from nearwise.tables import ReadOptions, TableLike, table_and_habits
+from nearwise.tables import ReadOptions, TableLike, table_and_rules
 from nearwise.tuning import (
     SELECTIONS,
     TEN_FOLDS,
@@ -104,7 +104,7 @@ def train(
     grid = Grid.of(k, named["distance"], named["weights"], balance.thresholds, p)
     grid = with_learning(grid, named["learn"])
     check_choice("select", select, SELECTIONS)
-    frame, habits = table_and_habits(data, reading, target)
+    frame, habits = table_and_rules(data, reading, target)
     problem = pose_problem(
         frame,
         target,

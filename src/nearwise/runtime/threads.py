@@ -56,7 +56,7 @@ def one_thread() -> Iterator[None]:
         _job_stopped.reset(token)
 
 
-def spread(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+def parallel_map(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
     """`work` on every item, over the threads, with the results in order.
 
     The caller takes items too, so Ctrl-C is seen as soon as one item ends: keep each short, or

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.threads import spread
+from nearwise.runtime.threads import parallel_map
 from nearwise.search.compiling import (
     Fields,
     Pointer,
@@ -54,7 +54,7 @@ def joined(parts: Sequence[Part], n_queries: int) -> Neighbors:
     for part in parts:
         starts[1:][part.queries] += np.maximum(part.lengths, 0)
     whole = empty_neighbors(starts.cumsum())
-    spread(lambda part: place(part, NONE, NONE, whole), parts)
+    parallel_map(lambda part: place(part, NONE, NONE, whole), parts)
     return whole
 
 

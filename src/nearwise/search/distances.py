@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
+from nearwise.arrays import Encoding
 from nearwise.errors import NearwiseError, check_choice
 from nearwise.formatting import quoted
 
@@ -50,6 +51,11 @@ class Distance:
     def power(self) -> float | None:
         """1, 2, p or infinity in the Minkowski family; None for cosine and Gower."""
         return _POWERS.get(self.name, self.p)
+
+    @property
+    def encoding(self) -> Encoding:
+        """How a table's columns must be encoded for this distance."""
+        return "mixed" if self.name == "gower" else "numeric"
 
     def __str__(self) -> str:
         return self.name if self.p is None else f"{self.name}:{str(self.p).removesuffix('.0')}"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError
-from nearwise.runtime.threads import spread, thread_count
+from nearwise.runtime.threads import parallel_map, thread_count
 from nearwise.search.compiling import (
     INT,
     Fields,
@@ -68,7 +68,7 @@ def grown(coordinates: Reals) -> Layout:
 
     nodes = [_Node(0, 0, n)]
     while nodes:
-        nodes = [child for children in spread(grow, nodes) for child in children]
+        nodes = [child for children in parallel_map(grow, nodes) for child in children]
     return Layout(order, sizes[sizes > 0])
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from nearwise.runtime.threads import chunks, spread
+from nearwise.runtime.threads import chunks, parallel_map
 
 Output = TypeVar("Output")
 
@@ -31,7 +31,7 @@ def in_pieces(work: Callable[[slice], Output], length: int, size: int) -> list[O
     """One piece is done at once, which matters where it takes only microseconds."""
     if 0 < length <= size:
         return [work(slice(0, length))]
-    return spread(work, chunks(length, size))
+    return parallel_map(work, chunks(length, size))
 
 
 def over_rows(work: Callable[[slice], Output], rows: int, width: int) -> list[Output]:

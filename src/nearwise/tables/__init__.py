@@ -17,7 +17,7 @@ A table passes through three stages, and each file belongs to one:
 a field in `options` that overrides it.
 """
 
-from nearwise.tables.habits import NO_HABITS, Habits
+from nearwise.tables.habits import NO_RULES, ReadingRules
 from nearwise.tables.levels import family_of, na_is_a_level
 from nearwise.tables.markers import means_missing
 from nearwise.tables.names import find_column, match_columns
@@ -30,18 +30,18 @@ from nearwise.tables.reading import (
     read,
     read_as,
     read_batches,
-    table_and_habits,
+    table_and_rules,
 )
 from nearwise.tables.schema import Kind, Schema, schema_of
 from nearwise.tables.writing import keeps_types, write_table
 
 __all__ = [
-    "NO_HABITS",
+    "NO_RULES",
     "Batch",
-    "Habits",
     "Kind",
     "ReadOptions",
     "ReadingNote",
+    "ReadingRules",
     "Schema",
     "TableLike",
     "as_table",
@@ -55,6 +55,6 @@ __all__ = [
     "read_as",
     "read_batches",
     "schema_of",
-    "table_and_habits",
+    "table_and_rules",
     "write_table",
 ]

@@ -14,7 +14,7 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.dates import dates_in, looks_like_date
-from nearwise.tables.habits import NO_HABITS, Habits
+from nearwise.tables.habits import NO_RULES, ReadingRules
 from nearwise.tables.levels import tidy
 from nearwise.tables.numbers import bare, looks_like_number, values_of, without_unit
 from nearwise.tables.options import ReadOptions, flag
@@ -61,7 +61,7 @@ def winner(votes: tuple[int, int], least: int = 1) -> bool | None:
 class Conventions:
     """What has been settled for one source. It lasts across blocks, so that they all agree."""
 
-    def __init__(self, options: ReadOptions, habits: Habits = NO_HABITS) -> None:
+    def __init__(self, options: ReadOptions, habits: ReadingRules = NO_RULES) -> None:
         self.options, self._habits = options, habits
         self.settled: dict[str, bool] = {}
         self._table_votes: dict[object, tuple[int, int]] = {}

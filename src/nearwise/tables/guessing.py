@@ -10,7 +10,7 @@ from nearwise.tables.ambiguity import Conventions
 from nearwise.tables.cells import Cells
 from nearwise.tables.columns import Context, Tally, TextColumn, plain_numbers, tallies
 from nearwise.tables.dates import dates_in, looks_like_date
-from nearwise.tables.habits import Habits
+from nearwise.tables.habits import ReadingRules
 from nearwise.tables.levels import blanked, na_is_a_level, stray_spellings
 from nearwise.tables.markers import PADDING
 from nearwise.tables.names import match_columns
@@ -23,7 +23,7 @@ _FEW_LEVELS = 10
 _FORCING = ("text_columns", "number_columns", "date_columns")
 
 
-def guessed(cells: Cells, options: ReadOptions, notes: Notes) -> tuple[pl.DataFrame, Habits]:
+def guessed(cells: Cells, options: ReadOptions, notes: Notes) -> tuple[pl.DataFrame, ReadingRules]:
     """The typed table, and how it was read."""
     forced = _forced(cells.frame.columns, options)
     if cells.origin != "typed":
@@ -41,7 +41,7 @@ def guessed(cells: Cells, options: ReadOptions, notes: Notes) -> tuple[pl.DataFr
     ]
     lenient = tuple(name for name, option in forced.items() if option != "text_columns")
     choices = context.conventions.settled
-    habits = Habits(options.missing, options.not_missing, lenient, cells.form, choices)
+    habits = ReadingRules(options.missing, options.not_missing, lenient, cells.form, choices)
     return pl.DataFrame(_with_na_missing(columns, context)), habits
 
 

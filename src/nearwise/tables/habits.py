@@ -10,7 +10,7 @@ from nearwise.tables.schema import Schema
 
 
 @dataclass(frozen=True)
-class Habits:
+class ReadingRules:
     """`forced` names the columns whose stray cells were taken as missing on the user's word.
 
     `choices` says by column whether the decimal mark was a point, or the day came first. They
@@ -23,7 +23,7 @@ class Habits:
     form: str = ""
     choices: dict[str, bool] = field(default_factory=dict)
 
-    def only(self, columns: Collection[str]) -> "Habits":
+    def only(self, columns: Collection[str]) -> "ReadingRules":
         choices = {name: choice for name, choice in self.choices.items() if name in columns}
         forced = tuple(name for name in self.forced if name in columns)
         return replace(self, forced=forced, choices=choices)
@@ -52,10 +52,10 @@ class Habits:
         return dict(vars(self))
 
     @classmethod
-    def from_state(cls, state: State) -> "Habits":
+    def from_state(cls, state: State) -> "ReadingRules":
         lists = (tuple(map(str, state[name])) for name in ("missing", "not_missing", "forced"))
         missing, not_missing, forced = lists
         return cls(missing, not_missing, forced, state["form"], dict(state["choices"]))
 
 
-NO_HABITS = Habits()
+NO_RULES = ReadingRules()

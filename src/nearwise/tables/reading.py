@@ -14,7 +14,7 @@ from nearwise.tables.echo import echoed, exact_types
 from nearwise.tables.few_rows import cast_few
 from nearwise.tables.formats import opened, whole
 from nearwise.tables.guessing import guessed
-from nearwise.tables.habits import NO_HABITS, Habits
+from nearwise.tables.habits import NO_RULES, ReadingRules
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions, flag, options_from
 from nearwise.tables.schema import Schema
@@ -55,12 +55,12 @@ def as_table(
 
     A pandas category of numbers becomes text, so as to stay a category, unless it is `target`.
     """
-    return table_and_habits(source, options, target)[0]
+    return table_and_rules(source, options, target)[0]
 
 
-def table_and_habits(
+def table_and_rules(
     source: TableLike, options: ReadOptions | None, target: str | None
-) -> tuple[pl.DataFrame, Habits]:
+) -> tuple[pl.DataFrame, ReadingRules]:
     """`as_table`, and what `read_as` needs to read more rows of the same kind."""
     options, notes = options or _DEFAULTS, Notes()
     with opened(source, options, target=target) as blocks:
@@ -80,7 +80,7 @@ def read_as(
     options: ReadOptions | None = None,
     optional: Collection[str] = (),
     *,
-    habits: Habits = NO_HABITS,
+    habits: ReadingRules = NO_RULES,
 ) -> pl.DataFrame:
     """Just the schema's columns, under its names and types, with a row for each input row.
 
@@ -105,7 +105,7 @@ def read_batches(
     optional: Collection[str] = (),
     typed_echo: bool = False,
     *,
-    habits: Habits = NO_HABITS,
+    habits: ReadingRules = NO_RULES,
 ) -> Iterator[Batch]:
     """`read_as` in at least one batch, and in flat memory for delimited text and Parquet.
 

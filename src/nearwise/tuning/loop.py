@@ -9,7 +9,7 @@ import numpy as np
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime import progress
 from nearwise.runtime.memory import check_fits
-from nearwise.runtime.threads import chunks, spread, thread_count
+from nearwise.runtime.threads import chunks, parallel_map, thread_count
 from nearwise.tuning.candidates import Candidates, candidates_needed
 from nearwise.tuning.grid import Grid, Metric
 from nearwise.tuning.predictions import Predictions, Scores, join_rows
@@ -42,7 +42,7 @@ def run_here(trials: Trials, advance: progress.Advance) -> list[TrialResult]:
     if cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count():
         return trials.run(numbers, advance)
     parts = chunks(len(numbers), min(trials.in_step, len(numbers) // thread_count()))
-    results = spread(lambda part: trials.run(numbers[part], advance), parts)
+    results = parallel_map(lambda part: trials.run(numbers[part], advance), parts)
     return [result for part in results for result in part]
 
 

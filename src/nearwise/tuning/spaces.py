@@ -33,7 +33,7 @@ class RecipeSpace:
 
 
 def fit_recipe_space(problem: Problem, fitted: Ints, metric: Metric) -> RecipeSpace:
-    recipe = problem.prepared.fit(problem.rows[fitted], gower=metric.distance.name == "gower")
+    recipe = problem.prepared.fit(problem.rows[fitted], metric.distance.encoding)
     return RecipeSpace(recipe, problem.prepared)
 
 

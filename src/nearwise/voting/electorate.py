@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.threads import chunks, spread
+from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.search import Index, Neighbors
 from nearwise.voting.ballots import Ballots, cast_ballots
 from nearwise.voting.counting import GIVEN, WEIGHTS, count_votes
@@ -107,7 +107,7 @@ class Electorate:
         )
         rule = (np.array(ks, np.int64), scheme, self._dimensions)
         job = (*neighbors, ballots, *rule, self.voters.class_sizes, *votes)
-        spread(
+        parallel_map(
             lambda part: count_votes(part.start, part.stop, *job),
             chunks(shape[1], _QUERIES_PER_TASK),
         )
