@@ -2,13 +2,32 @@
 
 from dataclasses import dataclass
 
+from nearwise.formatting import printable
+
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing to watch. `code` is stable, so programs can test for it; the wording is not.
+    """Something to know before you trust a result, such as a column that leaks the target.
 
     Findings are saved with the model, so a message never quotes a value from a column that the
     model leaves out.
+
+    Attributes
+    ----------
+    code : str
+        The kind of finding, such as "leak". Codes are stable, so a program can test for them.
+    columns : tuple of str
+        The columns that it is about, if any.
+    message : str
+        What was found and what to do about it. The wording may change between releases.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"size": [n % 17 for n in range(60)], "shop": ["A"] * 60, "sold": [0, 1] * 30}
+    >>> model = nw.train(table, "sold", k=5, audit=False)
+    >>> [finding.columns for finding in model.findings if finding.code == "constant"]
+    [('shop',)]
     """
 
     code: str
@@ -16,4 +35,4 @@ class Finding:
     message: str
 
     def __str__(self) -> str:
-        return self.message
+        return printable(self.message)
