@@ -1,12 +1,11 @@
 """Refuse an allocation that cannot fit, before the system kills the process for it."""
 
 import sys
-from pathlib import Path
 
 from nearwise.errors import NearwiseError
+from nearwise.runtime import cgroups
 
 _ALWAYS_FITS = 64 * 2**20  # not worth the time it takes to ask
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def check_fits(size: float, what: str, remedy: str) -> None:
@@ -29,6 +28,5 @@ def available_bytes() -> int:
         cap, _ = process.rlimit(psutil.RLIMIT_AS)
         if cap != psutil.RLIM_INFINITY:
             room.append(cap - used.vms)
-        if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()) != "max":
-            room.append(int(limit) - used.rss)
+        room += cgroups.free_memory(used.rss)
     return max(0, int(min(room)))

@@ -8,17 +8,22 @@ import contextvars
 import functools
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
 from typing import TypeVar
 
-from nearwise.errors import check_count
+from nearwise.errors import NearwiseError, check_count
+from nearwise.formatting import quoted
+from nearwise.runtime import blas, cgroups
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 _chosen_count: int | None = None
+_local_limit = contextvars.ContextVar("local_limit", default=sys.maxsize)
 # Set while a thread works on an item: the flag that abandons its job.
 _job_stopped: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
     "job_stopped", default=None
@@ -30,25 +35,74 @@ class _AbandonedError(Exception):
 
 
 def set_threads(n: int | None) -> None:
-    """Use at most `n` threads. None restores the default: the cores this process may run on."""
+    """Set how many threads nearwise uses in this process. Results do not depend on it.
+
+    By default nearwise uses every core that the process may run on. It keeps within a
+    container's CPU quota, `OMP_NUM_THREADS`, `threadpoolctl.threadpool_limits` and the limit that
+    joblib gives its worker processes. A number set here takes the place of all of those.
+
+    Parameters
+    ----------
+    n : int or None
+        The most threads to use, at least 1. None restores the default.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> nw.set_threads(1)
+    >>> nw.set_threads(None)
+    """
     global _chosen_count
     _chosen_count = None if n is None else check_count("The thread count", n)
 
 
 def thread_count() -> int:
-    """The threads that work started here may use: one, inside work that is already spread."""
+    """The threads that work started here may use: one, inside work that is already parallel."""
     if _job_stopped.get() is not None:
         return 1
-    if _chosen_count is not None:
-        return _chosen_count
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return min(_chosen_count or _default_count(), _local_limit.get())
+
+
+def _default_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1, *cgroups.cpu_quotas(), *blas.thread_limits()]
+    # joblib limits its workers by this too. It may list a count for each level of nesting.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if outermost.isdecimal():
+        limits.append(int(outermost))
+    return min(limit for limit in limits if limit > 0)
+
+
+@contextlib.contextmanager
+def limit_threads(n_jobs: int | None) -> Iterator[None]:
+    """Use at most `n_jobs` threads for the work that this block starts. Other threads keep theirs.
+
+    As in scikit-learn, -1 means all that are available, -2 all but one, and so on. None sets no
+    limit. A limit never raises the count.
+    """
+    if n_jobs is None:
+        yield
+        return
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise NearwiseError(
+            f"n_jobs must be a whole number other than 0, not {quoted(n_jobs)}. "
+            "Use -1 or None for all the cores."
+        )
+    limit = int(n_jobs if n_jobs > 0 else max(1, thread_count() + 1 + n_jobs))
+    token = _local_limit.set(min(limit, _local_limit.get()))
+    try:
+        yield
+    finally:
+        _local_limit.reset(token)
 
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
-    """For a share of work that something else has spread: what it starts stays on its thread."""
+    """For a task that something else runs in parallel: what it starts stays on its thread."""
     token = _job_stopped.set(_job_stopped.get() or threading.Event())
     try:
         yield
@@ -60,32 +114,33 @@ def parallel_map(work: Callable[[Item], Output], items: Sequence[Item]) -> list[
     """`work` on every item, over the threads, with the results in order.
 
     The caller takes items too, so Ctrl-C is seen as soon as one item ends: keep each short, or
-    have it call `spread` in turn.
+    have it call `parallel_map` in turn.
     """
-    helpers = len(items) > 1 and min(thread_count(), len(items)) - 1
-    if helpers < 1:
+    if len(items) < 2 or (threads := thread_count()) == 1:
         return [_unless_stopped(work, item) for item in items]
     results: dict[int, Output] = {}
-    tickets, stopped = itertools.count(), threading.Event()
+    positions, stopped = itertools.count(), threading.Event()
 
     def take_items() -> None:
         _job_stopped.set(stopped)
         try:
-            while (ticket := next(tickets)) < len(items):
-                results[ticket] = _unless_stopped(work, items[ticket])
+            while (position := next(positions)) < len(items):
+                results[position] = _unless_stopped(work, items[position])
         except _AbandonedError:
             pass
         except BaseException:
             stopped.set()
             raise
 
-    _run_with_helpers(take_items, helpers, stopped)
-    return [results[ticket] for ticket in range(len(items))]
+    _run_copies(take_items, min(threads, len(items)), _pool(threads - 1), stopped)
+    return [results[position] for position in range(len(items))]
 
 
-def _run_with_helpers(job: Callable[[], None], helpers: int, stopped: threading.Event) -> None:
-    pool = _pool(thread_count() - 1)
-    futures = [pool.submit(contextvars.copy_context().run, job) for _ in range(helpers)]
+def _run_copies(
+    job: Callable[[], None], copies: int, pool: ThreadPoolExecutor, stopped: threading.Event
+) -> None:
+    """One copy runs on the calling thread, and the rest in the pool."""
+    futures = [pool.submit(contextvars.copy_context().run, job) for _ in range(copies - 1)]
     try:
         contextvars.copy_context().run(job)
         for future in futures:
@@ -107,7 +162,7 @@ def chunks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=4)  # callers may have different limits
 def _pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix="nearwise")
 
