@@ -59,11 +59,37 @@ class Result(ABC):
 
     @abstractmethod
     def sections(self) -> list[Section]:
-        """The layout for people."""
+        """Lay the result out for reading. `print`, notebooks and reports all show this layout.
+
+        Returns
+        -------
+        list of Section
+            Each has a `title`, and `blocks` that are sentences, bullets and tables of text.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> result = nw.confusion(["cat", "cat", "dog", "dog"], ["cat", "dog", "dog", "dog"])
+        >>> all(isinstance(section.title, str) for section in result.sections())
+        True
+        """
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON values, under the names of its attributes."""
+        """Give the result as plain values that `json.dumps` accepts, as `--json` prints it.
+
+        Returns
+        -------
+        dict
+            The result's attributes by name. A table becomes a list of rows, and NaN becomes None.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> result = nw.confusion(["cat", "cat", "dog", "dog"], ["cat", "dog", "dog", "dog"])
+        >>> result.to_dict()["overall"]["accuracy"]
+        0.75
+        """
 
     def __str__(self) -> str:
         return as_text(self.sections())
@@ -157,10 +183,10 @@ def _block_html(block: Block) -> str:
         return f"<li>{_escaped(block.text)}</li>"
 
     def row_html(tag: str, row: Sequence[str]) -> str:
-        sides = ["left" if i < block.text_columns else "right" for i in range(len(row))]
+        alignments = ["left" if i < block.text_columns else "right" for i in range(len(row))]
         cells = (
-            f'<{tag} style="text-align:{side}">{_escaped(text)}</{tag}>'
-            for side, text in zip(sides, row, strict=True)
+            f'<{tag} style="text-align:{alignment}">{_escaped(text)}</{tag}>'
+            for alignment, text in zip(alignments, row, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 

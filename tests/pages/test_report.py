@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import nearwise as nw
 from nearwise.cli import app
-from nearwise.pages.example import explain_without_itself
+from nearwise.pages.worked_example import explain_without_itself
 from nearwise.scoring import SCORES
 
 AS_GIVEN = {"k": 3, "resampling": None, "test": 0, "audit": False}

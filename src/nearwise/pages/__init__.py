@@ -2,8 +2,8 @@
 
 A page is data first: `outline` defines it, and `model_page` and `result_pages` fill it from the
 result's own sections, so that the terminal and the page never word a thing differently. `pictures`
-turns plots into embedded images, and `example` works one prediction through. `rendering` pours the
-page into page.html, whose autoescape and `views.as_html` keep users' text as text.
+and `svg` turn plots into embedded images, and `worked_example` explains one prediction. `rendering`
+fills in page.html, whose autoescape and `views.as_html` keep users' text as text.
 """
 
 from nearwise.pages.rendering import report

@@ -10,10 +10,10 @@ from nearwise import plot
 from nearwise.checks.description import describe, description_sections
 from nearwise.formatting import counted, listing, percent, printable, quoted
 from nearwise.model import Model
-from nearwise.pages.example import worked_prediction
-from nearwise.pages.outline import Chapter, Listing, Page, Tile, said
+from nearwise.pages.outline import Chapter, CodeBlock, Page, Tile, paragraphs
 from nearwise.pages.pictures import WHOLE, picture
 from nearwise.pages.result_pages import WATCH, importance_chapter, results_chapter, score_tiles
+from nearwise.pages.worked_example import worked_prediction
 from nearwise.plot.columns import MAX_TRANSFORMED
 from nearwise.scoring import SCORES
 from nearwise.views import Block, Bullet, Grid, Section
@@ -93,17 +93,19 @@ def _columns(model: Model) -> Iterator[Section]:
     names = [model.target] * (not model.labels) + used[:_SHOWN_COLUMNS]
     described = describe(pl.DataFrame([model.predictor.rows[name] for name in names]))
     for section in description_sections(described, len(model.predictor.rows))[1:]:
-        yield Section(section.title, [_figures(b) for b in section.blocks if isinstance(b, Grid)])
+        yield Section(
+            section.title, [_statistics_only(b) for b in section.blocks if isinstance(b, Grid)]
+        )
     if described["median"].count():
-        yield said(
+        yield paragraphs(
             "Half of the rows lie between q1 and q3. A skew beyond about 1, either way, is a long "
             "tail on that side."
         )
     if len(used) > _SHOWN_COLUMNS:
-        yield said(f"These are the first {_SHOWN_COLUMNS} of {len(used):,} columns in use.")
+        yield paragraphs(f"These are the first {_SHOWN_COLUMNS} of {len(used):,} columns in use.")
 
 
-def _figures(grid: Grid) -> Grid:
+def _statistics_only(grid: Grid) -> Grid:
     """Without the type and role, which the recipe gives and the page has no width for."""
     kept = [place for place, name in enumerate(grid.header) if name not in ("type", "role")]
     header, *rows = ([row[place] for place in kept] for row in [grid.header, *grid.rows])
@@ -153,6 +155,6 @@ def _reproduction(model: Model) -> Chapter:
         note += " The rows that were added later must be added again."
     if record.source is None:
         note += " The table was passed from Python, and is called data here."
-    command = [] if record.command is None else [Listing("Command", printable(record.command))]
-    python = Listing("Python", f"import nearwise as nw\n\nmodel = {printable(record.call)}")
-    return Chapter("Run it again", [said(note), *command, python])
+    command = [] if record.command is None else [CodeBlock("Command", printable(record.command))]
+    python = CodeBlock("Python", f"import nearwise as nw\n\nmodel = {printable(record.call)}")
+    return Chapter("Run it again", [paragraphs(note), *command, python])

@@ -30,7 +30,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Listing:
+class CodeBlock:
     """Code to copy."""
 
     label: str
@@ -42,7 +42,7 @@ class Chapter:
     """A list among the parts is a row of pictures, where None is a plot that did not apply."""
 
     title: str
-    parts: Sequence[Section | Listing | list[Picture | None]]
+    parts: Sequence[Section | CodeBlock | list[Picture | None]]
 
 
 @dataclass(frozen=True)
@@ -65,5 +65,5 @@ class Page:
         return any(finding.code in _SUSPICIOUS for finding in self.findings or ())
 
 
-def said(*sentences: str) -> Section:
+def paragraphs(*sentences: str) -> Section:
     return Section("", sentences)

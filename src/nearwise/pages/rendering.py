@@ -13,17 +13,35 @@ from nearwise.linear import Correlation, GroupMeans, Regression
 from nearwise.model import Explanation, Model
 from nearwise.pages import linear_pages, result_pages
 from nearwise.pages.model_page import model_page
-from nearwise.pages.outline import Listing, Page
+from nearwise.pages.outline import CodeBlock, Page
 from nearwise.runtime.files import PathLike, check_writable, replacing
 from nearwise.scoring import Evaluation
 from nearwise.views import Result, Section, as_html
 
 
 def report(result: Result, path: PathLike) -> Path:
-    """Write a result as one HTML page that works offline, and return where it is.
+    """Write a result as one HTML page, with its plots, that works offline.
 
-    `result` is a model, an evaluation, an audit, an explanation, or what `regress`, `correlation`
-    or `group_means` gave. An existing file is replaced only once the new one is whole.
+    Parameters
+    ----------
+    result : Model, Evaluation, Audit, Explanation, Regression, Correlation or GroupMeans
+        What to report on.
+    path : str or path
+        The file to write. An existing file is replaced only once the new one is whole.
+
+    Returns
+    -------
+    pathlib.Path
+        Where the page was written.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> model = nw.train(table, "target", k=5, audit=False)
+    >>> nw.report(model, "iris.html").name
+    'iris.html'
     """
     destination = check_writable(path)
     text = _rendered(_page_of(result))
@@ -65,5 +83,5 @@ def _rendered(page: Page) -> str:
     )
     environment.filters |= {"text": printable, "html": lambda section: Markup(as_html([section]))}
     environment.tests["section"] = lambda part: isinstance(part, Section)
-    environment.tests["listing"] = lambda part: isinstance(part, Listing)
+    environment.tests["code"] = lambda part: isinstance(part, CodeBlock)
     return environment.get_template("page.html").render(page=page, version=nearwise.__version__)

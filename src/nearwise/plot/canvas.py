@@ -6,6 +6,7 @@ to make a new figure, so a report that brings its own `Figure` needs no display 
 
 import math
 import textwrap
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -32,6 +33,8 @@ _GRID = "#E5E7EB"
 MAX_POINTS = 5_000
 _SINGLE_INCHES = (6.4, 4.2)
 _PANEL_INCHES = (3.9, 3.2)
+# pyplot gives two threads that ask at once the same figure number, and so the same figure.
+_PYPLOT_LOCK = threading.Lock()
 
 
 def color(position: int) -> str:
@@ -69,7 +72,8 @@ def _new_figure(size: tuple[float, float]) -> Figure:
     # Through pyplot, so that a notebook displays it and plt.show() finds it.
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=size, layout="constrained")
+    with _PYPLOT_LOCK:
+        return pyplot.figure(figsize=size, layout="constrained")
 
 
 def _grid(figure: FigureBase, count: int, rows: int, columns: int, share: bool) -> list[Axes]:

@@ -12,7 +12,7 @@ from nearwise.errors import NearwiseError, check_count, warn
 from nearwise.features import FittedRecipe
 from nearwise.formatting import decimal
 from nearwise.model import Model
-from nearwise.plot import canvas, subjects
+from nearwise.plot import canvas, inputs
 from nearwise.scoring import SCORES
 from nearwise.tables import TableLike, as_table
 
@@ -24,11 +24,34 @@ _BINS = 30
 def importance(
     result: Model | Audit, top: int = MAX_IMPORTANT, *, ax: canvas.Canvas = None
 ) -> Axes:
-    """The score without each column and with it alone, for the `top` that are missed most.
+    """Plot the score of the model without each column, and with that column alone.
 
-    A column that a finding calls a leak or a proxy is always among them, and is marked.
+    A column that a finding calls a leak or a proxy is always shown, and is shaded.
+
+    Parameters
+    ----------
+    result : Model or Audit
+        A model that was trained with its audit, or the result of `nw.audit`.
+    top : int, default 15
+        How many columns to show. Those whose removal costs the most come first.
+    ax : matplotlib Axes or Figure, optional
+        The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> model = nw.train(table, "target", k=5)
+    >>> len(nw.plot.importance(model, top=3).get_yticklabels())
+    3
     """
-    audit = subjects.audit(result, "importance")
+    audit = inputs.audit(result, "importance")
     if audit.importance.is_empty():
         raise NearwiseError(f"There is no importance to draw. {audit.method}")
     flagged = {c for f in audit.findings if f.code in ("leak", "proxy") for c in f.columns}
@@ -77,14 +100,36 @@ def distributions(
     data: TableLike | None = None,
     ax: canvas.Canvas = None,
 ) -> list[Axes]:
-    """A row of two histograms for each number column: before its transform, and after it.
+    """Plot two histograms for each number column: before its transform, and after it.
 
-    `columns` are by default the transformed ones. `data` is by default the model's own rows.
+    Parameters
+    ----------
+    result : Model or FittedRecipe
+        A model, or the result of `recipe.fit`.
+    columns : str or list of str, optional
+        The columns to draw. By default, the first six that have a transform.
+    data : table, optional
+        The rows to draw. By default, the model's own. A fitted recipe keeps none, so it needs this.
+    ax : list of matplotlib Axes, or Figure, optional
+        Two axes for each column, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    list of matplotlib.axes.Axes
+        The axes before and after the transform, for each column in turn.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"income": [1.2**n for n in range(40)], "buys": ["no", "yes"] * 20}
+    >>> model = nw.train(table, "buys", recipe=nw.Recipe(transform="log"), k=5, audit=False)
+    >>> [ax.get_xlabel() for ax in nw.plot.distributions(model)]
+    ['income', 'income, transformed']
     """
     if isinstance(result, Model):
         recipe, data = result.predictor.recipe, result.predictor.rows if data is None else data
     else:
-        recipe = subjects.expected(
+        recipe = inputs.check_type(
             result, FittedRecipe, "distributions", "a model or fitted recipe"
         )
     if data is None:

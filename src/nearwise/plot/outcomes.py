@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import decimal, number
 from nearwise.model import Model
-from nearwise.plot import canvas, subjects
+from nearwise.plot import canvas, inputs
 from nearwise.scoring import Confusion, Evaluation
 
 MAX_CLASSES = 30
@@ -14,12 +14,33 @@ _LOG_AXES_FROM = 200  # the largest value over the smallest
 
 
 def confusion(result: Model | Evaluation | Confusion, *, ax: canvas.Canvas = None) -> Axes:
-    """Counts of predicted (rows) by actual (columns), shaded by their share of the actual class.
+    """Plot the confusion matrix, with predicted classes as rows and actual ones as columns.
 
-    Beyond 30 classes, it shows those in the most common mistakes.
+    A cell is shaded by its share of the actual class. Beyond 30 classes, the plot shows those in
+    the most common mistakes.
+
+    Parameters
+    ----------
+    result : Model, Evaluation or Confusion
+        A model, whose test rows are drawn, or the result of `model.evaluate` or `nw.confusion`.
+    ax : matplotlib Axes or Figure, optional
+        The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> matrix = nw.confusion(["cat", "cat", "dog", "dog"], ["cat", "dog", "dog", "dog"])
+    >>> ax = nw.plot.confusion(matrix)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('actual', 'predicted')
     """
     if not isinstance(result, Confusion):
-        result = subjects.class_evaluation(result, "confusion").confusion
+        result = inputs.class_evaluation(result, "confusion").confusion
     kept = _most_confused(result.matrix)
     counts = result.matrix[np.ix_(kept, kept)]
     shares = counts / np.maximum(result.matrix.sum(axis=0)[kept], 1)
@@ -62,8 +83,32 @@ def _write_counts(ax: Axes, counts: Ints, shares: Floats) -> None:
 
 
 def predicted(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes:
-    """Predicted against actual numbers. A perfect prediction lies on the dashed line."""
-    evaluation = subjects.number_evaluation(result, "predicted")
+    """Plot predicted against actual numbers. A perfect prediction lies on the dashed line.
+
+    At most 5,000 rows are drawn, on log axes if the values have a very long tail.
+
+    Parameters
+    ----------
+    result : Model or Evaluation
+        A model, whose test rows are drawn, or the result of `model.evaluate(table)`.
+    ax : matplotlib Axes or Figure, optional
+        The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from sklearn.datasets import load_diabetes
+    >>> table = load_diabetes(as_frame=True).frame
+    >>> model = nw.train(table, "target", k=5, audit=False)
+    >>> nw.plot.predicted(model).get_title()
+    'Predicted against actual'
+    """
+    evaluation = inputs.number_evaluation(result, "predicted")
     points = evaluation.sample.select("actual", "predicted").to_numpy()
     points = points[canvas.sample_rows(len(points))]
     panel, ends = canvas.axes(ax, (5.2, 4.8)), (points.min(), points.max())

@@ -15,7 +15,7 @@ from nearwise.arrays import Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import decimal
 from nearwise.model import Model
-from nearwise.plot import canvas, subjects
+from nearwise.plot import canvas, inputs
 from nearwise.scoring import Evaluation
 from nearwise.scoring.class_evaluation import ClassEvaluation
 
@@ -26,52 +26,123 @@ _LEGENDS = {"auc": ("class (ROC AUC)", "lower right"), "pr_auc": ("class (PR AUC
 _INCHES = (5.2, 4.6)
 _GREY = {"color": "#B8BEC7", "linewidth": 0.7, "zorder": 1.5}
 
-Trace = Callable[[Axes, pl.DataFrame, dict[str, Any]], Artist]
+DrawCurve = Callable[[Axes, pl.DataFrame, dict[str, Any]], Artist]
 
 
 def roc(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes:
-    """The share of a class that is found against the share of false alarms, at every cut-off."""
-    evaluation = subjects.class_evaluation(result, "roc")
+    """Plot the ROC curve: sensitivity against the false positive rate, at every threshold.
 
-    def trace(panel: Axes, curve: pl.DataFrame, style: dict[str, Any]) -> Artist:
+    Of two classes, the positive one is drawn. Of more, each is drawn against all the others.
+
+    Parameters
+    ----------
+    result : Model or Evaluation
+        A model, whose test rows are drawn, or the result of `model.evaluate(table)`.
+    ax : matplotlib Axes or Figure, optional
+        The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> model = nw.train(table, "target", k=5, audit=False)
+    >>> nw.plot.roc(model).get_title()
+    'ROC curve'
+    """
+    evaluation = inputs.class_evaluation(result, "roc")
+
+    def draw_curve(panel: Axes, curve: pl.DataFrame, style: dict[str, Any]) -> Artist:
         return panel.plot(curve["false_positive_rate"], curve["true_positive_rate"], **style)[0]
 
-    panel = _curves(ax, evaluation, evaluation.roc, trace, "auc")
-    _frame(panel, (0, 1))
+    panel = _curves(ax, evaluation, evaluation.roc, draw_curve, "auc")
+    _unit_square(panel, (0, 1))
     x, y = "false alarms (1 − specificity)", "found (sensitivity)"
     canvas.label(panel, title="ROC curve", x=x, y=y)
     return panel
 
 
 def precision_recall(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes:
-    """How many of the flagged rows are right against how many of the class are found."""
-    evaluation = subjects.class_evaluation(result, "precision_recall")
+    """Plot precision against recall, at every threshold.
 
-    def trace(panel: Axes, curve: pl.DataFrame, style: dict[str, Any]) -> Artist:
+    Recall is the share of a class that is found, and precision is the share of the flagged rows
+    that belong to it. With more than two classes, each is drawn against all the others.
+
+    Parameters
+    ----------
+    result : Model or Evaluation
+        A model, whose test rows are drawn, or the result of `model.evaluate(table)`.
+    ax : matplotlib Axes or Figure, optional
+        The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> model = nw.train(table, "target", k=5, audit=False)
+    >>> nw.plot.precision_recall(model).get_title()
+    'Precision and recall'
+    """
+    evaluation = inputs.class_evaluation(result, "precision_recall")
+
+    def draw_curve(panel: Axes, curve: pl.DataFrame, style: dict[str, Any]) -> Artist:
         # Steps, whose area is the PR AUC. A straight line between points would overstate it.
         recall, precision = [0, *curve["recall"]], [curve["precision"][0], *curve["precision"]]
         return panel.plot(recall, precision, drawstyle="steps-pre", **style)[0]
 
     table = evaluation.precision_recall
-    panel = _curves(ax, evaluation, table, trace, "pr_auc")
+    panel = _curves(ax, evaluation, table, draw_curve, "pr_auc")
     share = table["precision"][-1]  # at the lowest cut-off, every row is flagged
-    _frame(panel, (share, share) if len(evaluation.auc) == 1 else None)
+    _unit_square(panel, (share, share) if len(evaluation.auc) == 1 else None)
     x, y = "found (recall)", "right when flagged (precision)"
     canvas.label(panel, title="Precision and recall", x=x, y=y)
     return panel
 
 
 def calibration(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes:
-    """How often a class came true against the probability it was given, by tenths.
+    """Plot how often a class came true against the probability that it was given.
 
-    More than two classes are pooled, since one class alone has too few rows in most tenths.
+    The probabilities are grouped into ten bins. More than two classes are pooled, since one class
+    alone has too few rows in most bins.
+
+    Parameters
+    ----------
+    result : Model or Evaluation
+        A model, whose test rows are drawn, or the result of `model.evaluate(table)`.
+    ax : matplotlib Axes or Figure, optional
+        The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> model = nw.train(table, "target", k=5, audit=False)
+    >>> nw.plot.calibration(model).get_title()
+    'Calibration'
     """
-    evaluation = subjects.class_evaluation(result, "calibration")
+    evaluation = inputs.class_evaluation(result, "calibration")
     given, observed, n = _pooled(evaluation.calibration)
     panel = canvas.axes(ax, _INCHES)
     panel.plot(given, observed, color=canvas.MAIN, linewidth=1)
     panel.scatter(given, observed, 14 + 160 * n / n.max(), color=canvas.MAIN, clip_on=False)
-    _frame(panel, (0, 1))
+    _unit_square(panel, (0, 1))
     classes = evaluation.calibration["class"].unique()
     canvas.note(panel, "larger dots hold more rows" + "; all classes pooled" * (len(classes) > 1))
     x = "probability given" + f" to {classes[0]}" * (len(classes) == 1)
@@ -89,7 +160,7 @@ def _curves(
     ax: canvas.Canvas,
     evaluation: ClassEvaluation,
     table: pl.DataFrame,
-    trace: Trace,
+    draw_curve: DrawCurve,
     area: str,
 ) -> Axes:
     ranked = _ranked_classes(evaluation, area)
@@ -99,9 +170,9 @@ def _curves(
     for place, (label, value) in enumerate(shown):
         curve = table.filter(pl.col("class") == label)
         if place >= colored:
-            trace(panel, curve, _GREY)
+            draw_curve(panel, curve, _GREY)
             continue
-        handles.append(trace(panel, curve, {"color": canvas.color(place), "linewidth": 1.8}))
+        handles.append(draw_curve(panel, curve, {"color": canvas.color(place), "linewidth": 1.8}))
         names.append(f"{label} ({decimal(value)})")
     heading, corner = _LEGENDS[area]
     canvas.legend(panel, handles, names, heading, loc=corner if ranked[0][1] > 0.6 else "best")
@@ -124,7 +195,7 @@ def _ranked_classes(evaluation: ClassEvaluation, area: str) -> list[tuple[Any, .
     return areas.select("class", area).rows()
 
 
-def _frame(ax: Axes, guide: tuple[float, float] | None) -> None:
+def _unit_square(ax: Axes, guide: tuple[float, float] | None) -> None:
     """Both axes from 0 to 1, and a dashed line from one height on the left to one on the right."""
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     if guide is not None:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from nearwise.errors import NearwiseError, check_choice
 from nearwise.model import Model
-from nearwise.plot import canvas, subjects
+from nearwise.plot import canvas, inputs
 from nearwise.scoring import SCORES
 from nearwise.views import cell
 
@@ -22,11 +22,34 @@ Lines = dict[str, pl.DataFrame]
 
 
 def tuning(model: Model, score: str | None = None, *, ax: canvas.Canvas = None) -> Axes:
-    """A score against k, with a band of one standard error and the chosen k.
+    """Plot the resampled score against k, with a band of one standard error and the chosen k.
 
-    Each combination of the other tuned settings has a line. `score` is by default the tuned one.
+    If other settings were tuned too, the six best combinations of them each have a line.
+
+    Parameters
+    ----------
+    model : Model
+        A model that was tuned over more than one setting.
+    score : str, optional
+        A score among the columns of `model.tuning`. By default, the one that was tuned.
+    ax : matplotlib Axes or Figure, optional
+        The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from sklearn.datasets import load_iris
+    >>> table = load_iris(as_frame=True).frame
+    >>> model = nw.train(table, "target", k=[1, 5, 9], audit=False)
+    >>> nw.plot.tuning(model, "accuracy").get_xlabel()
+    'k, the number of neighbors'
     """
-    table, record = subjects.expected(model, Model, "tuning", "a model").tuning, model.record
+    table, record = inputs.check_type(model, Model, "tuning", "a model").tuning, model.record
     if record.chosen is None or len(table) == 1:
         raise NearwiseError(
             "This model was given its one setting, so there is no tuning to draw. "
@@ -52,8 +75,8 @@ def _lines(table: pl.DataFrame, chosen: int, score: str) -> Lines:
         error=pl.col(f"{score}_se").cast(pl.Float64),
         chosen=pl.int_range(pl.len()) == chosen,
     )
-    merit = pl.col("value") * (1 if SCORES[score].higher_is_better else -1)
-    ordered = points.sort("chosen", merit, descending=True, nulls_last=True, maintain_order=True)
+    signed = pl.col("value") * (1 if SCORES[score].higher_is_better else -1)
+    ordered = points.sort("chosen", signed, descending=True, nulls_last=True, maintain_order=True)
     return {part["name"][0]: part.sort("k") for part in ordered.partition_by("name")}
 
 

@@ -1,7 +1,6 @@
-"""A model's predictions over two number columns, with the other columns held still."""
+"""A model's predictions over two number columns, with the other columns held constant."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats
-from nearwise.errors import NearwiseError, NearwiseWarning
+from nearwise.errors import NearwiseError, collected_warnings
 from nearwise.formatting import listing, quoted
 from nearwise.model.predicting import answer_rows
 from nearwise.model.predictor import Predictor
@@ -18,17 +17,17 @@ from nearwise.plot import canvas
 from nearwise.tables import find_column
 
 _CELLS_A_SIDE = (20, 160)
-_MOST_COORDINATES = 4e6  # cells x coordinates, for memory
-_MOST_WORK = 4e9  # cells x rows x coordinates, for time
+_MAX_COORDINATES = 4e6  # cells x coordinates, for memory
+_MAX_WORK = 4e9  # cells x rows x coordinates, for time
 _MARGIN = 0.06
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
-    """`predicted[i, j]` is the class code or number at `across[j]` and `up[i]`."""
+class DecisionSurface:
+    """`predicted[i, j]` is the class code or number at `x[j]` and `y[i]`."""
 
-    across: Floats
-    up: Floats
+    x: Floats
+    y: Floats
     predicted: NDArray[Any]
 
 
@@ -49,8 +48,8 @@ def choose_axes(predictor: Predictor, x: str | None, y: str | None) -> tuple[str
         raise NearwiseError(f"x and y are both {quoted(x)}. Name two different columns.")
     if len(numbers) == 2 and not (x or y):
         return numbers[0], numbers[1]
-    x = x or _most_telling(predictor, numbers, y)
-    return x, y or _most_telling(predictor, numbers, x)
+    x = x or _most_associated(predictor, numbers, y)
+    return x, y or _most_associated(predictor, numbers, x)
 
 
 def _number(predictor: Predictor, name: str, numbers: list[str], role: str) -> str:
@@ -63,8 +62,8 @@ def _number(predictor: Predictor, name: str, numbers: list[str], role: str) -> s
     return column
 
 
-def _most_telling(predictor: Predictor, numbers: list[str], beside: str | None) -> str:
-    """By the share of a column's variance, in ranks, that goes with the target and not `beside`."""
+def _most_associated(predictor: Predictor, numbers: list[str], other_axis: str | None) -> str:
+    """The column whose ranks go most with the target, and least with the other axis."""
     rows = canvas.sample_rows(len(predictor.rows), 1_000)
     sample = predictor.read(predictor.rows[rows]).select(numbers)
     ranks = _unit_ranks(sample)
@@ -73,11 +72,11 @@ def _most_telling(predictor: Predictor, numbers: list[str], beside: str | None) 
         target = np.eye(codes.max() + 1)[codes] / np.sqrt(np.bincount(codes))
     else:
         target = _unit_ranks(pl.DataFrame({"target": predictor.actual[rows]}))
-    merits = ((target.T @ ranks) ** 2).sum(axis=0)
-    if beside is not None:
-        merits *= 1 - (ranks[:, numbers.index(beside)] @ ranks) ** 2
-        merits[numbers.index(beside)] = -np.inf
-    return numbers[int(merits.argmax())]
+    association = ((target.T @ ranks) ** 2).sum(axis=0)
+    if other_axis is not None:
+        association *= 1 - (ranks[:, numbers.index(other_axis)] @ ranks) ** 2
+        association[numbers.index(other_axis)] = -np.inf
+    return numbers[int(association.argmax())]
 
 
 def _unit_ranks(table: pl.DataFrame) -> Floats:
@@ -90,33 +89,33 @@ def typical_row(predictor: Predictor) -> pl.DataFrame:
     """Each used column's median, or else its most common value."""
     numbers = set(number_columns(predictor))
     rows = predictor.rows[canvas.sample_rows(len(predictor.rows), 100_000)]
-    middles = [
+    typical = [
         column.drop_nulls().sort()[column.count() // 2 :]
         if column.name in numbers
         else column.mode().sort()
         for column in predictor.read(rows)
         if column.name in predictor.recipe.schema
     ]
-    return pl.DataFrame([column.head(1) for column in middles])
+    return pl.DataFrame([column.head(1) for column in typical])
 
 
-def sweep(predictor: Predictor, held: pl.DataFrame, x: str, y: str) -> Plane:
+def predict_surface(predictor: Predictor, held: pl.DataFrame, x: str, y: str) -> DecisionSurface:
     """Ask the model itself at every cell. The grid is coarser where answers cost more."""
     width = predictor.recipe.width
-    cells = min(_MOST_COORDINATES, _MOST_WORK / len(predictor.rows)) / width
+    cells = min(_MAX_COORDINATES, _MAX_WORK / len(predictor.rows)) / width
     side = int(np.clip(math.sqrt(cells), *_CELLS_A_SIDE))
-    across, up = (_span(predictor, held, name, side) for name in (x, y))
+    xs, ys = (_grid_values(predictor, held, name, side) for name in (x, y))
     queries = held[np.zeros(side * side, np.int64)].with_columns(
-        pl.Series(x, np.tile(across, side)), pl.Series(y, np.repeat(up, side))
+        pl.Series(x, np.tile(xs, side)), pl.Series(y, np.repeat(ys, side))
     )
-    # Whatever is odd about the held values was said when the query was explained.
-    with warnings.catch_warnings(action="ignore", category=NearwiseWarning):
+    # Whatever is odd about the constant values was said when the query was explained.
+    with collected_warnings():
         answers = answer_rows(predictor, queries, predictor.coordinates(queries))
-    return Plane(across, up, answers.predicted.reshape(side, side))
+    return DecisionSurface(xs, ys, answers.predicted.reshape(side, side))
 
 
-def _span(predictor: Predictor, held: pl.DataFrame, name: str, side: int) -> Floats:
-    values = np.append(own_values(predictor, name), held[name].cast(pl.Float64).to_numpy())
+def _grid_values(predictor: Predictor, held: pl.DataFrame, name: str, side: int) -> Floats:
+    values = np.append(training_values(predictor, name), held[name].cast(pl.Float64).to_numpy())
     low, high = np.nanmin(values), np.nanmax(values)
     margin = _MARGIN * (high - low or 1)
     # A log or a power has no value below zero.
@@ -124,6 +123,6 @@ def _span(predictor: Predictor, held: pl.DataFrame, name: str, side: int) -> Flo
     return np.linspace(max(low - margin, floor), high + margin, side)
 
 
-def own_values(predictor: Predictor, name: str) -> Floats:
+def training_values(predictor: Predictor, name: str) -> Floats:
     """A number column of the model's rows, with NaN where it is missing."""
     return predictor.rows[name].cast(pl.Float64).to_numpy()

@@ -1,4 +1,4 @@
-"""What a plot is of: the result that was passed, or the part of a model that it stands for."""
+"""Checks of what a plot was passed. A model stands for its test results or its audit."""
 
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from nearwise.scoring.number_evaluation import NumberEvaluation
 Kind = TypeVar("Kind")
 
 
-def expected(result: object, kind: type[Kind], plot: str, wanted: str) -> Kind:
+def check_type(result: object, kind: type[Kind], plot: str, wanted: str) -> Kind:
     if not isinstance(result, kind):
         raise NearwiseError(f"nw.plot.{plot} draws {wanted}, not {type(result).__name__}.")
     return result
@@ -40,7 +40,7 @@ def number_evaluation(result: object, plot: str) -> NumberEvaluation:
 
 def _evaluation(result: object, plot: str) -> object:
     if not isinstance(result, Model | Evaluation):
-        expected(result, Model, plot, "a model or an evaluation")
+        check_type(result, Model, plot, "a model or an evaluation")
     if not isinstance(result, Model):
         return result
     if result.holdout is None:
@@ -53,7 +53,7 @@ def _evaluation(result: object, plot: str) -> object:
 
 def audit(result: object, plot: str) -> Audit:
     if not isinstance(result, Model):
-        return expected(result, Audit, plot, "a model or an audit")
+        return check_type(result, Audit, plot, "a model or an audit")
     if result.audit is None:
         raise NearwiseError(
             f"nw.plot.{plot} draws the audit, and this model was trained with audit=False. "
