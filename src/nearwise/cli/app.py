@@ -1,5 +1,6 @@
 """The verbs, gathered into one command."""
 
+import logging
 import signal
 import sys
 from typing import Annotated
@@ -18,7 +19,8 @@ from nearwise.cli import (
     train_verb,
 )
 from nearwise.cli.groups import with_option_groups
-from nearwise.cli.terminal import attended
+from nearwise.cli.streams import OutputError, checked_output
+from nearwise.cli.terminal import BAD_INPUT, OUTPUT_CLOSED, say, with_messages
 
 app = typer.Typer(
     name="nearwise",
@@ -43,7 +45,7 @@ _VERBS = (
 )
 
 for _verb in _VERBS:
-    app.command()(attended(with_option_groups(_verb)))
+    app.command()(with_messages(with_option_groups(_verb)))
 
 
 def _print_version(asked: bool) -> None:
@@ -62,6 +64,15 @@ def _options(
 
 
 def main() -> None:
+    """Run the command. Whatever it sets for the whole process is set here."""
     # An exit, unlike the default, lets temporary files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    app(prog_name="nearwise")
+    # It would log advice on its font cache, as where the home folder is read-only.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    try:
+        with checked_output():
+            # On Windows, typer would otherwise expand --drop "taster*" to the names of files.
+            app(prog_name="nearwise", windows_expand_args=False)
+    except OutputError as error:
+        say(f"Error: {error}")
+        sys.exit(OUTPUT_CLOSED if error.closed else BAD_INPUT)

@@ -1,5 +1,6 @@
 """Arguments and options that most verbs take."""
 
+import contextlib
 import dataclasses
 import inspect
 import typing
@@ -77,7 +78,18 @@ def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
                 f"Writing {quoted(name)} would overwrite another file of this command. "
                 "Choose a different name."
             )
+        if _is_terminal(destination):
+            raise NearwiseError(f"{quoted(name)} is a terminal. Name a file to write.")
         taken.append(destination)
+
+
+def _is_terminal(path: Path) -> bool:
+    """Files hold cells as they are, and a terminal would obey their escape sequences."""
+    if not path.is_char_device():
+        return False
+    with contextlib.suppress(OSError), path.open("wb") as device:
+        return device.isatty()
+    return False
 
 
 def present(result: Result, report: str | None, as_json: bool) -> None:

@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import io
 import json
-import logging
 import sys
 import time
 import warnings
@@ -14,12 +12,13 @@ from typing import Any
 import typer
 
 from nearwise.cli.groups import Verb
+from nearwise.cli.streams import discard
 from nearwise.errors import NearwiseError, NearwiseWarning
 from nearwise.formatting import printable
 from nearwise.runtime import progress
 from nearwise.views import Result, plain
 
-BAD_INPUT = 2
+OUTPUT_CLOSED, BAD_INPUT = 1, 2
 _SECONDS_BETWEEN_LOG_LINES = 10
 
 
@@ -27,27 +26,27 @@ def show(result: Result, as_json: bool) -> None:
     if as_json:
         show_json(result)
     else:
-        print(result)
+        print(result, flush=True)
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(plain(value), indent=2, allow_nan=False))
+    print(json.dumps(plain(value), indent=2, allow_nan=False), flush=True)
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    """A message that cannot be shown is no reason to lose the work."""
+    try:
+        print(printable(message), file=sys.stderr)
+    except OSError:
+        discard(sys.stderr)
 
 
-def attended(verb: Verb) -> Verb:
+def with_messages(verb: Verb) -> Verb:
     """Run a verb with progress shown, each warning said once, and refusals as one message."""
 
     @functools.wraps(verb)
     def run(**options: Any) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
-        # It would log advice on its font cache, as where the home folder is read-only.
-        logging.getLogger("matplotlib").setLevel(logging.ERROR)
-        display = _Bars() if sys.stderr.isatty() else _Log()
+        display = _ProgressBar() if sys.stderr.isatty() else _ProgressLog()
         try:
             with _plain_warnings(), progress.shown_on(display):
                 verb(**options)
@@ -63,6 +62,7 @@ def attended(verb: Verb) -> Verb:
 
 @contextlib.contextmanager
 def _plain_warnings() -> Iterator[None]:
+    """The command owns its process, so it may set the filters for every thread."""
     said = set()
 
     def say_once(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -75,7 +75,7 @@ def _plain_warnings() -> Iterator[None]:
         yield
 
 
-class _Log(progress.Display):
+class _ProgressLog(progress.Display):
     """Where standard error is a file or pipe, long work writes a line now and then."""
 
     @contextlib.contextmanager
@@ -92,7 +92,7 @@ class _Log(progress.Display):
         yield advance
 
 
-class _Bars(progress.Display):
+class _ProgressBar(progress.Display):
     """A bar for the outermost task, which leaves no trace when it ends."""
 
     busy = False
