@@ -164,7 +164,7 @@ def test_codes_follow_the_models_labels(labels, series, codes):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("only", "count"), [(0, 6), (1, 5)])
+@pytest.mark.parametrize(("only", "count"), [(0, 8), (1, 6)])
 def test_an_undefined_score_has_its_reason(only, count):
     result = of_classes([only] * 4, [0, 1, 0, 1], positive=1)
     assert set(result.undefined) == {name for name, v in result.scores.items() if v is None}
@@ -294,6 +294,34 @@ def test_a_damaged_state_is_refused(damage):
     damage(state)
     with pytest.raises((ValueError, KeyError, TypeError)):
         evaluation_from_state(state)
+
+
+def test_a_state_from_before_a_score_was_added_opens():
+    state = of_classes(*votes(50, 2), positive=1).to_state()
+    del state["scores"]["mcc"], state["baseline"]["mcc"], state["has_rows"]
+    loaded = evaluation_from_state(state)
+    assert loaded.scores == state["scores"]
+    assert loaded.has_rows
+    assert "MCC" not in str(loaded)
+
+
+@pytest.mark.parametrize("task", ["classes", "numbers"])
+def test_without_rows_prints_the_same_and_stores_no_rows_value(task):
+    if task == "classes":
+        arrays = votes(12, 2, k=None)
+        result, values = of_classes(*arrays, positive=1), arrays[2]
+    else:
+        values = np.array(numbers(12))
+        result = fed(NumberTally(0), None, *values)
+
+    def stored(evaluation):
+        return json.loads(json.dumps(evaluation.to_state(), default=np.ndarray.tolist))
+
+    assert set(leaves(stored(result))) & set(values.flat)
+    assert not set(leaves(stored(result.without_rows()))) & set(values.flat)
+    loaded = evaluation_from_state(stored(result.without_rows()))
+    assert (str(loaded), loaded.scores, loaded.has_rows) == (str(result), result.scores, False)
+    json.dumps(loaded.to_dict(), allow_nan=False)
 
 
 def test_scoring_loads_no_slow_library():

@@ -1,6 +1,6 @@
 """The evaluation of predicted classes and their probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,10 +9,11 @@ import polars as pl
 from nearwise.arrays import State
 from nearwise.formatting import decimal, p_value, quoted
 from nearwise.scoring import layout
-from nearwise.scoring.catalog import STATISTICS, Task, or_none
+from nearwise.scoring.catalog import or_none
+from nearwise.scoring.confusion_matrix import STATISTICS, Confusion
 from nearwise.scoring.curves import Curves
 from nearwise.scoring.evaluation import Evaluation
-from nearwise.scoring.matrix import Confusion
+from nearwise.scoring.score import Task
 from nearwise.scoring.significance import agreement_p_value
 from nearwise.views import Block, Grid, Section, plain
 
@@ -21,43 +22,51 @@ _HEADLINE_CLASSES = 3
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassEvaluation(Evaluation):
-    """`guess` is the label that guessing always names.
+    """An `Evaluation` of predicted classes and their probabilities.
 
     The tables of probabilities cover the positive one of two classes, and otherwise each class
     against the rest.
+
+    Attributes
+    ----------
+    confusion : Confusion
+        The confusion matrix and its statistics.
     """
 
     task: ClassVar[Task] = "classification"
+    _HEADLINE = ("accuracy", "kappa", "roc_auc")
     confusion: Confusion
     curves: Curves
     guess_code: int
 
     @property
     def positive(self) -> Any:
+        """The label of the positive class, or None."""
         return self.confusion.positive
 
     @property
     def guess(self) -> Any:
+        """The label that guessing always names."""
         return self.confusion.labels[self.guess_code]
 
     @cached_property
     def auc(self) -> pl.DataFrame:
-        """class, auc, its DeLong interval lower and upper, pr_auc, error_bound."""
+        """Each `class` with its `auc`, DeLong's `lower` and `upper`, `pr_auc` and `error_bound`."""
         return self._labelled(self.curves.areas)
 
     @cached_property
     def roc(self) -> pl.DataFrame:
-        """class, threshold, false_positive_rate, true_positive_rate."""
+        """The ROC curves: `class`, `threshold`, `false_positive_rate`, `true_positive_rate`."""
         return self._labelled(self.curves.roc())
 
     @cached_property
     def precision_recall(self) -> pl.DataFrame:
-        """class, threshold, recall, precision."""
+        """The precision-recall curves: `class`, `threshold`, `recall` and `precision`."""
         return self._labelled(self.curves.precision_recall())
 
     @cached_property
     def calibration(self) -> pl.DataFrame:
-        """class, and for each tenth that has rows: mean probability, observed share, n."""
+        """By `class` and tenth of probability: the mean `probability`, `observed` share and `n`."""
         return self._labelled(self.curves.bins)
 
     def _labelled(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -65,11 +74,12 @@ class ClassEvaluation(Evaluation):
 
     @cached_property
     def guessing_p_value(self) -> float | None:
-        """Of kappa, not accuracy, which a useful model of a rare class may never raise."""
+        """The p-value of kappa above 0. A useful model of a rare class may not raise accuracy."""
         return or_none(agreement_p_value(self.confusion.matrix))
 
     @property
     def verdict(self) -> str:
+        """The comparison with guessing, in words."""
         if self.guessing_p_value is None:
             return "These rows are all of one class, so they cannot show that it beats guessing."
         word, p = self.confusion.kappa_word, p_value(self.guessing_p_value)
@@ -88,12 +98,15 @@ class ClassEvaluation(Evaluation):
         return len(lower) > 0 and bool((lower > 0.5).all())
 
     def headline(self, score: str | None = None) -> list[Block]:
-        blocks: list[Block] = [self._score_grid(["accuracy", "kappa", "roc_auc"], score)]
+        blocks: list[Block] = [self._score_grid(self._HEADLINE, score)]
         blocks.append(self.verdict)
         labels, matrix = self.confusion.labels, self.confusion.matrix
         if len(labels) <= _HEADLINE_CLASSES and (grid := layout.matrix_grid(labels, matrix)):
             blocks.append(grid)
         return blocks
+
+    def without_rows(self) -> "ClassEvaluation":
+        return replace(self, curves=self.curves.without_rows(), has_rows=False)
 
     def sections(self) -> list[Section]:
         about = (
@@ -103,7 +116,7 @@ class ClassEvaluation(Evaluation):
         )
         note = (
             f"Guessing always names {quoted(self.guess)}, the most common class in training. "
-            f"Sensitivity, specificity, F1 and the AUCs are {about}."
+            f"Scores of one class, such as sensitivity and the AUCs, are {about}."
         )
         columns = {label: STATISTICS[name] for name, label in layout.CLASS_COLUMNS.items()}
         return [

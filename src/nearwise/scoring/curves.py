@@ -1,7 +1,7 @@
 """What an evaluation keeps of the rankings: exact areas, and few enough points to draw and save."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from nearwise.arrays import Ints, State
 from nearwise.scoring.ranking import Ranking
+from nearwise.scoring.scores.auc import pr_auc, roc_auc
 from nearwise.scoring.significance import delong_interval
 
 _POINTS_IN_ALL = 4000
@@ -54,6 +55,10 @@ class Curves:
         recall = pl.col("true_positive_rate").alias("recall")
         return self.points.select("class", "threshold", recall, "precision")
 
+    def without_rows(self) -> "Curves":
+        """A step of a curve gives away a row's probability and class, as does a bin of one row."""
+        return replace(self, points=self.points.clear(), bins=self.bins.filter(pl.col("n") > 1))
+
     def to_state(self) -> State:
         return {
             name: {column.name: column.to_numpy() for column in getattr(self, name).iter_columns()}
@@ -82,7 +87,8 @@ def _stacked(codes: Sequence[int], parts: Sequence[Columns]) -> pl.DataFrame:
 
 
 def _areas(ranking: Ranking) -> Columns:
-    auc, average_precision = ranking.areas()
+    counts = ranking.counts()
+    auc, average_precision = roc_auc(counts)[0], pr_auc(counts)[0]
     lower, upper = delong_interval(auc, ranking.positives, ranking.negatives)
     return {
         "auc": [auc],

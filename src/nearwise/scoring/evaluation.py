@@ -2,34 +2,60 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from nearwise.arrays import State
 from nearwise.findings import Finding
 from nearwise.formatting import counted, decimal, number
-from nearwise.scoring.catalog import SCORES, Task, score_names
+from nearwise.scoring.catalog import SCORES, scores_for
+from nearwise.scoring.score import Score, Task
 from nearwise.scoring.significance import LEVEL
 from nearwise.views import Block, Bullet, Grid, Result, Section, plain
-
-_IN_TARGET_UNITS = ("rmse", "mae")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Result):
-    """What both tasks share; each has a subclass with its own tables.
+    """How good a model's predictions were on some rows, beside guessing.
 
-    `scores` and `baseline` (what guessing scores) hold None where a score is undefined, and
-    `undefined` says why. `left_out` counts rows that lacked an actual value or a prediction.
+    `model.holdout` and `model.evaluate(table)` are evaluations. Print one to see it in words. One
+    of classes also has `confusion`, `auc`, `roc`, `precision_recall` and `calibration`, and one
+    of numbers has `sample`.
+
+    Attributes
+    ----------
+    n : int
+        The number of rows scored.
+    left_out : int
+        The number of rows that had no actual value or no prediction.
+    scores, baseline : dict
+        Each score by name, for the model and for guessing. None means that it is undefined.
+    undefined : dict
+        The reason for each undefined score.
+    findings : list of Finding
+        What to watch for in these rows.
+    has_rows : bool
+        False once `without_rows` has removed what tells of single rows.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [1.5, 2.5, 3.5, 7.5, 8.5, 9.5], "y": ["a", "a", "a", "b", "b", "b"]}
+    >>> model = nw.train(table, "y", k=1, resampling=None, test=0, audit=False)
+    >>> evaluation = model.evaluate({"x": [2.0, 3.0, 8.0, 9.0], "y": ["a", "b", "b", "b"]})
+    >>> evaluation.n, evaluation.scores["accuracy"]
+    (4, 0.75)
     """
 
     task: ClassVar[Task]
+    _HEADLINE: ClassVar[tuple[str, ...]]  # the few scores that a summary shows
     n: int
     left_out: int
     scores: dict[str, float | None]
     baseline: dict[str, float | None]
     undefined: dict[str, str]
     findings: list[Finding]
+    has_rows: bool = field(default=True, kw_only=True)
 
     @property
     @abstractmethod
@@ -50,12 +76,30 @@ class Evaluation(Result):
     def headline(self, score: str | None = None) -> list[Block]:
         """A few lines for a one-screen summary, which include `score`."""
 
+    @abstractmethod
+    def without_rows(self) -> "Evaluation":
+        """A copy that holds only totals, and no value of any one row.
+
+        It prints the same. `sample`, `roc` and `precision_recall` are empty, and `calibration`
+        loses any bin of a single row.
+
+        Returns
+        -------
+        Evaluation
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [1.5, 2.5, 3.5, 4.5], "y": [10.5, 20.5, 30.5, 40.5]}
+        >>> model = nw.train(table, "y", k=1, resampling=None, test=0, audit=False)
+        >>> totals = model.evaluate({"x": [1.6, 4.4], "y": [11.5, 39.5]}).without_rows()
+        >>> totals.scores["mae"], len(totals.sample)
+        (1.0, 0)
+        """
+
     def _score_grid(self, usual: Iterable[str], extra: str | None = None) -> Grid:
-        names = score_names(self.task, [*usual, extra] if extra else usual)
-        rows = [
-            [SCORES[name].label, _shown(name, self.scores), _shown(name, self.baseline)]
-            for name in dict.fromkeys(names)
-        ]
+        scores = scores_for(self.task, dict.fromkeys([*usual, extra] if extra else usual))
+        rows = [[s.label, _shown(s, self.scores), _shown(s, self.baseline)] for s in scores]
         return Grid(["score", "model", "guessing"], rows)
 
     def _scores_section(self, note: str) -> Section:
@@ -82,15 +126,20 @@ class Evaluation(Result):
         return self._plain("beats_guessing", "guessing_p_value", "verdict")
 
     def to_state(self) -> State:
-        return self._plain()
+        return self._plain("has_rows")
 
     @classmethod
     def _fields_from_state(cls, state: State) -> dict[str, Any]:
+        # A file from an earlier release lacks the scores that have been added since.
+        names = [
+            s.name for s in scores_for(cls.task) if s.name in (*state["scores"], *cls._HEADLINE)
+        ]
+
         def figures(saved: State) -> dict[str, float | None]:
-            names = score_names(cls.task)
             return {name: None if saved[name] is None else float(saved[name]) for name in names}
 
         return {
+            "has_rows": bool(state.get("has_rows", True)),
             "n": int(state["n"]),
             "left_out": int(state["left_out"]),
             "scores": figures(state["scores"]),
@@ -102,5 +151,5 @@ class Evaluation(Result):
         }
 
 
-def _shown(name: str, scores: dict[str, float | None]) -> str:
-    return number(scores[name]) if name in _IN_TARGET_UNITS else decimal(scores[name])
+def _shown(score: Score, values: dict[str, float | None]) -> str:
+    return (number if score.in_target_units else decimal)(values.get(score.name))

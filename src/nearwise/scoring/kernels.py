@@ -1,9 +1,10 @@
-"""The loops over rows: counts per class, and the areas under the ROC and precision-recall curves.
+"""The loops over rows: counts for each class, and for each of its distinct probabilities.
 
-The areas need each class's probabilities in order. A vote gives mostly zeros, so those are only
+The second needs the probabilities in order. A vote gives mostly zeros, so those are only
 counted. Every other probability is packed into one integer with its class and whether its row is
 in that class, so that a single call of numpy's vectorised sort orders all classes of all settings.
-The callers allocate: numpy calls inside a kernel are slow to compile.
+The callers allocate: numpy calls inside a kernel are slow to compile. Empty weights mean that
+every row counts once.
 """
 
 import numpy as np
@@ -19,29 +20,40 @@ _CLASS_BITS = 11
 _CLASS_MASK = 2**_CLASS_BITS - 1
 _CLASS_SHIFT = 63 - _CLASS_BITS
 _ONE = 2**50
+_TIE_STEPS = int(TIE_GAP * _ONE)
 _PADDING = 2**63 - 1
 
 
 @kernel
-def count_margins(actual: Ints, predicted: Ints, sizes: Floats, counts: Floats) -> bool:
+def count_classes(
+    actual: Ints, predicted: Ints, weights: Floats, sizes: Floats, called: Floats, hits: Floats
+) -> bool:
     """Add up each class's rows, and per setting its predictions and hits. False for a bad code."""
     for row in range(len(actual)):
-        truth = np.uint64(actual[row])
+        truth, weight = np.uint64(actual[row]), weights[row] if len(weights) else 1.0
         if truth >= len(sizes):
             return False
-        sizes[truth] += 1
+        sizes[truth] += weight
         # Settings go inside: successive additions to one counter would wait for each other.
         for setting in range(len(predicted)):
             code = np.uint64(predicted[setting, row])
             if code >= len(sizes):
                 return False
-            counts[0, setting, code] += 1
-            counts[1, setting, code] += code == truth
+            called[code, setting] += weight
+            hits[code, setting] += weight * (code == truth)
     return True
 
 
 @kernel
-def pack_keys(actual: Ints, probabilities: Floats, classes: Ints, keys: Ints, ends: Ints) -> int:
+def pack_keys(
+    actual: Ints,
+    probabilities: Floats,
+    weights: Floats,
+    classes: Ints,
+    keys: Ints,
+    key_weights: Floats,
+    ends: Ints,
+) -> int:
     """Start each setting's row of `keys` with its keys, and pad to the width that is returned."""
     width = 0
     for setting in range(len(probabilities)):
@@ -58,6 +70,8 @@ def pack_keys(actual: Ints, probabilities: Floats, classes: Ints, keys: Ints, en
             rest = np.int64((1 - value) * _ONE) if value < 1 else 0
             belongs = actual[np.uint64(row)] == classes[c]
             keys[setting, place] = c << _CLASS_SHIFT | rest << 1 | belongs
+            if len(weights):
+                key_weights[setting, place] = weights[row]
         ends[setting] = end
         width = end if end > width else width
     for setting in range(len(probabilities)):
@@ -67,41 +81,35 @@ def pack_keys(actual: Ints, probabilities: Floats, classes: Ints, keys: Ints, en
 
 
 @kernel
-def key_areas(keys: Ints, ends: Ints, sizes: Floats, groups: Floats, areas: Floats) -> None:
-    """Fill `areas` (2, settings, classes) from sorted keys. `groups` is (rows + 1, 3) scratch."""
-    rows = len(groups) - 1
+def count_ranks(
+    keys: Ints,
+    weights: Floats,
+    ends: Ints,
+    sizes: Floats,
+    n: float,
+    positives: Floats,
+    negatives: Floats,
+    bounds: Ints,
+) -> None:
+    """Fill the arrays of `RankedCounts` from sorted keys. `sizes` has each class's rows, of `n`."""
+    rank = bounds[0] = 0
     for setting in range(len(keys)):
         place, end = 0, ends[setting]
         for c in range(len(sizes)):
-            count, positives, negatives = 0, sizes[c], rows - sizes[c]
-            while place < end and keys[setting, place] >> _CLASS_SHIFT == c:
-                start, value, inside = place, keys[setting, place] >> 1, 0
-                while place < end and keys[setting, np.uint64(place)] >> 1 == value:
-                    inside += keys[setting, np.uint64(place)] & 1
-                    place += 1
-                groups[count, 0] = 1 - (value & (2 * _ONE - 1)) / _ONE
-                groups[count, 1], groups[count, 2] = inside, place - start - inside
-                positives -= groups[count, 1]
-                negatives -= groups[count, 2]
-                count += 1
-            groups[count, 0], groups[count, 1], groups[count, 2] = 0.0, positives, negatives
-            areas[0, setting, c], areas[1, setting, c] = curve_areas(groups, count + 1)
-
-
-@kernel
-def curve_areas(groups: Floats, count: int) -> tuple[float, float]:
-    """ROC AUC and average precision of rows of (value, positives, negatives), highest first."""
-    found = false_alarms = positives = negatives = pairs = precision = 0.0
-    for i in range(count):
-        positives += groups[i, 1]
-        negatives += groups[i, 2]
-        if i + 1 < count and groups[i, 0] - groups[i + 1, 0] <= TIE_GAP:
-            continue
-        pairs += negatives * (found + positives / 2)
-        found += positives
-        false_alarms += negatives
-        precision += positives * found / (found + false_alarms)
-        positives = negatives = 0.0
-    if found == 0 or false_alarms == 0:
-        return np.nan, np.nan
-    return pairs / (found * false_alarms), precision / found
+            zero = (c << _CLASS_SHIFT >> 1) + _ONE  # the key of probability 0, less its last bit
+            inside_left, outside_left = sizes[c], n - sizes[c]
+            while place < end and keys[setting, np.uint64(place)] >> 1 <= zero:
+                value, inside, outside = keys[setting, np.uint64(place)] >> 1, 0.0, 0.0
+                while place < end and keys[setting, np.uint64(place)] >> 1 <= value + _TIE_STEPS:
+                    key = keys[setting, np.uint64(place)]
+                    weight = weights[setting, np.uint64(place)] if len(weights) else 1.0
+                    inside += weight * (key & 1)
+                    outside += weight * (~key & 1)
+                    value, place = key >> 1, place + 1
+                if value + _TIE_STEPS < zero:
+                    positives[np.uint64(rank)], negatives[np.uint64(rank)] = inside, outside
+                    inside_left, outside_left = inside_left - inside, outside_left - outside
+                    rank += 1
+            positives[rank], negatives[rank] = inside_left, outside_left  # the rest are at 0
+            rank += 1
+            bounds[setting * len(sizes) + c + 1] = rank

@@ -1,6 +1,6 @@
 """The evaluation of predicted numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,31 +10,42 @@ import polars as pl
 from nearwise.arrays import State
 from nearwise.formatting import number, p_value, percent
 from nearwise.scoring import layout
-from nearwise.scoring.catalog import Task, or_none
+from nearwise.scoring.catalog import or_none
 from nearwise.scoring.evaluation import Evaluation
+from nearwise.scoring.score import Task
 from nearwise.scoring.significance import gain_p_value
 from nearwise.views import Block, Section, plain
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NumberEvaluation(Evaluation):
-    """`guess` is what guessing always says; `sample` has `actual` and `predicted` for a plot.
+    """An `Evaluation` of predicted numbers.
 
-    A row's gain is guessing's squared error less the model's. `gain` holds their mean and their
-    centred sum of squares.
+    Attributes
+    ----------
+    guess : float
+        What guessing always says: the mean of the training rows.
+    sample : polars.DataFrame
+        `actual` and `predicted` for up to 2,000 rows, to plot.
+    gain : (float, float)
+        A row's gain is guessing's squared error less the model's. These are the gains' mean and
+        centred sum of squares, which the test against guessing needs.
     """
 
     task: ClassVar[Task] = "regression"
+    _HEADLINE = ("rmse", "mae", "r2")
     guess: float
     sample: pl.DataFrame
     gain: tuple[float, float]
 
     @cached_property
     def guessing_p_value(self) -> float | None:
+        """The p-value of a paired t-test that the squared errors are below guessing's."""
         return or_none(gain_p_value(*self.gain, self.n))
 
     @property
     def verdict(self) -> str:
+        """The comparison with guessing, in words."""
         model, guessing = self.scores["rmse"], self.baseline["rmse"]
         if self.guessing_p_value is None or model is None or guessing is None:
             return "These rows cannot show whether the model beats guessing the mean."
@@ -47,7 +58,10 @@ class NumberEvaluation(Evaluation):
         return f"Its {change} than guessing the mean, but that could be luck ({p})."
 
     def headline(self, score: str | None = None) -> list[Block]:
-        return [self._score_grid(["rmse", "mae", "r2"], score), self.verdict]
+        return [self._score_grid(self._HEADLINE, score), self.verdict]
+
+    def without_rows(self) -> "NumberEvaluation":
+        return replace(self, sample=self.sample.clear(), has_rows=False)
 
     def sections(self) -> list[Section]:
         note = f"Guessing always says {number(self.guess)}, the mean in training."
@@ -66,7 +80,7 @@ class NumberEvaluation(Evaluation):
 
     @classmethod
     def from_state(cls, state: State) -> "NumberEvaluation":
-        actual, predicted = np.asarray(state["sample"], np.float64).T
+        actual, predicted = np.asarray(state["sample"], np.float64).reshape(-1, 2).T
         mean, squares = map(float, state["gain"])
         return cls(
             **cls._fields_from_state(state),

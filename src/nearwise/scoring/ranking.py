@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearwise.arrays import Flags, Floats, Ints
-from nearwise.scoring.kernels import TIE_GAP, curve_areas
+from nearwise.scoring.counts import RankedCounts
+from nearwise.scoring.kernels import TIE_GAP
 
 _HALF = np.float64(0.5).view(np.int64)
 
@@ -72,10 +73,11 @@ class Ranking:
             dropped_bits,
         )
 
-    def areas(self) -> tuple[float, float]:
-        """ROC AUC and average precision."""
-        groups = np.column_stack([self.lowest, self.positives, self.negatives])
-        return curve_areas(groups, len(groups))
+    def counts(self) -> RankedCounts:
+        """As the scores take them: one class under one setting."""
+        joined = self.with_ties_joined()
+        bounds = np.array([0, len(joined.lowest)])
+        return RankedCounts(joined.positives * 1.0, joined.negatives * 1.0, bounds)
 
     def error_bound(self) -> float:
         """How far sharing cells can have moved the AUC: half the pairs that it made ties."""

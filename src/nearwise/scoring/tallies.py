@@ -1,5 +1,6 @@
 """Running totals that take rows batch by batch, in flat memory, and end in an evaluation."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,21 +11,25 @@ from nearwise.arrays import Floats, Ints, State
 from nearwise.errors import NearwiseError
 from nearwise.findings import Finding
 from nearwise.formatting import quoted
-from nearwise.scoring.catalog import Task, or_none, score_names
+from nearwise.scoring.bulk import probability_of_actual
+from nearwise.scoring.catalog import or_none, scores_for
 from nearwise.scoring.class_evaluation import ClassEvaluation
-from nearwise.scoring.classes import of_actual, surprise
+from nearwise.scoring.confusion_matrix import Confusion
 from nearwise.scoring.curves import Curves
 from nearwise.scoring.evaluation import Evaluation
 from nearwise.scoring.labels import check_class_count, sorted_labels
-from nearwise.scoring.matrix import Confusion
-from nearwise.scoring.moments import Moments, Spread
+from nearwise.scoring.moments import Moments, SumOfSquares
 from nearwise.scoring.number_evaluation import NumberEvaluation
 from nearwise.scoring.ranking import Ranking
+from nearwise.scoring.score import Task
 
 CELLS_IN_ALL = 2**18
 LEAST_CELLS_PER_CLASS = 2**11
 SAMPLE_ROWS = 2000
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # multiples of the golden ratio spread evenly
+_NO_VALUE = "its formula has no value on these rows."
+
+Totals = dict[str, Any]  # for each score that is a mean over rows, the sum of its terms
 
 
 class ClassTally:
@@ -40,7 +45,8 @@ class ClassTally:
         self._matrix = np.zeros((len(labels), len(labels)), np.int64)
         self._only_positive = positive is not None and len(labels) == 2
         self._rankings = {code: Ranking.flat() for code in self._ranked(len(labels))}
-        self._surprise, self._left_out = 0.0, 0
+        self._totals: Totals = defaultdict(float)
+        self._left_out = 0
 
     def _ranked(self, classes: int) -> list[int]:
         return [c for c in range(classes) if c == self._positive or not self._only_positive]
@@ -75,7 +81,9 @@ class ClassTally:
             return
         np.add.at(self._matrix.reshape(-1), predicted * len(self._matrix) + actual, 1)
         known = actual < self._known
-        self._surprise += float(surprise(of_actual(actual * known, probabilities) * known).sum())
+        of_actual = probability_of_actual(actual * known, probabilities) * known
+        for name, terms in _terms("classification", of_actual[None], probabilities[None]).items():
+            self._totals[name] += terms.sum()
         limit = max(CELLS_IN_ALL // len(self._rankings), LEAST_CELLS_PER_CLASS)
         for code, ranking in self._rankings.items():
             column = np.ascontiguousarray(probabilities[:, code], np.float64)
@@ -93,12 +101,15 @@ class ClassTally:
             c: Ranking.flat(shares[c], sizes[c], n - sizes[c]) for c in self._ranked(len(sizes))
         }
         rankings = flat | self._rankings
-        scores = _class_scores(confusion, rankings, self._surprise)
+        scores = _class_scores(confusion, rankings, self._totals)
         guessed = np.outer(np.arange(len(sizes)) == shares.argmax(), sizes)
-        baseline = _class_scores(
-            Confusion(labels, guessed, self._positive), flat, (surprise(shares) * sizes).sum()
-        )
-        undefined = {name: _why_not(name, confusion) for name in scores if scores[name] is None}
+        guesses = np.tile(self._guess, (1, len(shares), 1))  # as for one row of each class
+        terms = _terms("classification", shares[None], guesses)
+        totals = {name: (terms[name] * sizes).sum() for name in terms}
+        baseline = _class_scores(Confusion(labels, guessed, self._positive), flat, totals)
+        undefined = {
+            name: _why_no_class_score(confusion) for name in scores if scores[name] is None
+        }
         return ClassEvaluation(
             *(n, self._left_out, scores, baseline, undefined, list(findings)),
             confusion=confusion,
@@ -107,21 +118,34 @@ class ClassTally:
         )
 
 
+@np.errstate(all="ignore")
+def _terms(task: Task, *rows: Floats) -> dict[str, Floats]:
+    return {score.name: score.per_row(*rows) for score in scores_for(task) if score.per_row}
+
+
+@np.errstate(all="ignore")
 def _class_scores(
-    confusion: Confusion, rankings: Mapping[int, Ranking], total_surprise: float
+    confusion: Confusion, rankings: Mapping[int, Ranking], totals: Totals
 ) -> dict[str, float | None]:
-    scored = confusion.margins.scored(confusion.positive_code).tolist()
-    auc, precision = np.mean([rankings[code].areas() for code in scored], axis=0)
-    log_loss = total_surprise / confusion.n
-    scores = {**confusion.scores, "roc_auc": auc, "pr_auc": precision, "log_loss": log_loss}
-    return {name: or_none(scores[name]) for name in score_names("classification")}
+    ranked = [rankings[code].counts() for code in confusion.class_counts.scored.tolist()]
+    values = {}
+    for score in scores_for("classification"):
+        if score.function is None:
+            values[score.name] = or_none(totals[score.name] / confusion.n)
+        elif score.needs == "labels":
+            values[score.name] = confusion.scores[score.name]
+        else:
+            values[score.name] = or_none(np.mean([score.function(each) for each in ranked]))
+    return values
 
 
-def _why_not(name: str, confusion: Confusion) -> str:
-    present = confusion.margins.present()
-    if len(present) == 1 and name not in ("sensitivity", "f1"):
+def _why_no_class_score(confusion: Confusion) -> str:
+    present = confusion.class_counts.present
+    if len(present) == 1:
         return f"every row is of the class {quoted(confusion.labels[present[0]])}."
-    return f"no row is of the positive class, {quoted(confusion.positive)}."
+    if confusion.positive_code not in (None, *present):
+        return f"no row is of the positive class, {quoted(confusion.positive)}."
+    return _NO_VALUE
 
 
 class NumberTally:
@@ -129,9 +153,10 @@ class NumberTally:
 
     def __init__(self, guess: float) -> None:
         self._guess = float(guess)
-        self._sums: tuple[Moments, Spread] | None = None
+        self._sums: tuple[Moments, SumOfSquares] | None = None
+        self._totals: Totals = defaultdict(float)
         self._rows, self._left_out = 0, 0
-        self._sample, self._lots = np.empty((0, 2)), np.empty(0, np.uint64)
+        self._sample, self._hashes = np.empty((0, 2)), np.empty(0, np.uint64)
 
     def add(self, actual: Floats, predicted: Floats) -> None:
         """Count a batch. A NaN in either array leaves its row out."""
@@ -142,30 +167,36 @@ class NumberTally:
             return
         guessed = np.full(len(actual), self._guess)
         with np.errstate(over="ignore", invalid="ignore"):
-            moments = Moments.of(actual, np.stack([predicted, guessed]))
-            gain, _ = Spread.centre((actual - guessed) ** 2 - (actual - predicted) ** 2.0)
+            both = np.stack([predicted, guessed])
+            for name, terms in _terms("regression", actual, both).items():
+                self._totals[name] += terms.sum(axis=1)
+            moments = Moments.of(actual, both)
+            gain, _ = SumOfSquares.centre((actual - guessed) ** 2 - (actual - predicted) ** 2.0)
             if self._sums is not None:
                 moments, gain = self._sums[0] + moments, self._sums[1] + gain
         self._sums = moments, gain
-        self._draw(np.column_stack([actual, predicted]))
+        self._add_to_sample(np.column_stack([actual, predicted]))
 
-    def _draw(self, pairs: Floats) -> None:
-        """Keep the rows with the lowest lots. A lot depends only on its row's number."""
+    def _add_to_sample(self, pairs: Floats) -> None:
+        """Keep the rows whose numbers hash lowest, so that the batches make no difference."""
         numbers = np.arange(self._rows, self._rows + len(pairs), dtype=np.uint64)
         self._rows += len(pairs)
-        lots = np.concatenate([self._lots, numbers * _SCATTER])
-        last = min(SAMPLE_ROWS, len(lots)) - 1
-        kept = lots <= np.partition(lots, last)[last]
-        self._sample, self._lots = np.concatenate([self._sample, pairs])[kept], lots[kept]
+        hashes = np.concatenate([self._hashes, numbers * _SCATTER])
+        last = min(SAMPLE_ROWS, len(hashes)) - 1
+        kept = hashes <= np.partition(hashes, last)[last]
+        self._sample, self._hashes = np.concatenate([self._sample, pairs])[kept], hashes[kept]
 
     def evaluation(self, findings: Iterable[Finding] = ()) -> NumberEvaluation:
         _check_rows(self._rows)
         assert self._sums is not None
         moments, gain = self._sums
-        with np.errstate(over="ignore", invalid="ignore"):
-            both = moments.scores()
+        with np.errstate(all="ignore"):
+            both = {
+                s.name: s.function(moments) if s.function else self._totals[s.name] / self._rows
+                for s in scores_for("regression")
+            }
         scores, baseline = ({name: or_none(both[name][i]) for name in both} for i in (0, 1))
-        undefined = {name: _why_no_number(moments) for name in scores if scores[name] is None}
+        undefined = {name: _why_no_number_score(moments) for name in scores if scores[name] is None}
         return NumberEvaluation(
             *(self._rows, self._left_out, scores, baseline, undefined, list(findings)),
             guess=self._guess,
@@ -174,12 +205,12 @@ class NumberTally:
         )
 
 
-def _why_no_number(moments: Moments) -> str:
+def _why_no_number_score(moments: Moments) -> str:
     if not np.isfinite([moments.actual.squares, moments.squared_error[0]]).all():
         return "the values are too large to square."
     if moments.actual.squares == 0:
         return "the actual values are all the same."
-    return "the predictions are all the same."
+    return _NO_VALUE if moments.predicted.varies[0] else "the predictions are all the same."
 
 
 def _check_rows(n: int) -> None:

@@ -9,16 +9,37 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearwise.arrays import Ints, State
+from nearwise.arrays import Floats, Ints, State
 from nearwise.formatting import counted
 from nearwise.scoring import layout, significance
-from nearwise.scoring.catalog import STATISTICS, or_none
+from nearwise.scoring.catalog import SCORES, or_none
+from nearwise.scoring.counts import ClassCounts
 from nearwise.scoring.labels import check_class_count, choose_positive, sorted_labels
-from nearwise.scoring.margins import Margins
-from nearwise.scoring.pairs import paired_labels
+from nearwise.scoring.scores import rates
+from nearwise.scoring.validation import paired_labels
 from nearwise.views import Result, Section, plain
 
 _DATE_TYPES = {"date": datetime.date, "datetime": datetime.datetime}
+
+# How to read the figures of a confusion matrix, under the keys of `overall` and `by_class`.
+STATISTICS: dict[str, str] = {
+    "accuracy": SCORES["accuracy"].meaning,
+    "kappa": SCORES["kappa"].meaning,
+    "accuracy_lower": "The low end of the exact 95% interval for accuracy.",
+    "accuracy_upper": "The high end of the exact 95% interval for accuracy.",
+    "no_information_rate": "The accuracy of always naming the most common class of these rows.",
+    "accuracy_p_value": "The chance of so high an accuracy if the truth is no better than that.",
+    "mcnemar_p_value": "Small when classes are mistaken one way more often than the other way.",
+    "sensitivity": SCORES["sensitivity"].meaning,
+    "specificity": SCORES["specificity"].meaning,
+    "ppv": "Of the rows predicted to be in the class, the share that are. Also called precision.",
+    "npv": "Of the rows predicted to be outside the class, the share that are.",
+    "f1": SCORES["f1"].meaning,
+    "prevalence": "The share of all rows that are in the class.",
+    "detection_rate": "The share of all rows that are in the class and were found.",
+    "detection_prevalence": "The share of all rows that were predicted to be in the class.",
+    "balanced_accuracy": "The mean of the class's sensitivity and specificity.",
+}
 
 
 def confusion(
@@ -26,10 +47,24 @@ def confusion(
 ) -> "Confusion":
     """Count predicted against actual classes, and work out the usual statistics.
 
-    Each may be a list, a numpy array, or a pandas or polars series; they pair by position.
-    Of two classes, `positive` is by default 1, true or yes, else the rarer one.
+    Parameters
+    ----------
+    actual, predicted : list, numpy array, or pandas or polars series
+        The true and the predicted class of each row, paired by position.
+    positive : label, optional
+        The class that sensitivity, specificity, precision and F1 are about. Of two classes, it is
+        by default 1, true or yes, and otherwise the rarer one.
 
-    >>> confusion([1, 1, 0], [1, 0, 0]).scores["sensitivity"]
+    Returns
+    -------
+    Confusion
+        The matrix and its statistics. Print it to see them in words.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> result = nw.confusion(actual=[1, 1, 0], predicted=[1, 0, 0])
+    >>> result.scores["sensitivity"]
     0.5
     """
     both = paired_labels(actual, predicted)
@@ -44,7 +79,26 @@ def confusion(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Confusion(Result):
-    """`matrix[i, j]` counts the rows predicted as `labels[i]` that are actually `labels[j]`."""
+    """A confusion matrix with its statistics, as `nw.confusion` returns it.
+
+    Attributes
+    ----------
+    labels : list
+        The classes, in order.
+    matrix : numpy array
+        `matrix[i, j]` counts the rows predicted as `labels[i]` that are actually `labels[j]`.
+    positive_code : int or None
+        The place of the positive class in `labels`.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> result = nw.confusion(["cat", "cat", "dog", "dog"], ["cat", "dog", "dog", "dog"])
+    >>> result.counts.rows()
+    [('cat', 1, 0), ('dog', 1, 2)]
+    >>> result.overall["accuracy"]
+    0.75
+    """
 
     labels: list[Any]
     matrix: Ints
@@ -52,7 +106,8 @@ class Confusion(Result):
 
     @property
     def n(self) -> int:
-        return self.margins.n
+        """The number of rows."""
+        return int(self.class_counts.n)
 
     @property
     def positive(self) -> Any:
@@ -60,11 +115,13 @@ class Confusion(Result):
         return None if self.positive_code is None else self.labels[self.positive_code]
 
     @cached_property
-    def margins(self) -> Margins:
-        return Margins.of_matrix(self.matrix)
+    def class_counts(self) -> ClassCounts:
+        """The totals of the matrix, which scores are worked out from."""
+        return ClassCounts.of_matrix(self.matrix, self.positive_code)
 
     @cached_property
     def label_series(self) -> pl.Series:
+        """The labels as a column named `class`."""
         return pl.Series("class", self.labels, strict=False)
 
     @cached_property
@@ -76,14 +133,17 @@ class Confusion(Result):
     @cached_property
     def scores(self) -> dict[str, float | None]:
         """The scores that need no probabilities, as tuning defines them."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = self.margins.scores(self.positive_code)
-        return {name: or_none(values[0]) for name, values in scores.items()}
+        with np.errstate(all="ignore"):
+            return {
+                name: or_none(score.function(self.class_counts)[0])
+                for name, score in SCORES.items()
+                if score.needs == "labels" and score.function
+            }
 
     @cached_property
     def overall(self) -> dict[str, float | None]:
         """Accuracy, kappa and their tests. None is undefined."""
-        hits, rate = int(np.trace(self.matrix)), float(self.margins.actual.max() / self.n)
+        hits, rate = int(np.trace(self.matrix)), float(self.class_counts.actual.max() / self.n)
         lower, upper = significance.exact_interval(hits, self.n)
         return {
             "accuracy": self.scores["accuracy"],
@@ -98,12 +158,12 @@ class Confusion(Result):
     @cached_property
     def by_class(self) -> pl.DataFrame:
         """A row per class, against the rest. Null is undefined."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            columns = {name: values[0] for name, values in self.margins.by_class().items()}
+        columns = {name: values[:, 0] for name, values in _by_class(self.class_counts).items()}
         return pl.DataFrame({"class": self.label_series, **columns}, nan_to_null=True)
 
     @property
     def kappa_word(self) -> str | None:
+        """Kappa in a word, from "poor" to "almost perfect"."""
         kappa = self.scores["kappa"]
         return None if kappa is None else layout.kappa_word(kappa)
 
@@ -117,7 +177,9 @@ class Confusion(Result):
             Section("Overall", layout.overall_blocks(self.overall, len(self.labels))),
             Section(
                 "Each class against the rest",
-                layout.class_blocks(self.by_class, self.margins.actual, self.positive_code),
+                layout.class_blocks(
+                    self.by_class, self.class_counts.actual[:, 0], self.positive_code
+                ),
             ),
         ]
 
@@ -153,3 +215,20 @@ class Confusion(Result):
         matrix = np.zeros((len(labels), len(labels)), np.int64)
         matrix.ravel()[cells] = counts
         return cls(labels, matrix, positive)
+
+
+@np.errstate(all="ignore")
+def _by_class(counts: ClassCounts) -> dict[str, Floats]:
+    """As caret's confusionMatrix lists them. It leaves PPV and F1 undefined where scores give 0."""
+    sensitivity, specificity = rates.sensitivity(counts), rates.specificity(counts)
+    return {
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "ppv": np.where(counts.predicted, rates.precision(counts), np.nan),
+        "npv": counts.true_negatives / (counts.n - counts.predicted),
+        "f1": np.where(counts.true_positives, rates.f1(counts), np.nan),
+        "prevalence": counts.actual / counts.n,
+        "detection_rate": counts.true_positives / counts.n,
+        "detection_prevalence": counts.predicted / counts.n,
+        "balanced_accuracy": (sensitivity + specificity) / 2,
+    }

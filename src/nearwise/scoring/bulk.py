@@ -1,0 +1,153 @@
+"""Scores for many settings at once, as tuning needs them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearwise.arrays import Floats, Ints
+from nearwise.scoring.catalog import scores_for
+from nearwise.scoring.counts import ClassCounts, RankedCounts
+from nearwise.scoring.kernels import count_classes, count_ranks, pack_keys
+from nearwise.scoring.labels import check_class_count
+from nearwise.scoring.moments import Moments
+
+_UNWEIGHTED = np.empty(0)  # how a kernel is told that every row counts once
+
+
+@np.errstate(all="ignore")
+def score_classes(
+    actual: Ints,
+    predicted: Ints,
+    probabilities: Floats,
+    positive: int | None,
+    names: Iterable[str] | None = None,
+    *,
+    weights: Floats | None = None,
+) -> dict[str, Floats]:
+    """Each score, with one value for each setting, and NaN where it is undefined.
+
+    The shapes are (rows,), (settings, rows) and (settings, rows, classes), and class codes number
+    the last axis. With no positive class, a score of one class against the rest is the mean over
+    the classes that have actual rows. `weights` is scikit-learn's `sample_weight`.
+    """
+    wanted = scores_for("classification", names)
+    _check_shapes(actual, predicted, probabilities)
+    check_class_count(probabilities.shape[2])
+    if weights is not None:
+        kept, weights = _rows_with_weight(weights, len(actual))
+        actual, predicted, probabilities = actual[kept], predicted[:, kept], probabilities[:, kept]
+    if len(actual) == 0:
+        return {score.name: np.full(len(predicted), np.nan) for score in wanted}
+    actual = _for_kernel(actual, np.int64)
+    counts = _class_counts(actual, predicted, probabilities.shape[2], positive, weights)
+    values, ranked, of_actual = {}, None, None
+    for score in wanted:
+        if score.function is None:
+            assert score.per_row is not None
+            if of_actual is None:
+                of_actual = probability_of_actual(actual, probabilities)
+            values[score.name] = _mean(score.per_row(of_actual, probabilities), weights)
+        elif score.needs == "labels":
+            values[score.name] = score.function(counts)
+        else:
+            ranked = ranked or _ranked_counts(actual, probabilities, counts, weights)
+            values[score.name] = score.function(ranked)
+    return values
+
+
+@np.errstate(all="ignore")
+def score_numbers(
+    actual: Floats,
+    predicted: Floats,
+    names: Iterable[str] | None = None,
+    *,
+    weights: Floats | None = None,
+) -> dict[str, Floats]:
+    """Each score, with one value for each setting, and NaN where it is undefined.
+
+    The shapes are (rows,) and (settings, rows). `weights` is scikit-learn's `sample_weight`.
+    """
+    wanted = scores_for("regression", names)
+    actual, predicted = np.asarray(actual, np.float64), np.asarray(predicted, np.float64)
+    if weights is not None:
+        kept, weights = _rows_with_weight(weights, len(actual))
+        actual, predicted = actual[kept], predicted[:, kept]
+    if len(actual) == 0:
+        return {score.name: np.full(len(predicted), np.nan) for score in wanted}
+    moments, values = Moments.of(actual, predicted, weights), {}
+    for score in wanted:
+        if score.function:
+            values[score.name] = score.function(moments)
+        elif score.per_row:
+            values[score.name] = _mean(score.per_row(actual, predicted), weights)
+    return values
+
+
+def probability_of_actual(actual: Ints, probabilities: Floats) -> Floats:
+    """The probability that each row's own class was given."""
+    *settings, rows, classes = probabilities.shape
+    flat = probabilities.reshape(*settings, rows * classes)
+    given: Floats = flat.take(np.arange(0, rows * classes, classes) + actual, axis=-1)
+    return given
+
+
+def _mean(terms: Floats, weights: Floats | None) -> Floats:
+    if weights is not None:
+        terms = terms * (weights / weights.mean())
+    mean: Floats = np.add.reduce(terms, axis=1) / terms.shape[1]
+    return mean
+
+
+def _rows_with_weight(weights: Floats, rows: int) -> tuple[Ints, Floats]:
+    """A row of weight 0 is left out, so that it cannot make a class present or a value vary."""
+    weights = np.asarray(weights, np.float64)
+    if weights.shape != (rows,) or not ((weights >= 0) & (weights < np.inf)).all():
+        raise ValueError(f"weights must be {rows} finite numbers, none of them below 0.")
+    kept = weights.nonzero()[0]
+    return kept, weights[kept]
+
+
+def _check_shapes(actual: Ints, predicted: Ints, probabilities: Floats) -> None:
+    """The kernels check no bounds."""
+    if predicted.shape != probabilities.shape[:-1] or predicted.shape[1:] != actual.shape:
+        raise ValueError(
+            f"Shapes {actual.shape}, {predicted.shape} and {probabilities.shape} are not "
+            "(rows,), (settings, rows) and (settings, rows, classes)."
+        )
+
+
+def _class_counts(
+    actual: Ints, predicted: Ints, classes: int, positive: int | None, weights: Floats | None
+) -> ClassCounts:
+    shape = classes, len(predicted)
+    sizes, called, hits = np.zeros(classes), np.zeros(shape), np.zeros(shape)
+    weights = _UNWEIGHTED if weights is None else weights
+    if not count_classes(actual, _for_kernel(predicted, np.int64), weights, sizes, called, hits):
+        raise ValueError(f"Class codes must lie in 0 to {classes - 1}.")
+    return ClassCounts(sizes, called, hits, positive)
+
+
+def _ranked_counts(
+    actual: Ints, probabilities: Floats, counts: ClassCounts, weights: Floats | None
+) -> RankedCounts:
+    classes, settings, rows = counts.scored, len(probabilities), len(actual)
+    keys, ends = np.empty((settings, rows * len(classes)), np.int64), np.empty(settings, np.int64)
+    key_weights = np.empty((0, 0) if weights is None else keys.shape)
+    probabilities = _for_kernel(probabilities, np.float64)
+    row_weights = _UNWEIGHTED if weights is None else weights
+    width = pack_keys(actual, probabilities, row_weights, classes, keys, key_weights, ends)
+    if weights is not None:
+        key_weights = np.take_along_axis(key_weights, keys[:, :width].argsort(), axis=1)
+        key_weights = np.ascontiguousarray(key_weights)
+    keys[:, :width].sort()
+    room, sizes = settings * (width + len(classes)), counts.actual.take(classes)
+    arrays = np.empty(room), np.empty(room), np.empty(settings * len(classes) + 1, np.int64)
+    count_ranks(keys, key_weights, ends, sizes, counts.n, *arrays)
+    return RankedCounts(*arrays, len(classes))
+
+
+def _for_kernel(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """A read-only or strided array would be compiled for separately."""
+    return np.array(array, dtype, copy=None if array.flags.writeable else True, order="C")
