@@ -30,7 +30,8 @@ class ClassCounts:
     def of_matrix(cls, matrix: Ints, positive: int | None) -> "ClassCounts":
         """One setting, from its counts of predicted (rows) by actual (columns)."""
         actual, predicted = (matrix.sum(axis, dtype=np.float64) for axis in (0, 1))
-        return cls(actual, predicted[:, None], matrix.diagonal()[:, None] * 1.0, positive)
+        hits = matrix.diagonal().astype(np.float64)
+        return cls(actual, predicted[:, None], hits[:, None], positive)
 
     @property
     def true_negatives(self) -> Floats:

@@ -77,7 +77,7 @@ class Ranking:
         """As the scores take them: one class under one setting."""
         joined = self.with_ties_joined()
         bounds = np.array([0, len(joined.lowest)])
-        return RankedCounts(joined.positives * 1.0, joined.negatives * 1.0, bounds)
+        return RankedCounts(joined.positives.astype(float), joined.negatives.astype(float), bounds)
 
     def error_bound(self) -> float:
         """How far sharing cells can have moved the AUC: half the pairs that it made ties."""

@@ -135,7 +135,7 @@ def _class_scores(
         elif score.needs == "labels":
             values[score.name] = confusion.scores[score.name]
         else:
-            values[score.name] = or_none(np.mean([score.function(each) for each in ranked]))
+            values[score.name] = or_none(float(np.mean([score.function(each) for each in ranked])))
     return values
 
 
