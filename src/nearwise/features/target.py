@@ -1,58 +1,77 @@
 """The column to predict, and the scale on which it is averaged."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
-from nearwise.arrays import Floats
-from nearwise.errors import NearwiseError
-from nearwise.formatting import counted, quoted
-from nearwise.tables import find_column
-
-_LOGGED = re.compile(r"\s*(?:log|ln)\s*\((.+)\)\s*", re.IGNORECASE | re.DOTALL)
+from nearwise import expressions
+from nearwise.arrays import Flags, Floats
+from nearwise.errors import NearwiseError, check_choice
+from nearwise.expressions import INVERTIBLE
+from nearwise.formatting import counted, joined, quoted
 
 
 @dataclass(frozen=True)
 class Target:
+    """A column, and the name of the invertible function that is applied to it, if any."""
+
     column: str
-    transform: Literal["log"] | None = None
+    transform: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.transform is not None:
+            check_choice("The target's transform", self.transform, INVERTIBLE)
 
     @classmethod
     def parse(cls, text: str, columns: Iterable[str]) -> "Target":
-        """A column's name, or log(name). A column that is itself called "log(x)" comes first."""
+        """A column's name, or a function of one, such as log(price)."""
         if not isinstance(text, str):
             raise NearwiseError(f"target must be the name of a column, not {quoted(text)}.")
-        names = list(columns)
-        logged = _LOGGED.fullmatch(text)
-        if logged is None or text.strip().casefold() in (n.strip().casefold() for n in names):
-            return cls(find_column(names, text, "target"))
-        inner = logged[1] if logged[1] in names else logged[1].strip().strip("`'\"")
-        return cls(find_column(names, inner, "target"), "log")
+        # Whether the column holds numbers is checked later, with its values.
+        found = expressions.parse(text, dict.fromkeys(columns, pl.Float64()), "target")
+        if found.is_column or (found.function in INVERTIBLE and found.arguments[0].is_column):
+            return cls(found.columns[0], found.function)
+        raise NearwiseError(
+            f"The target cannot be {quoted(text)}, because predictions could not be turned back "
+            f"into a column's own units. Use a column, or its {joined([*INVERTIBLE], last='or')}; "
+            "or add the result to the table as a new column."
+        )
 
     def __str__(self) -> str:
-        return f"log({self.column})" if self.transform else self.column
+        return f"{self.transform}({self.column})" if self.transform else self.column
+
+    @property
+    def is_log(self) -> bool:
+        """Whether the transform is a logarithm, under which an average is a geometric mean."""
+        return self.transform is not None and INVERTIBLE[self.transform].base is not None
+
+    def undefined(self, values: ArrayLike) -> Flags:
+        """Which finite values the transform has no result for."""
+        numbers = self._as_numbers(values)
+        undefined: Flags = np.isfinite(numbers) & ~np.isfinite(self._transformed(numbers))
+        return undefined
 
     def forward(self, values: ArrayLike) -> Floats:
         """From the column's own units to the model's. Missing values stay missing."""
-        numbers = self._as_numbers(values)
-        if self.transform is None:
-            return numbers
-        if count := int((numbers <= 0).sum()):
+        if self.transform and (count := int(self.undefined(values).sum())):
             raise NearwiseError(
-                f"The target {quoted(str(self))} needs values above 0, but {quoted(self.column)} "
-                f"is 0 or less in {counted(count, 'row')}. Leave those rows out, or use "
-                f"{quoted(self.column)} itself as the target."
+                f"The target {quoted(str(self))} is undefined, as {quoted(self.column)} is "
+                f"{INVERTIBLE[self.transform].excluded} in {counted(count, 'row')}. Leave those "
+                f"rows out, or use {quoted(self.column)} itself as the target."
             )
-        return np.log(numbers)
+        return self._transformed(self._as_numbers(values))
 
     def backward(self, values: ArrayLike) -> Floats:
         """From the model's units to the column's own."""
         numbers = self._as_numbers(values)
-        return np.exp(numbers) if self.transform else numbers
+        return INVERTIBLE[self.transform].inverse(numbers) if self.transform else numbers
+
+    def _transformed(self, numbers: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return INVERTIBLE[self.transform].forward(numbers) if self.transform else numbers
 
     def _as_numbers(self, values: ArrayLike) -> Floats:
         try:
