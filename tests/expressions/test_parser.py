@@ -179,7 +179,7 @@ def test_a_model_averages_on_the_targets_scale():
 
 def test_a_target_must_be_invertible():
     for text in ["abs(a)", "a / b", "log(a + 1)", "log(sqrt(a))"]:
-        with pytest.raises(nw.NearwiseError, match="could not be turned back.*log1p, sqrt or exp"):
+        with pytest.raises(nw.NearwiseError, match=r"could not be turned back.*log1p, sqrt or exp"):
             Target.parse(text, TABLE.columns)
     with pytest.raises(nw.NearwiseError, match="'a' is below 0 in 1 row"):
         Target("a", "sqrt").forward([0, -1, np.nan])

@@ -86,6 +86,16 @@ def test_statistics_match_statsmodels_and_scipy():
     assert {name: found[name]["p_value"] for name in expected} == pytest.approx(expected)
 
 
+def test_reset_is_the_f_test_of_the_added_curves():
+    x, z, e = draws(200)
+    y = x + 0.2 * z**2 + e
+    small = sm.OLS(y, sm.add_constant(np.c_[x, z])).fit()
+    curves = np.c_[x**2, z**2, small.fittedvalues**2, small.fittedvalues**3]
+    expected = sm.OLS(y, np.c_[small.model.exog, curves]).fit().compare_f_test(small)
+    found = checks(x, z, y)["linearity"]
+    assert (found["statistic"], found["p_value"]) == pytest.approx(expected[:2])
+
+
 def test_durbin_watson_p_value_matches_a_simulation():
     """Pairs with a level each: their residuals alternate, so the statistic centres near 3."""
     _, z, e = draws(60)

@@ -64,7 +64,7 @@ def test_the_sentence_gives_direction_and_strength():
     [
         ("g", {}, "'g' is a category"),
         ("price usd", {}, r"Did you mean 'price \(usd\)'"),
-        ("log(x) + 1", {}, "Cannot read x"),
+        ("log(x) +", {}, "Cannot read x"),
         (3, {}, "no column 3"),
         ("x", {"method": "spearmann"}, "Did you mean 'spearman'"),
         ("x", {"where": "x = 19 OR x > 19"}, "the same in every row"),

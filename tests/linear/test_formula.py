@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import nearwise as nw
-from nearwise.linear.formula import MAX_FORMULA_LENGTH
+from nearwise.expressions.parser import MAX_LENGTH
 
 rng = np.random.default_rng(0)
 TABLE = pl.DataFrame(
@@ -37,6 +37,8 @@ TABLE = pl.DataFrame(
         ("y ~ (x + z + h)^2", "(Intercept) x z hTRUE x:z x:hTRUE z:hTRUE"),
         ("y ~ factor(k)", "(Intercept) factor(k)10"),
         ("sqrt( Y )~log(X)+I(z^2)", "(Intercept) log(x) I(z^2)"),
+        ("y ~ ln(x) + log(x) + I(x / z) + exp(z)", "(Intercept) log(x) I(x/z) exp(z)"),
+        ("y ~ factor(floor(x / 5))", "(Intercept) factor(floor(x/5))1"),
         ("y ~ `a``b` + log(`$x.*`)", "(Intercept) `a``b` log(`$x.*`)"),
     ],
 )
@@ -60,14 +62,15 @@ def test_a_dot_is_every_column_without_another_job():
         ("y ~ x / z", "found '/'"),
         ("y ~ unit price", "no column 'unit'.*backticks"),
         ("y ~ `unit prize`", "Did you mean 'unit price'"),
-        ("y ~ exp(x)", "'exp' is not a function"),
-        ("y ~ log(x + 1)", "takes one column"),
+        ("y ~ mean(x)", "'mean' is not a function"),
+        ("y ~ log(x, 2)", "takes 1 argument"),
+        ("y ~ I(2)", "names no column"),
         ("y ~ x^2", r"I\(x\^2\)"),
         ("y ~ 0", "nothing to fit"),
         ("log(y) ~ y", "'y' is on both sides"),
         ("g ~ x", "'g' is a category"),
         ("y ~ log(g)", "'g' is a category"),
-        pytest.param("y ~ " + "x+" * MAX_FORMULA_LENGTH, "the limit is 50,000", id="long"),
+        pytest.param("y ~ " + "x+" * MAX_LENGTH, "the limit is 50,000", id="long"),
         pytest.param("y ~ " + "(" * 5000 + "x", "more than 50 deep", id="deep"),
         ("y ~ " + "*".join(f"I({c}^{p})" for c in "xzk" for p in range(2, 10)), "2,000 terms"),
     ],
@@ -92,6 +95,7 @@ def test_python_is_never_run(tmp_path):
 def test_any_text_gives_a_result_or_a_refusal():
     draw = random.Random(0)
     names = ["x", "z", "g", "h", "k", "log(x)", "I(x^2)", "factor(k)", "sqrt(h)", "(x+g)", "0", "."]
+    names += ["I(x/z)", "I(x>4)", "log2(x+z)", "upper(g)", "length(g||k)"]
     noise = [*"~()^`'\\$\n\x00²é9", "log(", "I(", "^2", "y", ""]
     fitted = 0
     for _ in range(400):

@@ -193,10 +193,12 @@ def test_a_fraction_is_no_level_of_whole_numbers(table):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("y ~ log(z)", {}, r"'z' is zero or below in \d+ rows, first in row \d+"),
-        ("log(firm) ~ x", {"by": "g"}, "'firm' is zero or below .* where g is 'a'"),
-        ("y ~ sqrt(z)", {}, "'z' is below zero"),
+        ("y ~ log(z)", {}, r"'z' is 0 or less in \d+ rows, first in row \d+"),
+        ("log(firm) ~ x", {"by": "g"}, "'firm' is 0 or less .* where g is 'a'"),
+        ("y ~ sqrt(z)", {}, "'z' is below 0"),
         ("y ~ endless", {}, "'endless' is infinite or too large in 1 row, first in row 3"),
+        ("y ~ I(x / firm)", {}, r"'x/firm' is undefined in \d+ rows"),
+        ("y ~ I(log(z) > 0)", {}, r"is undefined in \d+ rows"),
         ("y ~ huge", {}, "'huge' has values too large"),
         ("y ~ x + z + total", {}, "'total' can be worked out from 'x' and 'z'"),
         ("y ~ g + copy", {}, "'copyb' can be worked out from 'gb',"),
@@ -278,3 +280,34 @@ def test_names_that_look_like_patterns_are_only_names(table, monkeypatch):
     assert str(nw.correlation(odd, "*", "^x.*$", by="^.*$")).count("Higher * goes") == 3
     with pytest.raises(nw.NearwiseError, match="holds 'a', 'b' and 'c'"):
         nw.regress(odd, "`*` ~ z", where="`^.*$` = 'd'")
+
+
+def test_terms_may_be_any_expression(table):
+    result = nw.regress(table, "I(y / x) ~ log(x + 1) + I(x * z) + I(z > 0)")
+    expected = peer(table, "I(y / x) ~ np.log(x + 1) + I(x * z) + I(1.0 * (z > 0))")
+    assert result.terms["term"][1:].to_list() == ["log(x + 1)", "I(x * z)", "I(z > 0)TRUE"]
+    np.testing.assert_allclose(result.terms["estimate"], expected.params)
+    np.testing.assert_allclose(result.predict(table)["prediction"], expected.fittedvalues)
+
+
+@pytest.mark.parametrize("name", ["ln", "log2", "log10"])
+def test_a_logs_base_changes_no_effect_or_prediction(table, name):
+    natural = nw.regress(table, "log(y) ~ log(x) + z + g")
+    result = nw.regress(table, f"{name}(y) ~ {name}(x) + z + g")
+    assert result.terms["meaning"].equals(natural.terms["meaning"])
+    np.testing.assert_allclose(result.predict(table), natural.predict(table))
+    means = [nw.group_means(table, f"{f}(y)", "g").table for f in (name, "log")]
+    np.testing.assert_allclose(*(each["percent_difference"] for each in means))
+
+
+def test_log1p_is_turned_back():
+    found = nw.regress({"y": [0, 99]}, "log1p(y) ~ 1").predict({"y": [0]})
+    assert found["typical", "mean"].row(0) == pytest.approx((9, 49.5))
+
+
+def test_a_row_stays_if_its_missing_value_is_filled_in(table):
+    gappy = table.with_columns(z=table["z"].clone().scatter([0, 5], None))
+    result = nw.regress(gappy, "y ~ coalesce(z, 0)")
+    assert (result.n, nw.regress(gappy, "y ~ abs(z)").n) == (400, 398)
+    expected = peer(gappy.fill_null(0), "y ~ z").params
+    np.testing.assert_allclose(result.terms["estimate"], expected)

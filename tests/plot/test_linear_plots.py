@@ -48,6 +48,14 @@ def test_a_category_gets_a_line_per_level():
     )
 
 
+def test_the_line_of_a_ratio_is_the_fitted_one():
+    table = make() | {"z": np.linspace(1, 2, 120)}
+    ax = nw.plot.scatter(nw.regress(table, "y ~ I(x / z)"), ax=Figure())
+    across, up = ax.lines[0].get_data()
+    expected = np.polyfit(table["x"] / table["z"], table["y"], 1)
+    np.testing.assert_allclose(up, np.polyval(expected, across))
+
+
 def test_residual_plots_show_the_residuals():
     table = make()
     result = nw.regress(table, "y ~ x")

@@ -10,14 +10,14 @@ from nearwise.tables import as_table, write_table
 
 By = Annotated[str | None, option("Do it for each group of this column.", metavar="COLUMN")]
 Where = Annotated[
-    str | None, option('Keep the rows that meet an SQL condition: "price > 10".', metavar="SQL")
+    str | None, option('Keep the rows that meet a condition: "price > 10".', metavar="CONDITION")
 ]
 Level = Annotated[float, option("The coverage of the intervals.", metavar="SHARE")]
 
 
 def correlate(
     data: Data,
-    x: Annotated[str, typer.Argument(metavar="X", help='A column, or "log(COLUMN)".')],
+    x: Annotated[str, typer.Argument(metavar="X", help='A column, or an expression: "log(a)".')],
     y: Annotated[str, typer.Argument(metavar="Y", help="Another.")],
     *,
     by: By = None,

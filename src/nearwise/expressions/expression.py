@@ -168,7 +168,9 @@ def _common_type(values: Sequence[Expression]) -> str:
             f"it compares the dates in {_named(by_type['date'])} with a number. Write a date in "
             "quotes, such as '2024-01-31', or put the column in year(...)."
         )
-    first, second = (f"{_named(v)}, which is {_TYPE_NAMES[v.type]}" for v in [*by_type.values()][:2])
+    first, second = (
+        f"{_named(v)}, which is {_TYPE_NAMES[v.type]}" for v in [*by_type.values()][:2]
+    )
     raise NearwiseError(f"it cannot compare {first}, with {second}. Only text goes in quotes.")
 
 

@@ -124,6 +124,10 @@ class Parser:
         self._respell(found.text)
         return found
 
+    def arguments(self) -> list[Expression]:
+        """What stands in a function's brackets."""
+        return self._unquoted_name() or self._list()
+
     def enter(self) -> None:
         """Go one level deeper. The caller lowers `depth` again."""
         self.depth += 1
@@ -221,7 +225,7 @@ class Parser:
             )
         self._respell(name)
         if name != "cast":
-            return self._built(call, name, self._unquoted_name() or self._list(), start=start)
+            return self._built(call, name, self.arguments(), start=start)
         self.expect("(")
         value = self.expression()
         self.expect("as", form=" {} ")
@@ -253,7 +257,8 @@ class Parser:
         return items
 
     def _case(self) -> Expression:
-        start, branches = self.position, []
+        start = self.position
+        branches: list[list[Expression]] = []
         self.take("case", form="{}" if self.peek(1) == "when" else "{} ")
         subject = None if self.peek() == "when" else self.expression()
         while not branches or self.peek() == "when":

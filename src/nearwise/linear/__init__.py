@@ -1,14 +1,17 @@
 """Correlation, group means and least squares, read out in plain words.
 
-A formula, a filter and a column name are data. `formula` parses the first by its own small grammar,
-`conditions` admits to the SQL engine only the words of a row condition, and columns are fetched by
-name, never by pattern. statsmodels sees arrays alone.
+`regress` passes through these modules, and `correlations` and `means` share the first three:
 
-    selection -> design -> fitting -> meanings, predictions, assumptions, remedies -> regression
-    selection -> correlations, means
+    formula, variables      what the user wrote, read with `nearwise.expressions`
+    selection               the rows: filtered by `where`, divided by `by`, and complete
+    design                  the design matrix, with categories coded as R codes them
+    least_squares           the fit, with `collinearity` and `standard_errors`
+    interpretation          each coefficient as an effect and a sentence
+    assumptions             the tests of the residuals, which `diagnostics` turns into advice
+    regression              the result, with `predictions` and its printed `summary`
 
-`regress` fits and words the terms at once. The checks of the assumptions cost more than the fit, so
-they run when first asked for.
+statsmodels is given only arrays, so no text of the user's is ever evaluated. It and scipy.stats are
+slow to import, and reports of kNN models import this package, so they are imported where used.
 """
 
 from nearwise.linear.correlations import Correlation, correlate, correlation

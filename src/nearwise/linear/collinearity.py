@@ -9,54 +9,55 @@ from scipy.linalg import lapack
 from nearwise.arrays import Floats
 from nearwise.findings import Finding
 from nearwise.formatting import listing, number, quoted
-from nearwise.linear.design import Column, Design
-from nearwise.linear.selection import Group, UnfitError
+from nearwise.linear.design import Design, DesignColumn
+from nearwise.linear.selection import Subgroup, UnusableGroupError
 
-_LEAST_OWN_SHARE = 1e-11  # of a column's variance, that earlier columns leave unexplained
-_HIGH_INFLATION = 10
+_MIN_TOLERANCE = 1e-11  # the share of a column's variance that earlier columns leave unexplained
+_HIGH_VIF = 10  # the usual rule of thumb for the variance inflation factor
 
 
-def check(products: Floats, design: Design, group: Group) -> list[Finding]:
+def check(gram: Floats, design: Design, group: Subgroup) -> list[Finding]:
     """Refuse collinear columns, and report nearly collinear ones. Columns have length 1."""
-    factor, failed_at = lapack.dpotrf(products)
-    own_shares = factor.diagonal() ** 2
+    factor, failed_at = lapack.dpotrf(gram)
+    tolerances = factor.diagonal() ** 2
     if failed_at:
-        own_shares[failed_at - 1 :] = 0
-    if (redundant := own_shares < _LEAST_OWN_SHARE).any():
-        raise _collinear(products, int(redundant.argmax()), design, group)
+        tolerances[failed_at - 1 :] = 0
+    if (redundant := tolerances < _MIN_TOLERANCE).any():
+        raise _collinear(gram, int(redundant.argmax()), design, group)
     if not design.formula.intercept:
         return []
     return _inflated(lapack.dpotri(factor)[0].diagonal(), design, group)
 
 
-def sources(columns: Iterable[Column]) -> tuple[str, ...]:
+def source_columns(columns: Iterable[DesignColumn]) -> tuple[str, ...]:
     """The table's columns behind some of the matrix's."""
-    return tuple(dict.fromkeys(piece.variable.column for column in columns for piece in column))
+    variables = (component.variable for column in columns for component in column)
+    return tuple(dict.fromkeys(name for variable in variables for name in variable.columns))
 
 
-def _collinear(products: Floats, place: int, design: Design, group: Group) -> UnfitError:
-    mix = np.linalg.solve(products[:place, :place], products[:place, place])
-    partners = [design.name(design.columns[i]) for i in np.flatnonzero(np.abs(mix) > 1e-6)]
+def _collinear(gram: Floats, place: int, design: Design, group: Subgroup) -> UnusableGroupError:
+    weights = np.linalg.solve(gram[:place, :place], gram[:place, place])
+    partners = [design.name(design.columns[i]) for i in np.flatnonzero(np.abs(weights) > 1e-6)]
     column = design.columns[place]
     remedy = "Remove one of them from the formula."
-    if sum(not piece.is_number for piece in column) > 1:
+    if sum(not component.is_number for component in column) > 1:
         remedy = "Write categories as a * b, with rows for every pair of levels, or as a + b."
-    elif any(piece.variable.power > 1 for piece in column):
+    elif any("^" in str(component.variable) for component in column):
         remedy = "Use a lower power, or first subtract a typical value from a column far from zero."
-    return UnfitError(
+    return UnusableGroupError(
         f"Collinear terms{group.suffix}: {quoted(design.name(column))} can be worked out from "
         f"{listing(partners)}, so their effects cannot be told apart. {remedy}"
     )
 
 
-def _inflated(inflation: Floats, design: Design, group: Group) -> list[Finding]:
+def _inflated(inflation: Floats, design: Design, group: Subgroup) -> list[Finding]:
     """Only numbers that appear once count: a square or an interaction overlaps by its nature."""
-    uses = Counter(variable.column for term in design.formula.terms for variable in term)
+    uses = Counter(name for term in design.formula.terms for v in term for name in v.columns)
     high = {
         column: factor
         for column, factor in zip(design.columns, inflation, strict=True)
-        if factor > _HIGH_INFLATION and len(column) == 1
-        if column[0].is_number and uses[column[0].variable.column] == 1
+        if factor > _HIGH_VIF and len(column) == 1
+        if column[0].is_number and all(uses[name] == 1 for name in column[0].variable.columns)
     }
     if not high:
         return []
@@ -65,4 +66,4 @@ def _inflated(inflation: Floats, design: Design, group: Group) -> list[Finding]:
         f"widens an interval up to {number(max(high.values()) ** 0.5, 2)} times. Predictions are "
         "sound, but read each of those effects with care."
     )
-    return [Finding("near_collinear", sources(high), message)]
+    return [Finding("near_collinear", source_columns(high), message)]

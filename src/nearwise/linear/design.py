@@ -13,15 +13,15 @@ from nearwise.arrays import Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.linear.formula import MAX_TERMS, Formula, Term
-from nearwise.linear.selection import Group, UnfitError
-from nearwise.linear.variables import Variable
+from nearwise.linear.selection import Subgroup, UnusableGroupError
+from nearwise.linear.variables import ModelVariable
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A number, or the flag of the level at `code`, which may be a `contrast` with the first."""
+class Component:
+    """A number, or the indicator of level number `code`, perhaps as a `contrast` with the first."""
 
-    variable: Variable
+    variable: ModelVariable
     code: int | None = None
     contrast: bool = False
 
@@ -30,8 +30,8 @@ class Piece:
         return self.code is None
 
 
-# One coefficient's column: the product of its pieces. The intercept has none.
-Column: TypeAlias = tuple[Piece, ...]
+# One coefficient's column: the product of its components. The intercept has none.
+DesignColumn: TypeAlias = tuple[Component, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,44 +39,48 @@ class Design:
     """`levels` has each category's levels in sorted order, the baseline first."""
 
     formula: Formula
-    levels: Mapping[Variable, pl.Series]
-    columns: list[Column]
+    levels: Mapping[ModelVariable, pl.Series]
+    columns: list[DesignColumn]
 
     @property
     def baselines(self) -> dict[str, Any]:
         """The level that the others are compared with, for each category that has one."""
-        pieces = (piece for column in self.columns for piece in column if piece.contrast)
-        return {piece.variable.column: self.levels[piece.variable][0] for piece in pieces}
+        components = (
+            component for column in self.columns for component in column if component.contrast
+        )
+        return {
+            component.variable.name: self.levels[component.variable][0] for component in components
+        }
 
-    def level(self, piece: Piece) -> Any:
-        return self.levels[piece.variable][piece.code or 0]
+    def level(self, component: Component) -> Any:
+        return self.levels[component.variable][component.code or 0]
 
-    def name(self, column: Column) -> str:
-        return ":".join(map(self._piece_name, column)) or "(Intercept)"
+    def name(self, column: DesignColumn) -> str:
+        return ":".join(map(self._component_name, column)) or "(Intercept)"
 
-    def _piece_name(self, piece: Piece) -> str:
-        level = "" if piece.is_number else self.level(piece)
-        return f"{piece.variable}{str(level).upper() if isinstance(level, bool) else level}"
+    def _component_name(self, component: Component) -> str:
+        level = "" if component.is_number else self.level(component)
+        if isinstance(level, float) and level.is_integer():
+            level = int(level)
+        return f"{component.variable}{str(level).upper() if isinstance(level, bool) else level}"
 
-    def fitted_values(self, group: Group) -> dict[Variable, Floats]:
+    def training_values(self, group: Subgroup) -> dict[ModelVariable, Floats]:
         """Each predictor's numbers, or its levels' codes. Undefined numbers are refused."""
         return {
-            v: codes(group.columns[v.column], self.levels[v])
+            v: codes(v.values(group.columns), self.levels[v])
             if v in self.levels
             else v.numbers(group)
             for v in self.formula.predictors
         }
 
-    def new_values(self, columns: Mapping[str, pl.Series]) -> dict[Variable, Floats]:
+    def new_values(self, columns: Mapping[str, pl.Series]) -> dict[ModelVariable, Floats]:
         """The same for new rows, where what is missing, unseen or undefined is not finite."""
         return {
-            v: codes(columns[v.column], self.levels[v])
-            if v in self.levels
-            else v.apply(columns[v.column])
+            v: codes(v.values(columns), self.levels[v]) if v in self.levels else v.apply(columns)
             for v in self.formula.predictors
         }
 
-    def matrix(self, values: Mapping[Variable, Floats], height: int) -> Floats:
+    def matrix(self, values: Mapping[ModelVariable, Floats], height: int) -> Floats:
         matrix = np.empty((height, len(self.columns)), order="F")
         for target, column in zip(matrix.T, self.columns, strict=True):
             parts = (
@@ -100,51 +104,54 @@ def codes(values: pl.Series, levels: pl.Series) -> Floats:
     ).to_numpy()
 
 
-def plan_design(formula: Formula, group: Group) -> Design:
+def plan_design(formula: Formula, group: Subgroup) -> Design:
     """The columns for the levels that this group holds."""
-    categories = (v for v in formula.predictors if v.is_category(group.columns[v.column]))
+    categories = (v for v in formula.predictors if v.is_category)
     levels = {variable: _levels(variable, group) for variable in categories}
-    spanned: set[frozenset[Variable]] = {frozenset()} if formula.intercept else set()
+    spanned: set[frozenset[ModelVariable]] = {frozenset()} if formula.intercept else set()
     choices = []
     for term in formula.terms:
-        choices.append([_pieces(variable, term, levels, spanned) for variable in term])
-        # A category's flags add up to 1, so a term also spans itself without that category.
+        choices.append([_components(variable, term, levels, spanned) for variable in term])
+        # A category's indicators add up to 1, so a term also spans itself without that category.
         spanned |= {frozenset(term), *(frozenset(term) - {v} for v in term if v in levels)}
-    _check_width(sum(math.prod(map(len, pieces)) for pieces in choices), levels)
+    _check_width(sum(math.prod(map(len, components)) for components in choices), levels)
     # Reversed twice, so that the first variable's levels change fastest.
-    columns = [c[::-1] for pieces in choices for c in itertools.product(*reversed(pieces))]
+    columns = [c[::-1] for components in choices for c in itertools.product(*reversed(components))]
     return Design(formula, levels, [(), *columns] if formula.intercept else columns)
 
 
-def _levels(variable: Variable, group: Group) -> pl.Series:
-    levels = group.columns[variable.column].unique().sort()
+def _levels(variable: ModelVariable, group: Subgroup) -> pl.Series:
+    values = variable.values(group.columns)
+    if values.has_nulls():
+        raise variable.undefined_error(group, values.is_null().to_numpy())
+    levels = values.unique().sort()
     if len(levels) == 1:
-        raise UnfitError(
-            f"{quoted(variable.column)} is {quoted(levels[0])} in every row{group.suffix}, so "
+        raise UnusableGroupError(
+            f"{quoted(variable.name)} is {quoted(levels[0])} in every row{group.suffix}, so "
             "there is nothing to compare it with. Remove it from the formula."
         )
     return levels
 
 
-def _pieces(
-    variable: Variable,
+def _components(
+    variable: ModelVariable,
     term: Term,
-    levels: Mapping[Variable, pl.Series],
-    spanned: set[frozenset[Variable]],
-) -> list[Piece]:
+    levels: Mapping[ModelVariable, pl.Series],
+    spanned: set[frozenset[ModelVariable]],
+) -> list[Component]:
     """A category has a baseline where the rest of its term is in the model already."""
     if variable not in levels:
-        return [Piece(variable)]
+        return [Component(variable)]
     contrast = frozenset(term) - {variable} in spanned
     _check_width(len(levels[variable]) - contrast, levels)
-    return [Piece(variable, code, contrast) for code in range(contrast, len(levels[variable]))]
+    return [Component(variable, code, contrast) for code in range(contrast, len(levels[variable]))]
 
 
-def _check_width(width: int, levels: Mapping[Variable, pl.Series]) -> None:
+def _check_width(width: int, levels: Mapping[ModelVariable, pl.Series]) -> None:
     if width > MAX_TERMS:
         widest = max(levels, key=lambda variable: len(levels[variable]))
         raise NearwiseError(
             f"The formula needs more than {MAX_TERMS:,} coefficients, which is the limit: "
-            f"{quoted(widest.column)} has {len(levels[widest]):,} levels. Remove it, or merge its "
+            f"{quoted(widest.name)} has {len(levels[widest]):,} levels. Remove it, or merge its "
             "rare levels."
         )

@@ -3,26 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
+from nearwise.expressions import parse
 from nearwise.findings import Finding
 from nearwise.formatting import MISSING, number, quoted
-from nearwise.linear import layout
-from nearwise.linear.formula import parse_variable
-from nearwise.linear.meanings import interval_name
+from nearwise.linear import display
+from nearwise.linear.display import interval_name
 from nearwise.linear.selection import (
-    Group,
     Selection,
-    UnfitError,
+    Subgroup,
+    UnusableGroupError,
     check_level,
     optional_column,
     select,
 )
-from nearwise.linear.variables import Variable
+from nearwise.linear.variables import ModelVariable
 from nearwise.tables import TableLike, as_table
 from nearwise.views import Block, Result, Section, plain
 
@@ -34,19 +33,43 @@ _FIGURES = (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GroupMeans(Result):
-    """`table` has a row per group. The first is the baseline that the differences start from."""
+    """The result of `nw.group_means`. Print it for sentences, or give it to `nw.plot.box`.
 
-    variable: Variable
+    Attributes
+    ----------
+    table : polars.DataFrame
+        A row per group: the `by` column, `n`, and `mean` with its interval `lower` to `upper`.
+        `difference`, `difference_lower`, `difference_upper` and `percent_difference` compare the
+        group with the first.
+    variable : ModelVariable
+        What was averaged; `str` gives its text.
+    level : float
+        The coverage of the intervals.
+    findings : list of Finding
+        The groups that were skipped, and why.
+    selection, groups
+        The rows used, which the plots draw.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"soil": ["clay", "clay", "sand", "sand"], "height": [9, 11, 14, 16]}
+    >>> nw.group_means(table, "height", "soil").table["mean"].to_list()
+    [10.0, 15.0]
+    """
+
+    variable: ModelVariable
     selection: Selection
-    groups: list[Group]
+    groups: list[Subgroup]
     level: float
     table: pl.DataFrame
     findings: list[Finding]
 
     def sections(self) -> list[Section]:
+        """The parts of the printed summary."""
         summary = self.summary()
         blocks = [*summary.blocks, *self.selection.sentences()]
-        return [Section(summary.title, blocks), *layout.watch(self.findings)]
+        return [Section(summary.title, blocks), *display.findings_section(self.findings)]
 
     def summary(self) -> Section:
         """The means alone, for a result that says itself which rows were used."""
@@ -54,6 +77,7 @@ class GroupMeans(Result):
         return Section(f"Mean {self.variable.name}{by}", [*self._grid(), *self._comparisons()])
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain values, for JSON."""
         values = {"level": self.level, "table": self.table, "findings": self.findings}
         return {"column": str(self.variable), **self.selection.to_dict(), **plain(values)}
 
@@ -64,7 +88,7 @@ class GroupMeans(Result):
                 "all" if group.by is None else str(group.label),
                 f"{row['n']:,}",
                 number(row["mean"]),
-                layout.between(row["lower"], row["upper"]),
+                display.interval_cell(row["lower"], row["upper"]),
                 number(row["difference"]),
                 MISSING
                 if row["percent_difference"] is None
@@ -72,16 +96,16 @@ class GroupMeans(Result):
             ]
             for group, row in zip(self.groups, self.table.iter_rows(named=True), strict=True)
         ]
-        return layout.grid([*header, "difference", "percent"], cells, ".table")
+        return display.grid([*header, "difference", "percent"], cells, ".table")
 
     def _comparisons(self) -> list[Block]:
         rows = zip(self.groups[1:], self.table[1:].iter_rows(named=True), strict=True)
-        return layout.bullets([self._comparison(group, row) for group, row in rows], ".table")
+        return display.bullets([self._comparison(group, row) for group, row in rows], ".table")
 
-    def _comparison(self, group: Group, row: dict[str, Any]) -> str:
+    def _comparison(self, group: Subgroup, row: dict[str, Any]) -> str:
         share, logged = row["percent_difference"], self.variable.is_log
         size = number(abs(row["difference"])) if share is None else f"{number(abs(share))}%"
-        subject = f"typical {self.variable.column}" if logged else f"mean {self.variable.name}"
+        subject = f"typical {self.variable.argument}" if logged else f"mean {self.variable.name}"
         direction, baseline = "lower" if row["difference"] < 0 else "higher", self.groups[0].label
         text = f"The {subject}{group.suffix} is {size} {direction} than for the baseline "
         text += f"{quoted(baseline)}."
@@ -94,75 +118,81 @@ class GroupMeans(Result):
 def group_means(
     data: TableLike, column: str, by: str, where: str | None = None, *, level: float = 0.95
 ) -> GroupMeans:
-    """The mean of a column, or of an expression such as "log(price)", in each group.
+    """Compare the mean of a column between groups.
 
-    For a log, the percent difference is between the groups' typical values (geometric means).
+    Parameters
+    ----------
+    data : table
+        A file's path, a data frame, a dict of columns or a list of rows.
+    column : str
+        A column's name, or an expression such as "log(price)". For a log, the percent difference
+        is between the groups' typical values (geometric means).
+    by : str
+        The column that gives the groups. The first in sorted order is the baseline.
+    where : str, optional
+        A condition that rows must meet, such as "country = 'US' AND price < 100".
+    level : float, default 0.95
+        The coverage of the intervals.
+
+    Returns
+    -------
+    GroupMeans
+        Its `table` has each group's mean, and its difference from the baseline.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"soil": ["clay", "clay", "sand", "sand"], "height": [9, 11, 14, 16]}
+    >>> nw.group_means(table, "height", "soil").table["percent_difference"].to_list()
+    [0.0, 50.0]
     """
     level, table = check_level(level), as_table(data)
-    variable = parse_variable(column, table.columns, "the mean")
-    selection = select(table, [variable.column], optional_column(table, by, "by (--by)"), where)
-    groups, findings = selection.each(_unless_empty)
+    variable = ModelVariable(parse(column, table.schema, "the mean"))
+    selection = select(table, [variable.expression], optional_column(table, by, "by (--by)"), where)
+    groups, findings = selection.map_groups(_unless_empty)
     return compare_means(variable, selection, groups, level, findings)
 
 
 def compare_means(
-    variable: Variable,
+    variable: ModelVariable,
     selection: Selection,
-    groups: list[Group],
+    groups: list[Subgroup],
     level: float,
     findings: Sequence[Finding] = (),
 ) -> GroupMeans:
-    means = [_Mean.of(variable, group) for group in groups]
-    rows = [(mean.n, *_figures(mean, means[0], variable.is_log, level)) for mean in means]
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    samples = [DescrStatsW(variable.numbers(group)) for group in groups]
+    with np.errstate(all="ignore"):  # a group of one row has no interval
+        rows = [(len(s.data), *_figures(variable, s, samples[0], level)) for s in samples]
     schema = {"n": pl.Int64, **dict.fromkeys(_FIGURES, pl.Float64)}
     table = pl.DataFrame(rows, schema, orient="row").fill_nan(None)
-    table = selection.labelled(table, [group.label for group in groups])
+    table = selection.with_labels(table, [group.label for group in groups])
     return GroupMeans(variable, selection, groups, level, table, list(findings))
 
 
-def _unless_empty(group: Group) -> Group:
+def _unless_empty(group: Subgroup) -> Subgroup:
     if not len(group):
-        raise UnfitError(f"Every value is missing{group.suffix}.")
+        raise UnusableGroupError(f"Every value is missing{group.suffix}.")
     return group
 
 
-class _Mean(NamedTuple):
-    n: int
-    value: float
-    variance: float  # of the mean; NaN for one row
-    never_negative: bool
-
-    @classmethod
-    def of(cls, variable: Variable, group: Group) -> "_Mean":
-        values, n = variable.numbers(group), len(group)
-        variance = float(values.var(ddof=1)) / n if n > 1 else math.nan
-        # A percent needs a scale that starts at zero, which dates and signed values lack.
-        from_zero = values.min() >= 0 and not group.columns[variable.column].dtype.is_temporal()
-        return cls(n, float(values.mean()), variance, bool(from_zero))
-
-
-def _figures(mean: _Mean, baseline: _Mean, logged: bool, level: float) -> tuple[float, ...]:
-    margin = _margin(mean.variance, mean.n - 1, level)
-    difference = mean.value - baseline.value
-    reach = math.nan if mean is baseline else _welch_margin(mean, baseline, level)
-    if logged:
-        share = float(np.expm1(difference))
-    elif mean.never_negative and baseline.never_negative and baseline.value > 0:
-        share = difference / baseline.value
+def _figures(variable: ModelVariable, sample: Any, baseline: Any, level: float) -> list[float]:
+    """The mean and its t interval; the difference and its Welch interval; and that in percent."""
+    difference = sample.mean - baseline.mean
+    if sample is baseline or min(sample.nobs, baseline.nobs) < 2:
+        interval = (math.nan, math.nan)
+    elif sample.var or baseline.var:
+        interval = sample.get_compare(baseline).tconfint_diff(1 - level, usevar="unequal")
+    else:
+        interval = (difference, difference)
+    # A percent needs a scale that starts at zero, which dates and signed values lack.
+    from_zero = variable.expression.type != "date" and baseline.mean > 0
+    if variable.log_scale:
+        share = np.expm1(variable.log_scale * difference)
+    elif from_zero and min(sample.data.min(), baseline.data.min()) >= 0:
+        share = difference / baseline.mean
     else:
         share = math.nan
-    own = (mean.value, mean.value - margin, mean.value + margin)
-    return (*own, difference, difference - reach, difference + reach, 100 * share)
-
-
-def _welch_margin(first: _Mean, second: _Mean, level: float) -> float:
-    """For a difference of means whose groups may spread differently."""
-    variance = first.variance + second.variance
-    if not variance > 0:
-        return variance
-    df = 1 / sum((mean.variance / variance) ** 2 / (mean.n - 1) for mean in (first, second))
-    return _margin(variance, df, level)
-
-
-def _margin(variance: float, df: float, level: float) -> float:
-    return float(special.stdtrit(df, (1 + level) / 2)) * math.sqrt(variance)
+    own = (sample.mean, *sample.tconfint_mean(1 - level))
+    return list(map(float, (*own, difference, *interval, 100 * share)))

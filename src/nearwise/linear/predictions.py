@@ -7,47 +7,53 @@ import polars as pl
 
 from nearwise.arrays import Floats
 from nearwise.errors import warn
+from nearwise.expressions import INVERTIBLE
 from nearwise.formatting import counted, listing
 from nearwise.linear.design import codes
-from nearwise.linear.fitting import Fit
-from nearwise.linear.selection import Selection, nameless, positions_by_value
+from nearwise.linear.least_squares import LinearFit
+from nearwise.linear.selection import Selection, positions_by_value, unnamed_columns
+from nearwise.linear.variables import ModelVariable
 from nearwise.runtime.threads import chunks
 from nearwise.tables import TableLike, as_table, read_as, schema_of
 
 _CELLS_AT_ONCE = 2_000_000
 
 
-def back_transformed(fit: Fit, values: Floats) -> tuple[Floats, Floats | None]:
+def back_transformed(fit: LinearFit, values: Floats) -> tuple[Floats, Floats | None]:
     """Fitted values as typical outcomes and, where a log or root makes them differ, as means.
 
     The mean is Duan's smearing estimate: the average over the residuals of what each would make
     of the fitted value. It does not assume that they are normal.
     """
-    function, residuals = fit.design.formula.outcome.function, fit.residuals
+    function, residuals = fit.design.formula.outcome.expression.function, fit.residuals
     with np.errstate(over="ignore"):
-        if function == "log":
-            return np.exp(values), np.exp(values) * np.exp(residuals).mean()
+        if function in ("log", "log2", "log10", "log1p"):
+            forward, inverse, *_ = INVERTIBLE[function]
+            return inverse(values), inverse(values + forward(inverse(residuals).mean()))
         if function == "sqrt":
             roots = np.maximum(values, 0)
             return roots**2, roots**2 + 2 * roots * residuals.mean() + fit.residual_squares / fit.n
     return values, None
 
 
-def line(fit: Fit, columns: Mapping[str, pl.Series], height: int) -> tuple[Floats, Floats]:
+def fitted_line(
+    fit: LinearFit, values: Mapping[ModelVariable, Floats], height: int
+) -> tuple[Floats, Floats]:
     """Fitted values on the formula's scale, and their standard errors. NaN where there is none."""
-    values = fit.design.new_values(columns)
     middle, error = np.empty(height), np.empty(height)
-    for part in chunks(height, max(1, _CELLS_AT_ONCE // len(fit.weights))):
+    for part in chunks(height, max(1, _CELLS_AT_ONCE // len(fit.coefficients))):
         some = {variable: numbers[part] for variable, numbers in values.items()}
         with np.errstate(all="ignore"):
-            middle[part], error[part] = fit.combine(fit.design.matrix(some, len(middle[part])))
+            middle[part], error[part] = fit.linear_combination(
+                fit.design.matrix(some, len(middle[part]))
+            )
     for numbers in values.values():
         middle[~np.isfinite(numbers)] = np.nan
     return middle, error
 
 
 def predict(
-    fits: Sequence[Fit], selection: Selection, table: TableLike, level: float
+    fits: Sequence[LinearFit], selection: Selection, table: TableLike, level: float
 ) -> pl.DataFrame:
     """A row for each row of the table, by the model of its group."""
     columns, height = _read(fits[0], table)
@@ -60,32 +66,34 @@ def predict(
             output[name][rows.to_numpy()] = values
         if np.isnan(output["lower"][rows.to_numpy()]).any():
             given = fit.design.new_values(own)
-            culprits |= {v.column: None for v in given if not np.isfinite(given[v]).all()}
+            culprits |= {
+                name: None for v in given if not np.isfinite(given[v]).all() for name in v.columns
+            }
     if culprits:
         warn(
             f"No prediction for {counted(int(np.isnan(output['lower']).sum()), 'row')}, where "
-            f"{listing(culprits, last='or')} is missing, is a level that was not fitted, or has no "
-            "log or root."
+            f"{listing(culprits, last='or')} is missing, is a level that was not fitted, or makes "
+            "a function undefined."
         )
     return pl.DataFrame(output, nan_to_null=True)
 
 
-def _read(fit: Fit, table: TableLike) -> tuple[dict[str, pl.Series], int]:
-    wanted = [variable.column for variable in fit.design.formula.predictors]
+def _read(fit: LinearFit, table: TableLike) -> tuple[dict[str, pl.Series], int]:
+    wanted = [*dict.fromkeys(n for v in fit.design.formula.predictors for n in v.columns)]
     wanted += [] if fit.group.by is None else [fit.group.by]
     if not wanted:
         return {}, as_table(table).height
     frame = read_as(table, schema_of(pl.DataFrame(dict(fit.group.columns)), wanted))
-    return nameless(frame, wanted), frame.height
+    return unnamed_columns(frame, wanted), frame.height
 
 
 def _rows_by_fit(
-    fits: Sequence[Fit],
+    fits: Sequence[LinearFit],
     selection: Selection,
     columns: Mapping[str, pl.Series],
     height: int,
     culprits: dict[str, None],
-) -> list[tuple[Fit, pl.Series]]:
+) -> list[tuple[LinearFit, pl.Series]]:
     if selection.by is None:
         return [(fits[0], pl.Series(np.arange(height)))]
     labels = pl.Series([fit.group.label for fit in fits], dtype=selection.by_type)
@@ -96,11 +104,11 @@ def _rows_by_fit(
 
 
 def _predicted(
-    fit: Fit, columns: Mapping[str, pl.Series], height: int, level: float
+    fit: LinearFit, columns: Mapping[str, pl.Series], height: int, level: float
 ) -> dict[str, Floats]:
-    middle, error = line(fit, columns, height)
-    line_margin = fit.critical(level) * error
-    row_margin = fit.critical(level) * np.hypot(error, fit.residual_variance**0.5)
+    middle, error = fitted_line(fit, fit.design.new_values(columns), height)
+    line_margin = fit.critical_value(level) * error
+    row_margin = fit.critical_value(level) * np.hypot(error, fit.residual_variance**0.5)
     ends = [middle - row_margin, middle + row_margin, middle - line_margin, middle + line_margin]
     typical, means = back_transformed(fit, np.array([middle, *ends]))
     centre = (

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearwise.expressions import column
 from nearwise.findings import Finding
 from nearwise.formatting import quoted
-from nearwise.linear import layout, predictions
-from nearwise.linear.fitting import Fit, fit_group
+from nearwise.linear import display, predictions, summary
+from nearwise.linear.diagnostics import MEASURES, Diagnostics, diagnose
 from nearwise.linear.formula import Formula, parse_formula
-from nearwise.linear.meanings import term_rows
-from nearwise.linear.remedies import MEASURES, Review, review
+from nearwise.linear.interpretation import term_rows
+from nearwise.linear.least_squares import LinearFit, fit_group
 from nearwise.linear.selection import Selection, check_level, optional_column, select
 from nearwise.tables import TableLike, as_table
 from nearwise.views import Result, Section, plain
@@ -21,18 +22,45 @@ from nearwise.views import Result, Section, plain
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Regression(Result):
-    """A linear model, or one for each group. Every table starts with the `by` column, if any."""
+    """The result of `nw.regress`: a linear model, or one for each group. Print it for a summary.
+
+    With `by`, every table starts with that column.
+
+    Attributes
+    ----------
+    terms : polars.DataFrame
+        A row per coefficient: `term`, `estimate`, `std_error`, `statistic`, `p_value`, the interval
+        `lower` to `upper`, and `effect` with `effect_lower` and `effect_upper`, which restate it in
+        units or percent. `meaning` says that in a sentence.
+    formula : Formula
+        The formula; `str` gives its text.
+    level : float
+        The coverage of the intervals.
+    cluster : str or None
+        The column by which the standard errors are clustered.
+    selection, fits, fit_findings
+        What the plots and the properties are made from: the rows used, the fitted models, and
+        those `findings` that need no test of the assumptions.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> result = nw.regress({"x": [1, 2, 3, 4], "y": [3, 5, 6, 10]}, "y ~ x")
+    >>> result.n, round(result.r_squared, 2)
+    (4, 0.93)
+    """
 
     formula: Formula
     selection: Selection
     level: float
     cluster: str | None
-    fits: list[Fit]
+    fits: list[LinearFit]
     terms: pl.DataFrame
-    cautions: list[Finding]  # the findings that need no check of the assumptions
+    fit_findings: list[Finding]
 
     @property
     def by(self) -> str | None:
+        """The column whose groups each have a model, if any."""
         return self.selection.by
 
     @property
@@ -58,7 +86,7 @@ class Regression(Result):
     @cached_property
     def statistics(self) -> pl.DataFrame:
         """A row per model: its rows, R², RMSE and kind of standard error."""
-        rows = [[{**fit.statistics(), "errors": fit.errors}] for fit in self.fits]
+        rows = [[{**fit.statistics(), "errors": fit.covariance.kind}] for fit in self.fits]
         return _stacked(self.selection, self.fits, rows)
 
     @cached_property
@@ -74,18 +102,22 @@ class Regression(Result):
         return _stacked(self.selection, self.fits, rows, ["column", "baseline"])
 
     @cached_property
-    def reviews(self) -> list[Review]:
-        return [review(fit) for fit in self.fits]
+    def diagnostics(self) -> list[Diagnostics]:
+        """Each model's tests of its assumptions. They are slow, so they run when first wanted."""
+        return [diagnose(fit) for fit in self.fits]
 
     @cached_property
     def assumptions(self) -> pl.DataFrame:
         """A row per assumption: its verdict, its test, its size, and what those mean."""
-        return _stacked(self.selection, self.fits, list(map(_assumption_rows, self.reviews)))
+        return _stacked(self.selection, self.fits, list(map(_assumption_rows, self.diagnostics)))
 
     @cached_property
     def findings(self) -> list[Finding]:
         """All that there is to watch: skipped groups, violated assumptions, advice."""
-        return [*self.cautions, *(found for each in self.reviews for found in each.findings())]
+        return [
+            *self.fit_findings,
+            *(found for each in self.diagnostics for found in each.findings()),
+        ]
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -98,19 +130,42 @@ class Regression(Result):
         return _labelled(self.selection, self.fits, table, [fit.n for fit in self.fits]).sort("row")
 
     def predict(self, table: TableLike, level: float | None = None) -> pl.DataFrame:
-        """A row for each row of `table`, in the outcome's own units.
+        """Predict the outcome of new rows, with intervals.
 
-        The centre is `prediction`, or both `typical` and `mean` where the outcome is a log or a
-        root. `lower` and `upper` bound one new row; `fit_lower` and `fit_upper` bound the line.
+        Parameters
+        ----------
+        table : table
+            Rows that have the predictors' columns, and the `by` column if there is one.
+        level : float, optional
+            The coverage of the intervals. By default it is that of the fit.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each row of `table`. The centre is `prediction`. An outcome that is a log or
+            a root is turned back into its own units, and has `typical` and `mean` instead.
+            `lower` and `upper` bound one new row; `fit_lower` and `fit_upper` bound the line.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> result = nw.regress({"x": [1, 2, 3, 4], "y": [3, 5, 6, 10]}, "y ~ x")
+        >>> result.predict({"x": [5]})["prediction"].round(1).to_list()
+        [11.5]
         """
         level = self.level if level is None else check_level(level)
         return predictions.predict(self.fits, self.selection, table, level)
 
     def sections(self) -> list[Section]:
-        return layout.regression_sections(self)
+        """The parts of the printed summary."""
+        return [
+            summary.overview(self.fits, self.selection, self.cluster),
+            *summary.model_sections(self.diagnostics, self.terms, self.level),
+            *display.findings_section(self.fit_findings),
+        ]
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but `rows`, which is as long as the table."""
+        """Everything but `rows`, which is as long as the table, as plain values for JSON."""
         names = ("cluster", "level", "n", "r_squared", "rmse", "statistics", "terms", "baselines")
         values = {name: plain(getattr(self, name)) for name in (*names, "assumptions", "findings")}
         return {"formula": str(self.formula), **self.selection.to_dict(), **values}
@@ -130,48 +185,79 @@ def regress(
     cluster: str | None = None,
     level: float = 0.95,
 ) -> Regression:
-    """Fit a formula such as "log(price) ~ points * variety" by least squares.
+    """Fit a linear model by least squares, check its assumptions, and say what each term means.
 
-    `by` fits a model to each group, and `where` keeps the rows that meet an SQL condition.
-    `robust` allows for residuals of unequal spread. `cluster` names a column within whose values
-    the rows may be alike, and allows for both. `level` is the coverage of the intervals.
+    Rows that lack a value in a column that is used are left out and counted.
+
+    Parameters
+    ----------
+    data : table
+        A file's path, a data frame, a dict of columns or a list of rows.
+    formula : str
+        The outcome, a ~, and the predictors, as in R: "log(price) ~ points * variety".
+    by : str, optional
+        A column. Each of its groups gets a model of its own.
+    where : str, optional
+        A condition that rows must meet, such as "country = 'US' AND price < 100".
+    robust : bool, default False
+        Whether the standard errors allow for residuals of unequal spread (HC3).
+    cluster : str, optional
+        A column within whose values the rows may be alike, such as a firm or a patient. The
+        standard errors then allow for that, and for unequal spread.
+    level : float, default 0.95
+        The coverage of the intervals.
+
+    Returns
+    -------
+    Regression
+        Its `terms` has the coefficients, and printing it gives a summary.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> plants = {"water": [1, 2, 3, 4, 5], "height": [2.1, 3.9, 6.0, 7.9, 10.1]}
+    >>> nw.regress(plants, "height ~ water").terms["meaning"][1]
+    'Each extra unit of water goes with 2 more in height (95% interval 1.884 to 2.116).'
     """
     level, table = check_level(level), as_table(data)
     by = optional_column(table, by, "by (--by)")
     cluster = optional_column(table, cluster, "cluster (--cluster)")
     reserved = [name for name in (by, cluster) if name is not None]
-    parsed = parse_formula(formula, table.columns, reserved)
-    used = [variable.column for variable in (parsed.outcome, *parsed.predictors)]
-    selection = select(table, [*used, *reserved], by, where)
-    fits, cautions = selection.each(lambda group: fit_group(parsed, group, robust, cluster))
-    cautions += [finding for fit in fits for finding in (*fit.findings, *_exactness(fit))]
+    parsed = parse_formula(formula, table.schema, reserved)
+    used = [variable.expression for variable in (parsed.outcome, *parsed.predictors)]
+    used += [column(name, table.schema[name]) for name in reserved]
+    selection = select(table, used, by, where)
+    fits, fit_findings = selection.map_groups(
+        lambda group: fit_group(parsed, group, robust, cluster)
+    )
+    fit_findings += [finding for fit in fits for finding in (*fit.findings, *_exactness(fit))]
     terms = _stacked(selection, fits, [list(term_rows(fit, level)) for fit in fits])
-    return Regression(parsed, selection, level, cluster, fits, terms, cautions)
+    return Regression(parsed, selection, level, cluster, fits, terms, fit_findings)
 
 
-def _exactness(fit: Fit) -> list[Finding]:
+def _exactness(fit: LinearFit) -> list[Finding]:
     if not fit.is_exact:
         return []
-    outcome = fit.design.formula.outcome.column
+    outcome = fit.design.formula.outcome
     message = (
-        f"The predictors give {quoted(outcome)} exactly{fit.group.suffix}, so the intervals and "
-        "p-values mean nothing. Check whether one was computed from the other."
+        f"The predictors give {quoted(outcome.name)} exactly{fit.group.suffix}, so the intervals "
+        "and p-values mean nothing. Check whether one was computed from the other."
     )
-    return [Finding("exact_fit", (outcome,), message)]
+    return [Finding("exact_fit", outcome.columns, message)]
 
 
-def _assumption_rows(reviewed: Review) -> list[dict[str, Any]]:
+def _assumption_rows(diagnosed: Diagnostics) -> list[dict[str, Any]]:
     fields = ("assumption", "verdict", "test", "statistic", "p_value", "size")
     return [
         {name: getattr(check, name) for name in fields}
-        | {"measure": MEASURES[check.assumption], "meaning": reviewed.meaning(check)}
-        for check in reviewed.checks
+        | {"measure": MEASURES[check.assumption], "meaning": diagnosed.meaning(check)}
+        for check in diagnosed.checks
     ]
 
 
 def _stacked(
     selection: Selection,
-    fits: list[Fit],
+    fits: list[LinearFit],
     rows: list[list[dict[str, Any]]],
     names: list[str] | None = None,
 ) -> pl.DataFrame:
@@ -184,7 +270,7 @@ def _stacked(
 
 
 def _labelled(
-    selection: Selection, fits: list[Fit], table: pl.DataFrame, counts: list[int]
+    selection: Selection, fits: list[LinearFit], table: pl.DataFrame, counts: list[int]
 ) -> pl.DataFrame:
     labels = pl.Series([fit.group.label for fit in fits], dtype=selection.by_type)
-    return selection.labelled(table, labels.gather(np.repeat(np.arange(len(fits)), counts)))
+    return selection.with_labels(table, labels.gather(np.repeat(np.arange(len(fits)), counts)))

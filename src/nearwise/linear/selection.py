@@ -10,9 +10,9 @@ import polars as pl
 
 from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError, warn
+from nearwise.expressions import Expression, matching_rows
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, quoted
-from nearwise.linear.conditions import matching_rows
 from nearwise.tables import find_column
 
 MAX_GROUPS = 5_000
@@ -20,12 +20,12 @@ MAX_GROUPS = 5_000
 Output = TypeVar("Output")
 
 
-class UnfitError(NearwiseError):
+class UnusableGroupError(NearwiseError):
     """One group's rows cannot support the analysis, though another's may."""
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class Subgroup:
     """The complete rows where `by` is `label`. `rows` has their numbers in the source."""
 
     by: str | None
@@ -49,45 +49,47 @@ class Group:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Groups in sorted order; just one without `by`. `gaps` are columns with missing values."""
+    """Groups in sorted order; just one without `by`. `incomplete` columns have missing values."""
 
-    groups: list[Group]
+    groups: list[Subgroup]
     by: str | None
     by_type: pl.DataType | None
     where: str | None
     filtered_out: int
     left_out: int
-    gaps: list[str]
+    incomplete: list[str]
 
     def sentences(self) -> list[str]:
         """What became of the rows that are not used."""
-        said = []
+        sentences = []
         if self.where is not None:
-            said.append(
+            sentences.append(
                 f"The condition {self.where} sets aside {counted(self.filtered_out, 'row')}."
             )
         if self.left_out:
-            gaps = listing(self.gaps, last="or")
-            said.append(f"Left out for a missing {gaps}: {counted(self.left_out, 'row')}.")
-        return said
+            incomplete = listing(self.incomplete, last="or")
+            sentences.append(
+                f"Left out for a missing {incomplete}: {counted(self.left_out, 'row')}."
+            )
+        return sentences
 
     def to_dict(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("by", "where", "filtered_out", "left_out")}
 
-    def labelled(self, table: pl.DataFrame, labels: Sequence[Any] | pl.Series) -> pl.DataFrame:
+    def with_labels(self, table: pl.DataFrame, labels: Sequence[Any] | pl.Series) -> pl.DataFrame:
         """The table with the `by` column in front, renamed if the table has its name already."""
         if self.by is None:
             return table
         name = f"{self.by}_group" if self.by in table.columns else self.by
         return pl.DataFrame([pl.Series(name, labels, self.by_type), *table.get_columns()])
 
-    def each(self, work: Callable[[Group], Output]) -> tuple[list[Output], list[Finding]]:
+    def map_groups(self, work: Callable[[Subgroup], Output]) -> tuple[list[Output], list[Finding]]:
         """`work` on every group that can support it, and a finding for each that cannot."""
         done, reasons = [], []
         for group in self.groups:
             try:
                 done.append(work(group))
-            except UnfitError as error:
+            except UnusableGroupError as error:
                 reasons.append(str(error))
         if not done:
             prefix = "" if self.by is None else f"No group of {quoted(self.by)} can be used. "
@@ -99,27 +101,34 @@ class Selection:
 
 
 def select(
-    table: pl.DataFrame, names: Iterable[str], by: str | None, where: str | None
+    table: pl.DataFrame, expressions: Sequence[Expression], by: str | None, where: str | None
 ) -> Selection:
-    """The named columns of the rows that meet `where`, by group."""
+    """The columns that the expressions read, in the rows that meet `where`, by group."""
     if table.is_empty():
         raise NearwiseError("The table has no rows. Give one that has some.")
-    columns = nameless(table, [*names, *([] if by is None else [by])])
-    kept = Group(None, None, np.arange(table.height), columns)
+    names = [name for expression in expressions for name in expression.columns]
+    columns = unnamed_columns(table, [*names, *([] if by is None else [by])])
+    kept = Subgroup(None, None, np.arange(table.height), columns)
     if where is not None:
         kept = _subset(kept, matching_rows(table, where).arg_true())
-    gaps = [name for name, values in kept.columns.items() if values.has_nulls()]
+    incomplete = [name for name, values in kept.columns.items() if values.has_nulls()]
     parts = [kept] if by is None else _divided(kept, by)
-    groups = [_complete(part, gaps) for part in parts]
+    groups = [
+        _complete(part, [e for e in expressions if set(e.columns) & set(incomplete)])
+        for part in parts
+    ]
     if not (used := sum(map(len, groups))):
         raise NearwiseError(
-            f"Every row lacks a value for {listing(gaps, last='or')}. Use columns with fewer gaps."
+            f"Every row lacks a value for {listing(incomplete, last='or')}. "
+            "Use columns with fewer gaps."
         )
     by_type = None if by is None else table[by].dtype
-    return Selection(groups, by, by_type, where, table.height - len(kept), len(kept) - used, gaps)
+    return Selection(
+        groups, by, by_type, where, table.height - len(kept), len(kept) - used, incomplete
+    )
 
 
-def nameless(table: pl.DataFrame, names: Iterable[str]) -> dict[str, pl.Series]:
+def unnamed_columns(table: pl.DataFrame, names: Iterable[str]) -> dict[str, pl.Series]:
     """Columns that do not carry their names, since polars takes one like ^a.*$ for a pattern."""
     return {name: table[name].alias("") for name in names}
 
@@ -146,7 +155,7 @@ def positions_by_value(values: pl.Series) -> dict[Any, pl.Series]:
     return dict(zip(grouped["value"], grouped["position"], strict=True))
 
 
-def _divided(whole: Group, by: str) -> list[Group]:
+def _divided(whole: Subgroup, by: str) -> list[Subgroup]:
     if (count := whole.columns[by].n_unique()) > MAX_GROUPS:
         raise NearwiseError(
             f"{quoted(by)} has {count:,} different values, and by (--by) is limited to "
@@ -156,16 +165,25 @@ def _divided(whole: Group, by: str) -> list[Group]:
     return [_subset(whole, positions, by, label) for label, positions in places.items()]
 
 
-def _complete(group: Group, gaps: list[str]) -> Group:
-    if not gaps:
+def _complete(group: Subgroup, expressions: list[Expression]) -> Subgroup:
+    """A row with a missing value stays only if that does no harm, as in coalesce(x, 0)."""
+    if not expressions:
         return group
-    known = np.logical_and.reduce([group.columns[name].is_not_null().to_numpy() for name in gaps])
+    known = np.ones(len(group), dtype=bool)
+    for expression in expressions:
+        present = [group.columns[name].is_not_null().to_numpy() for name in expression.columns]
+        has_value = expression.evaluate(group.columns).is_not_null().to_numpy()
+        known &= has_value | np.logical_and.reduce(present)
     left_out = len(group) - int(known.sum())
     return _subset(group, pl.Series(np.flatnonzero(known)), group.by, group.label, left_out)
 
 
 def _subset(
-    group: Group, positions: pl.Series, by: str | None = None, label: Any = None, left_out: int = 0
-) -> Group:
+    group: Subgroup,
+    positions: pl.Series,
+    by: str | None = None,
+    label: Any = None,
+    left_out: int = 0,
+) -> Subgroup:
     columns = {name: values.gather(positions) for name, values in group.columns.items()}
-    return Group(by, label, group.rows[positions.to_numpy()], columns, left_out)
+    return Subgroup(by, label, group.rows[positions.to_numpy()], columns, left_out)

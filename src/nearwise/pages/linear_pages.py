@@ -3,8 +3,8 @@
 from nearwise import plot
 from nearwise.formatting import counted, decimal, number
 from nearwise.linear import Correlation, GroupMeans, Regression
-from nearwise.linear.meanings import interval_name
-from nearwise.linear.remedies import MEASURES
+from nearwise.linear.diagnostics import MEASURES
+from nearwise.linear.display import interval_name
 from nearwise.pages.outline import Chapter, Page, Picture, Tile
 from nearwise.pages.pictures import WHOLE, picture
 from nearwise.pages.result_pages import WATCH

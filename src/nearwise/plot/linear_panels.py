@@ -11,20 +11,20 @@ from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, suggestion, warn
 from nearwise.formatting import joined, quoted
 from nearwise.linear import Regression
-from nearwise.linear.fitting import Fit
-from nearwise.linear.selection import Group
-from nearwise.linear.variables import Variable
+from nearwise.linear.least_squares import LinearFit
+from nearwise.linear.selection import Subgroup
+from nearwise.linear.variables import ModelVariable
 from nearwise.plot import canvas
 
 # One axes, or a list of them where there are groups or several panels.
-Drawn: TypeAlias = Axes | list[Axes]
-Item = TypeVar("Item", Fit, Group)
+Panels: TypeAlias = Axes | list[Axes]
+Item = TypeVar("Item", LinearFit, Subgroup)
 
 MAX_PANELS = 12
 MAX_BOXES = 30
 _EXTREMES = 25  # at each end of an axis, kept in every sample
 _MAX_FLIERS = 150
-_MAKERS = {
+_FUNCTION_NAMES = {
     "Regression": "nw.regress",
     "Correlation": "nw.correlation",
     "GroupMeans": "nw.group_means",
@@ -33,20 +33,20 @@ _MAKERS = {
 
 def check_result(result: object, plot: str, *kinds: type) -> None:
     if not isinstance(result, kinds):
-        makers = joined([_MAKERS[kind.__name__] for kind in kinds], last="or")
+        functions = joined([_FUNCTION_NAMES[kind.__name__] for kind in kinds], last="or")
         raise NearwiseError(
-            f"nw.plot.{plot} draws the result of {makers}, not a {type(result).__name__}."
+            f"nw.plot.{plot} draws the result of {functions}, not a {type(result).__name__}."
         )
 
 
-def predictor(result: Regression, name: str | None) -> Variable:
+def predictor(result: Regression, name: str | None) -> ModelVariable:
     """The predictor called `name`, or by default the first number, or else the first category."""
     variables, categories = result.formula.predictors, result.fits[0].design.levels
     if not variables:
         raise NearwiseError("This model has no predictor to plot against. Try nw.plot.box.")
     if name is None:
         return min(variables, key=lambda variable: variable in categories)
-    known = {v.column: v for v in reversed(variables)}
+    known = {name: v for v in reversed(variables) for name in v.columns}
     known |= {text: v for v in variables for text in (str(v), v.name)}
     if name not in known:
         raise NearwiseError(f"{quoted(name)} is not a predictor. {suggestion(name, known)}")
@@ -72,7 +72,7 @@ def group_panels(
     ax: canvas.Canvas,
     draw: Callable[[Axes, Item], None],
     share: bool = False,
-) -> Drawn:
+) -> Panels:
     """Draw each fit or group in a panel of its own."""
     shown = shown_groups(items, MAX_PANELS)
     panels = canvas.panels(len(shown), ax, share=share)
@@ -82,19 +82,18 @@ def group_panels(
     return panels[0] if _group(items[0]).by is None else panels
 
 
-def _group(item: Fit | Group) -> Group:
-    return item.group if isinstance(item, Fit) else item
+def _group(item: LinearFit | Subgroup) -> Subgroup:
+    return item.group if isinstance(item, LinearFit) else item
 
 
-def positions(variable: Variable, group: Group) -> Any:
+def positions(variable: ModelVariable, group: Subgroup) -> Any:
     """A variable as an axis takes it: numbers, or dates as dates."""
-    values = group.columns[variable.column]
-    if values.dtype.is_temporal() and variable.function is None:
-        return values.to_numpy()
+    if variable.expression.type == "date":
+        return variable.values(group.columns).to_numpy()
     return variable.numbers(group)
 
 
-def spots(ax: Axes, x: Any, y: Any, shades: Ints | None = None, remark: str = "") -> None:
+def scatter_sample(ax: Axes, x: Any, y: Any, shades: Ints | None = None, remark: str = "") -> None:
     """A scatter of a bounded sample, which keeps the extremes so that no outlier is hidden."""
     rows = canvas.sample_rows(len(x))
     if len(rows) < len(x):

@@ -9,9 +9,8 @@ from scipy import special
 from nearwise.arrays import Floats
 from nearwise.findings import Finding
 from nearwise.formatting import decimal, joined, percent
-from nearwise.linear.assumptions import Check, Checker
-from nearwise.linear.fitting import Fit
-from nearwise.linear.variables import Variable
+from nearwise.linear.assumptions import AssumptionCheck, ResidualTests
+from nearwise.linear.least_squares import LinearFit
 
 _LAMBDAS = (-2, -1.5, -1, -0.5, -0.25, 0, 0.25, 0.5, 1, 1.5, 2, 3)
 _MANY_ROWS = 100  # enough for estimates to be near normal though the residuals are not
@@ -22,7 +21,7 @@ MEASURES = {
     "normality": "share of the residuals' variance off the Q-Q line",
     "equal_variance": "widest spread of the residuals over the narrowest",
 }
-_ALL_CLEAR = {
+_NO_DEPARTURE = {
     "linearity": "No sign of a curve that the model misses.",
     "independence": "No sign that a row's residual follows the one before it.",
     "normality": "No sign that the residuals depart from a bell curve.",
@@ -31,32 +30,34 @@ _ALL_CLEAR = {
 
 
 @dataclass(frozen=True)
-class Review:
+class Diagnostics:
     """A fit's four checks, and the advice to transform its outcome where that would help."""
 
-    fit: Fit
-    checks: list[Check]
+    fit: LinearFit
+    checks: list[AssumptionCheck]
     advice: str | None
 
     def findings(self) -> list[Finding]:
-        said = [(c.assumption, self.meaning(c)) for c in self.checks if c.verdict == "violated"]
-        said += [("transform_outcome", self.advice)] if self.advice else []
-        group, columns = self.fit.group, (self.fit.design.formula.outcome.column,)
+        sentences = [
+            (c.assumption, self.meaning(c)) for c in self.checks if c.verdict == "violated"
+        ]
+        sentences += [("transform_outcome", self.advice)] if self.advice else []
+        group, columns = self.fit.group, self.fit.design.formula.outcome.columns
         prefix = f"{group.title}: " if group.title else ""
-        return [Finding(code, columns, prefix + message) for code, message in said]
+        return [Finding(code, columns, prefix + message) for code, message in sentences]
 
-    def meaning(self, check: Check) -> str:
+    def meaning(self, check: AssumptionCheck) -> str:
         if check.verdict == "unchecked":
             return f"Not checked, because {check.detail}."
         if check.verdict == "ok":
-            return _ALL_CLEAR[check.assumption]
+            return _NO_DEPARTURE[check.assumption]
         ending = (
             self._remedy(check) if check.verdict == "violated" else "That is too little to matter."
         )
         return f"{_observation(check)} {ending}"
 
-    def _remedy(self, check: Check) -> str:
-        errors = self.fit.errors
+    def _remedy(self, check: AssumptionCheck) -> str:
+        errors = self.fit.covariance.kind
         match check.assumption:
             case "linearity":
                 return "Try a transform, a square such as I(x^2), or an interaction."
@@ -76,21 +77,21 @@ class Review:
         return "The terms' standard errors allow for that; the intervals of predictions do not."
 
 
-def review(fit: Fit) -> Review:
-    checker = Checker(fit)
-    checks = checker.checks()
-    return Review(
-        fit, checks, _advice(checker, [c for c in checks if c.assumption != "independence"])
+def diagnose(fit: LinearFit) -> Diagnostics:
+    tests = ResidualTests(fit)
+    checks = tests.checks()
+    return Diagnostics(
+        fit, checks, _advice(tests, [c for c in checks if c.assumption != "independence"])
     )
 
 
-def size_text(check: Check) -> str:
+def size_text(check: AssumptionCheck) -> str:
     if check.assumption == "equal_variance" and check.size is not None:
         return f"{decimal(check.size, 2)} times"
     return decimal(check.size, 2) if check.assumption == "independence" else percent(check.size)
 
 
-def _observation(check: Check) -> str:
+def _observation(check: AssumptionCheck) -> str:
     size = size_text(check)
     match check.assumption:
         case "linearity":
@@ -105,53 +106,61 @@ def _observation(check: Check) -> str:
     return f"The residuals spread {size} as widely in some rows as in others."
 
 
-def _advice(checker: Checker, before: list[Check]) -> str | None:
+def _advice(tests: ResidualTests, before: list[AssumptionCheck]) -> str | None:
     """Fit the transformed outcomes, and name the simplest that does about as well as any."""
-    formula = checker.fit.design.formula
+    formula = tests.fit.design.formula
     broken = [check.assumption for check in before if check.verdict == "violated"]
-    values = checker.fit.outcome
-    if not broken or formula.outcome.function or not formula.intercept or values.min() < 0:
+    values = tests.fit.outcome
+    if (
+        not broken
+        or not formula.outcome.expression.is_column
+        or not formula.intercept
+        or values.min() < 0
+    ):
         return None
     tried = {
-        name: checker.shape_checks(outcome, checker.unexplained(outcome))
-        if _is_inexact(checker, outcome)
+        name: tests.shape_checks(outcome, tests.residuals_of(outcome))
+        if _is_inexact(tests, outcome)
         else []
-        for name, outcome in _transformed(checker, values)
+        for name, outcome in _transformed(tests, values)
     }
-    harms = {name: _harm(checks) for name, checks in tried.items()}
-    enough = min(_harm(before) / 2, min(harms.values()) + 1)
-    best = next((name for name, harm in harms.items() if harm <= enough), None)
+    severities = {name: _total_severity(checks) for name, checks in tried.items()}
+    # A transform must halve the departures, and come within one slight violation of the best.
+    enough = min(_total_severity(before) / 2, min(severities.values()) + 1)
+    best = next((name for name, severity in severities.items() if severity <= enough), None)
     return None if best is None else _advice_text(best, broken, tried[best])
 
 
-def _is_inexact(checker: Checker, outcome: Floats) -> bool:
-    return bool(checker.unexplained(outcome).std() > 1e-11 * outcome.std())
+def _is_inexact(tests: ResidualTests, outcome: Floats) -> bool:
+    return bool(tests.residuals_of(outcome).std() > 1e-11 * outcome.std())
 
 
-def _harm(checks: list[Check]) -> float:
+def _total_severity(checks: list[AssumptionCheck]) -> float:
     return sum(min(check.severity, 100) for check in checks if check.verdict == "violated")
 
 
-def _transformed(checker: Checker, values: Floats) -> Iterator[tuple[str, Floats]]:
+def _transformed(tests: ResidualTests, values: Floats) -> Iterator[tuple[str, Floats]]:
     """The candidates, easiest to read first."""
-    column = checker.fit.design.formula.outcome.column
+    outcome = tests.fit.design.formula.outcome
     if positive := values.min() > 0:
-        yield f"Using {Variable(column, 'log')} as the outcome", np.log(values)
-    yield f"Using {Variable(column, 'sqrt')} as the outcome", np.sqrt(values)
+        yield f"Using log({outcome}) as the outcome", np.log(values)
+    yield f"Using sqrt({outcome}) as the outcome", np.sqrt(values)
     if positive:
         # Over its geometric mean, the outcome's likeliest lambda has the smallest residuals.
         relative = values / np.exp(np.log(values).mean())
-        lam = min(_LAMBDAS, key=lambda lam: _misfit(checker, special.boxcox(relative, lam)))
-        name = f"A Box-Cox transform of {column} with lambda {lam:g} (nw.boxcox)"
+        lam = min(
+            _LAMBDAS, key=lambda lam: _residual_variance(tests, special.boxcox(relative, lam))
+        )
+        name = f"A Box-Cox transform of {outcome.name} with lambda {lam:g} (nw.boxcox)"
         yield name, special.boxcox(relative, lam)
 
 
-def _misfit(checker: Checker, outcome: Floats) -> float:
+def _residual_variance(tests: ResidualTests, outcome: Floats) -> float:
     with np.errstate(all="ignore"):
-        return float(np.nan_to_num(checker.unexplained(outcome).var(), nan=np.inf))
+        return float(np.nan_to_num(tests.residuals_of(outcome).var(), nan=np.inf))
 
 
-def _advice_text(transform: str, broken: list[str], after: list[Check]) -> str:
+def _advice_text(transform: str, broken: list[str], after: list[AssumptionCheck]) -> str:
     left = [check.assumption for check in after if check.verdict == "violated"]
     mended = [name.replace("_", " ") for name in broken if name not in left]
     gain = f"mends {joined(mended)}" if mended else "at least halves the departures"
