@@ -131,6 +131,7 @@ def test_a_columns_own_name_comes_first():
         ("a > 0 & b > 0", "Write AND"),
         ("day > 'May'", "'May' is not a date"),
         ("unit prize", "Did you mean 'unit price'"),
+        ("unit-price", "Did you mean 'unit price'"),
         ("1 + 1", "names no column"),
         ("cast(s as int)", "cannot be worked out"),
         ("(" * 60 + "a" + ")" * 60, "more than 50 deep"),

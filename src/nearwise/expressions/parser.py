@@ -7,6 +7,7 @@ term       = column | function "(" expression {"," expression} ")"
 case       = "case" [expression] {"when" expression "then" expression} ["else" expression] "end"
 """
 
+import difflib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -49,7 +50,6 @@ _PRECEDENCE = {
     "^": 9,
     "::": 10,
 }
-_KEYWORDS = {*_PRECEDENCE, "case"}
 _UNSPACED = {"/", "^", "::"}  # as R prints the names of terms
 _QUOTING = (
     "Text goes in single quotes, and a name with spaces or signs in backticks or double quotes, "
@@ -81,7 +81,6 @@ class Parser:
             )
         self.text, self.schema, self.role = text, schema, role
         self.names = list(schema)
-        self.folded_names = set(map(_folded, schema))
         self.tokens = list(_TOKEN.finditer(text))
         # Each token is respelled here as it is read, to give an expression its standard text.
         self.spelling = [token[0] for token in self.tokens]
@@ -89,13 +88,16 @@ class Parser:
 
     def whole(self) -> Expression:
         """All of the text, as one expression."""
-        if _folded(self.text) in self.folded_names:
+        if self._is_column(self.text):
             return self._column(self.text)
-        if self._kind() == self._kind(1) == "name" and not {self.peek(), self.peek(1)} & _KEYWORDS:
-            return self._column(self.text)  # two words in a row can only be a mistyped name
-        found = self.expression()
-        self.expect("", "an operator or the end")
-        return self.require_column(found)
+        try:
+            found = self.require_column(self.expression())
+            self.expect("", "an operator or the end")
+        except NearwiseError:
+            if self._is_mistyped_name():
+                find_column(self.names, self.text, self.role)  # raises, with a suggestion
+            raise
+        return found
 
     def require_column(self, found: Expression) -> Expression:
         """Refuse an expression that is the same in every row."""
@@ -182,7 +184,7 @@ class Parser:
             return constant(_value(token, kind), self._since(start))
         if self._kind(1) == "text" and self.take("date", "timestamp", form="{} "):
             return self._built(call, word, [self._operand()], start=start)
-        if word == "case" and (self.peek(1) == "when" or word not in self.folded_names):
+        if word == "case" and (self.peek(1) == "when" or not self._is_column(word)):
             return self._case()
         if kind is None:
             raise self.unexpected("a column or a value")
@@ -241,7 +243,7 @@ class Parser:
             if depth == 0:
                 break
         name = self.text[self.tokens[first].end() : self.tokens[last].start()]
-        if depth or last == first + 1 or _folded(name) not in self.folded_names:
+        if depth or last == first + 1 or not self._is_column(name):
             return []
         found = self._column(name)
         self.spelling[first + 1 : last] = [found.text, *[""] * (last - first - 2)]
@@ -279,6 +281,19 @@ class Parser:
             raise self.unexpected(f"a type ({', '.join(CASTS)})")
         return name
 
+    def _is_column(self, name: str) -> bool:
+        try:
+            find_column(self.names, name, self.role)
+        except NearwiseError:
+            return False
+        return True
+
+    def _is_mistyped_name(self) -> bool:
+        """Whether all of the text looks like a slip for a name such as "Price (USD)"."""
+        typed = self.text.casefold()
+        names = [name.casefold() for name in self.names if name.casefold() not in typed]
+        return bool(difflib.get_close_matches(typed, names, cutoff=0.8))
+
     def _column(self, name: str) -> Expression:
         try:
             found = find_column(self.names, name, self.role)
@@ -303,10 +318,6 @@ class Parser:
 
     def _since(self, start: int) -> str:
         return "".join(self.spelling[start : self.position])
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
 
 
 def _unquoted(token: str) -> str:
