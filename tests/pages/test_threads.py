@@ -58,6 +58,15 @@ def test_a_report_sets_no_rcparam_and_gives_no_warning(model, tmp_path, monkeypa
     assert written == []
 
 
+def test_plots_never_swap_the_warnings_filters(model, monkeypatch):
+    plots = [nw.plot.confusion, nw.plot.tuning, nw.plot.roc, nw.plot.neighborhood]
+    for plot in plots:  # matplotlib's own imports may use them
+        picture(plot, model, caption="")
+    with monkeypatch.context() as patch:
+        patch.delattr(warnings, "catch_warnings")
+        assert all(picture(plot, model, caption="") for plot in plots)
+
+
 def test_other_threads_keep_their_style_and_warnings_while_a_picture_is_drawn(model):
     def users_plot():
         figure, pixels = Figure(), io.BytesIO()

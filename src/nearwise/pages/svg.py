@@ -86,4 +86,4 @@ class _Renderer(RendererSVG):
         """Measure a letter that the font lacks as a stand-in, where matplotlib would warn."""
         font = font_manager.get_font(font_manager.findfont(prop))
         measured = "".join(c if font.get_char_index(ord(c)) else "n" * cell_len(c) for c in s)
-        return super().get_text_width_height_descent(measured, prop, ismath)
+        return RendererSVG.get_text_width_height_descent(self, measured, prop, ismath)

@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.ticker import FixedFormatter
 from rich.cells import cell_len
 
 from nearwise.arrays import Ints
@@ -140,12 +141,13 @@ def label(ax: Axes, *, title: object = None, x: object = None, y: object = None)
 def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object]) -> None:
     """Put names at 0, 1, 2... on an axis, slanted where they would run together."""
     texts = [literal(name, 28) for name in names]
-    if axis == "y":
-        ax.set_yticks(range(len(texts)), texts)
-    elif len(texts) * max(map(cell_len, texts), default=0) <= 48:
-        ax.set_xticks(range(len(texts)), texts)
-    else:
-        ax.set_xticks(range(len(texts)), texts, rotation=40, ha="right", rotation_mode="anchor")
+    named = ax.xaxis if axis == "x" else ax.yaxis
+    named.set_ticks(range(len(texts)))
+    # set_ticklabels would swap the warnings filters, which all threads share.
+    named.set_major_formatter(FixedFormatter(texts))
+    if axis == "x" and len(texts) * max(map(cell_len, texts), default=0) > 48:
+        for text in named.get_ticklabels():
+            text.set(rotation=40, ha="right", rotation_mode="anchor")
 
 
 def legend(
