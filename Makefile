@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint wheel-check bench-search bench-workflow
+.PHONY: demo test lint docs wheel-check test-oldest test-newest bench-search bench-workflow
 
 demo: .venv/.product
 	$(BIN)/nearwise demo
@@ -15,6 +15,17 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The site is build/site/index.html. Any warning, such as a broken link, fails the build.
+docs: .venv/.dev
+	rm -rf build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
+
+test-oldest:
+	.ci/smoke-test 3.11 lowest-direct
+
+test-newest:
+	.ci/smoke-test 3.15 highest
 
 wheel-check:
 	PYTHON="$(PYTHON)" .ci/wheel-check
