@@ -68,7 +68,7 @@ def test_a_saved_model_predicts_from_the_command(model, table, out):
 def test_the_command_helps_and_trains(model, table):
     table.write_csv("table.csv")
     assert "--target" in run("train --help")
-    printed = json.loads(run("train table.csv --target y --k 3:7:2 --threads 1 --json"))
+    printed = json.loads(run("train table.csv --target y --k 3:7:2 --json"))
     assert printed["holdout"]["scores"] == pytest.approx(model.holdout.scores)
 
 

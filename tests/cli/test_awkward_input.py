@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 import nearwise as nw
+from nearwise.runtime.threads import thread_count
 
 
 def rewrite(names, **columns):
@@ -73,3 +74,10 @@ def test_a_home_that_cannot_be_written_costs_no_warning(run):
     words = ["-m", "nearwise", "correlate", "plants.csv", "height", "water", "--report", "r.html"]
     done = subprocess.run([sys.executable, *words], env=environment, capture_output=True, text=True)
     assert done.stderr == "Wrote the report to r.html\n"
+
+
+def test_the_thread_count_lasts_only_as_long_as_the_command(run, monkeypatch):
+    before, during = thread_count(), []
+    monkeypatch.setattr("nearwise.cli.terminal.show_json", lambda _: during.append(thread_count()))
+    run("audit", "plants.csv", "--target", "thrives", "--k", 5, "--json", "--threads", before + 1)
+    assert (during, thread_count()) == ([before + 1], before)

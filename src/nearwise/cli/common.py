@@ -43,6 +43,12 @@ def _read_option(field: "dataclasses.Field[Any]") -> inspect.Parameter:
 
 with_parameters(_read_options, [_read_option(field) for field in dataclasses.fields(ReadOptions)])
 
+
+def _use_threads(context: typer.Context, count: int | None) -> None:
+    set_threads(count)
+    context.call_on_close(lambda: set_threads(None))
+
+
 Data = Annotated[
     str, typer.Argument(metavar="DATA", help="A table: a file, a URL, or - for standard input.")
 ]
@@ -55,7 +61,7 @@ Reading = Annotated[ReadOptions, Group(_read_options)]
 Threads = Annotated[
     int | None,
     typer.Option(
-        metavar="N", min=1, callback=set_threads, help="Use at most N threads. Default: all."
+        metavar="N", min=1, callback=_use_threads, help="Use at most N threads. Default: all."
     ),
 ]
 
