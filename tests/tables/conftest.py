@@ -34,6 +34,6 @@ def noted():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a file of a few kilobytes span many blocks."""
-    monkeypatch.setattr("nearwise.tables.records.BLOCK_CHARACTERS", 300)
-    monkeypatch.setattr("nearwise.tables.delimited._HEAD_CHARACTERS", 100)
+    monkeypatch.setattr("nearwise.tables.formats.delimited.splitting.BLOCK_CHARACTERS", 300)
+    monkeypatch.setattr("nearwise.tables.formats.delimited.reader._HEAD_CHARACTERS", 100)
     monkeypatch.setattr("nearwise.tables.typed_files.BATCH_CELLS", 1)

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import nearwise as nw
 from nearwise.tables import ReadOptions, read_as, read_batches
-from nearwise.tables.few_rows import cast_few
+from nearwise.tables.columns.few_rows import cast_few
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.ReadingNote")
 SCHEMA = {"code": "text", "n": "integer", "x": "number"}

@@ -125,7 +125,7 @@ def test_one_pass_gives_what_blocks_give(save, noted, small_blocks, monkeypatch,
     path = save(chance.choice(["", "A title\n", "\ufeff"]) + "\n".join(lines) + "\n")
 
     def outcome(least_bytes):
-        monkeypatch.setattr("nearwise.tables.delimited._ONE_PASS_BYTES", least_bytes)
+        monkeypatch.setattr("nearwise.tables.formats.delimited.reader._ONE_PASS_BYTES", least_bytes)
         try:
             table, note = noted(path)
         except nw.NearwiseError as error:
@@ -133,3 +133,24 @@ def test_one_pass_gives_what_blocks_give(save, noted, small_blocks, monkeypatch,
         return table.schema, table.rows(), note
 
     assert outcome(0) == outcome(10**9)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "row", ["x,1,y\rz", 'x,1,"y"\r,', 'x,1, "y"', 'x,1,"y" "', '"x\ny",1,\nz', '"x,y",1', "x,1,"]
+)
+def test_polars_splits_as_the_csv_module_does(save, noted, small_blocks, monkeypatch, row, end):
+    monkeypatch.setattr("nearwise.tables.formats.delimited.reader._HEAD_LINES", 5)
+    path = save(end.join(["a,b,c", *["red,15,blue"] * 100, row]))
+
+    def outcome(least_bytes):
+        monkeypatch.setattr("nearwise.tables.formats.delimited.reader._ONE_PASS_BYTES", least_bytes)
+        try:
+            table, note = noted(path)
+        except nw.NearwiseError as error:
+            return str(error)
+        return table.rows(), note
+
+    in_one_pass, in_blocks = outcome(0), outcome(10**9)
+    monkeypatch.setattr("nearwise.tables.formats.delimited.dialect.Dialect.is_plain", False)
+    assert in_one_pass == in_blocks == outcome(10**9)

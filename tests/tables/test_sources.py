@@ -77,7 +77,7 @@ def test_a_url(save, tmp_path, monkeypatch):
         address = f"http://127.0.0.1:{server.server_port}"
         try:
             assert_frame_equal(nw.read(f"{address}/table.csv?download=1"), TABLE)
-            with pytest.raises(nw.NearwiseError, match=r"absent.csv'. The download failed.*404"):
+            with pytest.raises(nw.NearwiseError, match=r"csv\?\.{3}'. The download failed.*404"):
                 nw.read(f"{address}/absent.csv?token=secret")
             with pytest.raises(nw.NearwiseError, match="web page"):
                 nw.read(address)
@@ -85,10 +85,9 @@ def test_a_url(save, tmp_path, monkeypatch):
             server.shutdown()
 
 
-def test_the_first_accent_may_come_late(save, noted, monkeypatch):
-    monkeypatch.setattr("nearwise.tables.decoding._SAMPLE", 64)
+def test_the_first_accent_may_come_late(save, noted):
     for encoding in ("utf-8", "cp1252", "utf-16"):
-        text = "a,b\n" + "x,1\n" * 100 + "é€" * 100 + ",2\n"
+        text = "a,b\n" + ("x" * 100 + ",1\n") * 12_000 + "é€" * 100 + ",2\n"
         assert noted(save(text.encode(encoding)))[0]["a"][-1] == "é€" * 100
 
 

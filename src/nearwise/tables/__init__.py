@@ -1,25 +1,22 @@
 """Files and in-memory tables to typed polars frames, and back.
 
-A table passes through three stages, and each file belongs to one:
+`reading` holds the entry points, which take a table through three stages:
 
-1. Source to `Cells`: named columns, still as spelled or as typed by their source.
-   `sources` fetches and unpacks, and `formats` picks the reader: `delimited` (with `decoding`,
-   `dialect`, `records` and `one_pass`), `workbook`, `arff`, `typed_files` or `in_memory`. Text
-   files and sheets share `header` and `body`, which tell the table from what stands around it.
-2. `Cells` to types: `guessing` works each column's kind out, and `casting` takes it from a model.
-   `few_rows` is the shortcut for a small table in memory.
-   Both read cells through `columns`, so a cell means the same in training and in prediction. The
-   spellings are in `numbers`, `dates`, `levels` and `markers`, and `ambiguity` settles or refuses
-   those that read two ways.
-3. Frames to files: `writing` and `xlsx`, with `echo` for the input's own columns.
+1. `sources` fetches and unpacks it, which gives a plain local file.
+2. `formats` has a reader for each format. It gives `Cells`: named columns that are still text, or
+   have the types of their source. Text files and worksheets share `layout`, which finds the table
+   among titles, totals and footnotes. A new format is a file there, a case in `formats.dispatch`
+   and a name in `options.FORMATS`.
+3. `columns` gives each column its type. It is inferred in training, and taken from the model
+   afterwards. Both parse through `columns.parsing`, so a cell means the same to both. What else a
+   model must remember of its training table goes into `rules`.
 
-`reading` holds the entry points. A guess that changes what a file says goes into `notes`, and has
-a field in `options` that overrides it.
+`values` has the rules for single cells, such as the ways to write a number, and `writing` turns
+frames back into files. A guess that changes what a file says goes into `notes`, and has a field in
+`options` that overrides it.
 """
 
-from nearwise.tables.habits import NO_RULES, ReadingRules
-from nearwise.tables.levels import family_of, na_is_a_level
-from nearwise.tables.markers import means_missing
+from nearwise.tables.forks import check_fork_safe
 from nearwise.tables.names import find_column, match_columns
 from nearwise.tables.notes import ReadingNote
 from nearwise.tables.options import ReadOptions
@@ -32,8 +29,12 @@ from nearwise.tables.reading import (
     read_batches,
     table_and_rules,
 )
+from nearwise.tables.rules import NO_RULES, ReadingRules
 from nearwise.tables.schema import Kind, Schema, schema_of
-from nearwise.tables.writing import keeps_types, write_table
+from nearwise.tables.sources.files import public_name
+from nearwise.tables.values.missing import means_missing
+from nearwise.tables.values.text import family_of, na_is_a_level
+from nearwise.tables.writing.files import keeps_types, write_table
 
 __all__ = [
     "NO_RULES",
@@ -45,12 +46,14 @@ __all__ = [
     "Schema",
     "TableLike",
     "as_table",
+    "check_fork_safe",
     "family_of",
     "find_column",
     "keeps_types",
     "match_columns",
     "means_missing",
     "na_is_a_level",
+    "public_name",
     "read",
     "read_as",
     "read_batches",

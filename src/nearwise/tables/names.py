@@ -9,7 +9,7 @@ from nearwise.formatting import listing, quoted
 _PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)  # polars takes such a name for many columns
 
 
-def folded(name: object) -> str:
+def name_key(name: object) -> str:
     """A name without its case and padding."""
     return " ".join(str(name).split()).casefold()
 
@@ -45,8 +45,8 @@ def find_column(names: Sequence[str], name: object, role: str) -> str:
     """The column called `name`, despite case and padding. `role` says what it is wanted for."""
     if isinstance(name, str) and name in names:
         return name
-    wanted = folded(_usable(str(name)))
-    alike = [candidate for candidate in names if folded(candidate) == wanted]
+    wanted = name_key(_usable(str(name)))
+    alike = [candidate for candidate in names if name_key(candidate) == wanted]
     if len(alike) == 1:
         return alike[0]
     if alike:
@@ -65,11 +65,11 @@ def match_columns(names: Sequence[str], patterns: Iterable[object], option: str)
 
 
 def _matching(names: Sequence[str], pattern: str, option: str) -> list[str]:
-    wanted = folded(pattern if pattern == "*" else _usable(pattern))
-    if not set("*?") & set(pattern) or wanted in map(folded, names):  # "Smoker?" can be a name
+    wanted = name_key(pattern if pattern == "*" else _usable(pattern))
+    if not set("*?") & set(pattern) or wanted in map(name_key, names):  # "Smoker?" can be a name
         return [find_column(names, pattern, option)]
     expression = re.escape(re.sub(r"\*+", "*", wanted)).replace(r"\*", ".*").replace(r"\?", ".")
-    matched = [name for name in names if re.fullmatch(expression, folded(name))]
+    matched = [name for name in names if re.fullmatch(expression, name_key(name))]
     if not matched:
         raise NearwiseError(
             f"No column matches {quoted(pattern)}, given for {option}. {suggestion(pattern, names)}"
@@ -84,12 +84,12 @@ def locate(names: Sequence[str], wanted: Iterable[str], optional: Iterable[str])
         return dict(zip(wanted, wanted, strict=True))
     spare: dict[str, list[str]] = {}
     for name in sorted(present.difference(wanted)):
-        spare.setdefault(folded(name), []).append(name)
+        spare.setdefault(name_key(name), []).append(name)
     found = {}
     for name in wanted:
         if name in present:
             found[name] = name
-        elif alike := spare.pop(folded(name), None):
+        elif alike := spare.pop(name_key(name), None):
             found[name] = find_column(alike, name, "the model")
     if absent := [name for name in wanted if name not in found and name not in optional]:
         raise _absent(absent, [name for group in spare.values() for name in group])

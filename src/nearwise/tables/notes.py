@@ -9,7 +9,21 @@ _MOST_NAMED = 3
 
 
 class ReadingNote(NearwiseWarning):
-    """What the reader skipped or reinterpreted, and the options that override it."""
+    """A warning that says what the reader skipped or reinterpreted in a table.
+
+    There is at most one for each table read. It names the option that overrides each guess.
+
+    Examples
+    --------
+    >>> import io, warnings
+    >>> import nearwise as nw
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     table = nw.read(io.StringIO("Sales in May\\n\\nshop,amount\\nNorth,2\\nSouth,3\\n"))
+    >>> print(caught[0].message)
+    Reading the table: skipped 1 line above the table (--skip).
+    >>> caught[0].category is nw.ReadingNote
+    True
+    """
 
 
 class Notes:
@@ -31,8 +45,8 @@ class Notes:
     def issue(self, source: str) -> None:
         """Warn, if there is anything to say."""
         clauses = [
-            _with_option("skipped " + joined([counted(n, noun) for noun, n in tally.items()]), key)
-            for key, tally in self._skipped.items()
+            _with_option("skipped " + joined([counted(n, noun) for noun, n in counts.items()]), key)
+            for key, counts in self._skipped.items()
         ]
         for (clause, option), items in self._clauses.items():
             if clause.endswith("{}"):

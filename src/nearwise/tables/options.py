@@ -19,7 +19,58 @@ def _option(default: object, text: str) -> Any:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a table. Whatever is left at None is worked out from the file."""
+    """Options that override the reader's guesses. Whatever is left at None is worked out.
+
+    `read` takes them as keywords. Other functions take one `ReadOptions`, as `reading`.
+
+    Parameters
+    ----------
+    format : {"csv", "parquet", "arrow", "json", "excel", "arff", "rds"}, optional
+        The kind of file. By default it is known from the file's first bytes.
+    member : str, optional
+        The file to read from a zip archive that holds several.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by number from 1. By default, the first with a table.
+    encoding : str, optional
+        The text encoding, such as "shift_jis". UTF-8, UTF-16 and Windows-1252 are detected.
+    separator : str, optional
+        What stands between cells: one character, "tab", or "space" for any run of spaces.
+    quote : str, optional
+        The single or double quote that encloses cells, or "none" if quotes are plain text.
+    skip : int, optional
+        How many lines stand above the header.
+    header_rows : int, optional
+        How many rows hold column names. With 0, the columns are column_1, column_2 and so on.
+    decimal : {"point", "comma"}, optional
+        The decimal mark.
+    day_first : bool, optional
+        Whether 01/02/2024 is the first of February (True) or the second of January (False).
+    missing : sequence of str, default ()
+        Further values that mean missing, such as "-999".
+    not_missing : sequence of str, default ()
+        Values such as "NA" or "?" that are real levels in this table.
+    text_columns : sequence of str, default ()
+        Columns to read as text, by name or by a pattern with * and ?.
+    number_columns : sequence of str, default ()
+        Columns to read as numbers. A cell that is no number becomes missing.
+    date_columns : sequence of str, default ()
+        Columns to read as dates. A cell that is no date becomes missing.
+    pad_rows : bool, default False
+        Take the cells that a short row lacks as missing, instead of refusing the file.
+    keep_rows : bool, default False
+        Keep rows that look like units, totals, footnotes or a repeated header.
+    keep_case : bool, default False
+        Keep a rare spelling, such as one "male" among many "Male", as a level of its own.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"size": [1, 2, -999, 8, 9, 10], "kind": list("aaabbb")}
+    >>> reading = nw.ReadOptions(missing=["-999"])
+    >>> model = nw.train(table, "kind", k=1, test=0, resampling=None, reading=reading)
+    >>> model.predict({"size": 9})["prediction"].to_list()
+    ['b']
+    """
 
     format: str | None = _option(None, f"The kind of file: {', '.join(FORMATS)}.")
     member: str | None = _option(None, "The file to read from a zip archive.")

@@ -1,4 +1,4 @@
-"""The ways in: with types worked out, or as a model's types, whole or in batches."""
+"""The entry points. A table is read with inferred types or a model's, whole or in batches."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -7,18 +7,19 @@ from typing import Any, NamedTuple, TypeAlias
 import polars as pl
 
 from nearwise.errors import NearwiseError
-from nearwise.tables.ambiguity import Conventions
-from nearwise.tables.casting import cast
-from nearwise.tables.columns import Context
-from nearwise.tables.echo import echoed, exact_types
-from nearwise.tables.few_rows import cast_few
-from nearwise.tables.formats import opened, whole
-from nearwise.tables.guessing import guessed
-from nearwise.tables.habits import NO_RULES, ReadingRules
+from nearwise.tables.columns.ambiguity import Conventions
+from nearwise.tables.columns.casting import cast
+from nearwise.tables.columns.few_rows import cast_few
+from nearwise.tables.columns.inference import infer_types
+from nearwise.tables.columns.parsing import ParsingContext
+from nearwise.tables.forks import check_fork_safe
+from nearwise.tables.formats.dispatch import concatenate, open_source
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions, flag, options_from
+from nearwise.tables.rules import NO_RULES, ReadingRules
 from nearwise.tables.schema import Schema
-from nearwise.tables.sources import is_file, title_of
+from nearwise.tables.sources.files import is_file, title_of
+from nearwise.tables.writing.passthrough import input_columns, lossless_formats
 
 # A path, a URL, "-" or an open file; a polars, pandas or Arrow table; a dict of columns, a list
 # of row dicts or one row dict. Naming those types would mean importing their libraries.
@@ -37,13 +38,37 @@ class Batch(NamedTuple):
 
 
 def read(source: TableLike, **options: Any) -> pl.DataFrame:
-    """The typed table, as every command sees it.
+    """Read a table and work out each column's type, as every other function does.
 
-    `source` is a path, an http(s) URL, "-" for standard input, or a table in memory. What was
-    skipped or reinterpreted is said in one `ReadingNote` warning. The options are the fields of
-    `ReadOptions`, and each overrides a guess:
+    A clean file is read in silence. Whatever had to be skipped or reinterpreted is reported in one
+    `ReadingNote` warning, with the option that overrides each guess.
 
-        read("sales.csv", decimal="comma", skip=2, missing=["-999"])
+    Parameters
+    ----------
+    source : str, path, file or table
+        A path, an http(s) URL, "-" for standard input, or an open file. Or a table in memory:
+        a polars, pandas or Arrow table, a dict of columns, a list of row dicts or one row dict.
+    **options
+        Any parameter of `ReadOptions`, such as ``decimal="comma"`` or ``missing=["-999"]``.
+
+    Returns
+    -------
+    polars.DataFrame
+        The table, with null for each missing value. Its columns are Float64, Int64, Boolean,
+        String, Date or Datetime, or Enum where the source has ordered levels.
+
+    Raises
+    ------
+    NearwiseError
+        If the source cannot be read, or could mean two things. The message names the remedy.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> from pathlib import Path
+    >>> _ = Path("sales.csv").write_text("shop;amount\\nNorth;2,5\\nSouth;-999\\n")
+    >>> nw.read("sales.csv", decimal="comma", missing=["-999"]).to_dicts()
+    [{'shop': 'North', 'amount': 2.5}, {'shop': 'South', 'amount': None}]
     """
     return as_table(source, options_from(options))
 
@@ -62,16 +87,17 @@ def table_and_rules(
     source: TableLike, options: ReadOptions | None, target: str | None
 ) -> tuple[pl.DataFrame, ReadingRules]:
     """`as_table`, and what `read_as` needs to read more rows of the same kind."""
+    check_fork_safe()
     options, notes = options or _DEFAULTS, Notes()
-    with opened(source, options, target=target) as blocks:
-        frame, habits = guessed(whole(blocks(notes, False)), options, notes)
+    with open_source(source, options, target=target) as blocks:
+        frame, rules = infer_types(concatenate(blocks(notes, False)), options, notes)
         if frame.is_empty() and is_file(source):
             raise NearwiseError(
                 "The file has no rows of data. Check that it was saved in full, or set "
                 f"{flag('header_rows')} to 0 if its only line is a row."
             )
     notes.issue(title_of(source))
-    return frame, habits
+    return frame, rules
 
 
 def read_as(
@@ -87,12 +113,15 @@ def read_as(
     A column that the source lacks is refused, unless it is `optional`. An "integer" column that
     holds fractions comes back as Float64.
     """
+    check_fork_safe()
     options = habits.added_to(options or _DEFAULTS)
     if (frame := cast_few(source, schema, optional, options.missing)) is not None:
         return frame
     notes = Notes()
-    with opened(source, options, schema) as blocks:
-        context = Context(whole(blocks(notes, False)), Conventions(options, habits), notes)
+    with open_source(source, options, schema) as blocks:
+        context = ParsingContext(
+            concatenate(blocks(notes, False)), Conventions(options, habits), notes
+        )
         frame = cast(context, schema, optional)
     notes.issue(title_of(source))
     return frame
@@ -112,14 +141,15 @@ def read_batches(
     From a text file, `given` is text as it was spelled, which suits a CSV output. For an output
     that has types, `typed_echo` spends a first pass on finding the columns of plain numbers.
     """
+    check_fork_safe()
     options, notes = habits.added_to(options or _DEFAULTS), Notes()
     conventions, first_row = Conventions(options, habits), 0
-    with opened(source, options, schema) as blocks:
+    with open_source(source, options, schema) as blocks:
         comma = options.decimal == "comma" or habits.has_decimal_comma(schema)
-        types = exact_types(blocks(Notes(), True), comma) if typed_echo else {}
+        types = lossless_formats(blocks(Notes(), True), comma) if typed_echo else {}
         for block in blocks(notes, True):
             cells = replace(block, first_row=first_row)
-            typed = cast(Context(cells, conventions, notes), schema, optional)
-            yield Batch(echoed(cells, types), typed, first_row, cells.share_done)
+            typed = cast(ParsingContext(cells, conventions, notes), schema, optional)
+            yield Batch(input_columns(cells, types), typed, first_row, cells.share_done)
             first_row += cells.frame.height
     notes.issue(title_of(source))

@@ -1,0 +1,73 @@
+"""Read columns as the kinds that a model was trained on."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from nearwise.errors import NearwiseError
+from nearwise.formatting import quoted
+from nearwise.tables.columns.parsing import ParsingContext, TextColumn, plain_numbers
+from nearwise.tables.names import locate, name_key
+from nearwise.tables.options import flag
+from nearwise.tables.schema import DTYPES, Kind, Schema, kind_of
+from nearwise.tables.values.dtypes import as_text, to_standard_dtype
+from nearwise.tables.values.missing import without_markers
+
+_NUMERIC = ("integer", "number")
+_TEMPORAL = ("date", "datetime")
+_EXPECTED = {"boolean": "true or false", "date": "a date", "datetime": "a date"}
+
+
+def cast(context: ParsingContext, schema: Schema, optional: Collection[str]) -> pl.DataFrame:
+    """The schema's columns, under its names and types."""
+    cells = context.cells
+    held = locate(cells.frame.columns, schema, optional)
+    spelled = [held[n] for n in held if schema[n] in _NUMERIC and cells.is_untyped(held[n])]
+    plain = plain_numbers(context, spelled)
+    columns = []
+    for name, source in held.items():
+        kind = schema[name]
+        values = plain[source] if source in plain else _read(cells.frame[source], kind, context)
+        columns.append(_as_kind(values, kind).alias(name))
+    return pl.DataFrame(columns, height=cells.frame.height)
+
+
+def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
+    given = without_markers(to_standard_dtype(given), context.options)
+    found = kind_of(given.dtype)
+    if found != "text" and (found == kind or {found, kind} == set(_TEMPORAL)):
+        return given
+    if kind in _NUMERIC and found in (*_NUMERIC, "boolean"):
+        return given
+    text = TextColumn(as_text(given), context)
+    if kind == "text":
+        return text.per_row(text.levels())
+    if kind in _NUMERIC:
+        values = text.numbers(whole=kind == "integer")
+    else:
+        values = text.booleans(expected=True) if kind == "boolean" else text.dates(expected=True)
+    _check_readable(text, values, kind)
+    return text.accept(values, option="")
+
+
+def _check_readable(text: TextColumn, values: pl.Series, kind: Kind) -> None:
+    """Unparsed cells are missing where training would have made them so, and else refused."""
+    options = text.context.options
+    forced = map(name_key, (*options.number_columns, *options.date_columns))
+    if text.has_few_unparsed(values) or name_key(text.name) in forced:
+        return
+    value, row = text.first_of(text.unparsed(values))
+    cells = text.context.cells
+    place = f"row {cells.first_row + row:,}"
+    place += "" if cells.lines is None else f" ({cells.place(row)})"
+    raise NearwiseError(
+        f"Column {quoted(text.name)} holds {quoted(value)} in {place}, where the model needs "
+        f"{_EXPECTED.get(kind, 'a number')}. Correct it, or name it in {flag('missing')}."
+    )
+
+
+def _as_kind(values: pl.Series, kind: Kind) -> pl.Series:
+    if kind == "integer" and values.dtype.is_float():
+        whole = (values == values.floor()) & (values.abs() < 2.0**63)
+        return values.cast(pl.Int64) if whole.all() else values
+    return values.cast(DTYPES[kind])

@@ -1,0 +1,211 @@
+"""Read a column of text as numbers, dates, booleans or levels.
+
+Training and prediction share this file, so that a cell means the same to both. They differ in
+who names the kind: `inference` works it out, and `casting` takes it from the model.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from nearwise.formatting import counted, quoted
+from nearwise.tables.cells import Cells
+from nearwise.tables.columns.ambiguity import Conventions, Interpretations, parse_numbers
+from nearwise.tables.notes import Notes
+from nearwise.tables.options import ReadOptions
+from nearwise.tables.schema import DTYPES
+from nearwise.tables.values.counts import ValueCounts, value_counts
+from nearwise.tables.values.dates import dates_in, has_times
+from nearwise.tables.values.escaping import unescape_formulas
+from nearwise.tables.values.missing import (
+    NUMBER_MARKERS,
+    TEXT_MARKERS,
+    is_marker,
+    set_null,
+    without_nan,
+)
+from nearwise.tables.values.numbers import has_signs, plain_type
+from nearwise.tables.values.text import normalize_text
+
+# Cells that cannot be parsed are typing slips if there is just one, or at most this many for each
+# parsed cell. Either way three parsed cells must stand against each, or the column is too short.
+_UNPARSED_SHARE = 0.05
+# They are somebody's own words for "missing" if few words recur among many distinct values.
+_FEW_WORDS, _MANY_VALUES = 3, 20
+_USUAL_MARKERS = ("NA", "NaN", "nan")  # in a column of numbers, too plain to remark on
+_BOOLEANS = {"true": True, "false": False}
+_LOOSE_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ParsingContext:
+    """What the reading of any one column needs to know."""
+
+    cells: Cells
+    conventions: Conventions
+    notes: Notes
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.conventions.options
+
+
+def plain_numbers(context: ParsingContext, names: list[str]) -> dict[str, pl.Series]:
+    """The quick way, all at once: those columns in which every cell is a plain number."""
+    if context.options.missing or context.options.decimal == "comma":
+        return {}
+    frame = context.cells.frame
+    casts = {name: dtype for name in names if (dtype := plain_type(frame[name]))}
+    values = frame.select(pl.col(name).cast(dtype, strict=False) for name, dtype in casts.items())
+    return {
+        numbers.name: without_nan(numbers)
+        for numbers in values
+        if _lacks_only_missing(numbers, frame[numbers.name])
+    }
+
+
+def _lacks_only_missing(numbers: pl.Series, cells: pl.Series) -> bool:
+    if numbers.null_count() == cells.null_count():
+        return True
+    return cells.filter(numbers.is_null()).is_in(["", *_USUAL_MARKERS]).all()
+
+
+class TextColumn:
+    """A column of text. Each distinct spelling is parsed once, and `per_row` expands the result."""
+
+    def __init__(
+        self, given: pl.Series, context: ParsingContext, counted_values: ValueCounts | None = None
+    ) -> None:
+        self.given, self.context, self.name = given, context, given.name
+        self._spellings, self.counts, merged = counted_values or value_counts([given])[0]
+        self.mostly_distinct = not merged
+        self.text = normalize_text(self._spellings)
+        if context.cells.origin == "text":
+            self.text = unescape_formulas(self.text)
+
+    @cached_property
+    def candidates(self) -> pl.Series:
+        """The spellings that should be values, if the column is not one of text."""
+        return set_null(self.text, is_marker(self.text, NUMBER_MARKERS, self.context.options))
+
+    def per_row(self, values: pl.Series) -> pl.Series:
+        """From a value for each spelling to a value for each row."""
+        if self.mostly_distinct:
+            return values.alias(self.name)
+        if values.dtype == pl.String and values.equals(self._spellings):
+            return self.given
+        codes = self.given.cast(pl.Enum(self._spellings)).to_physical()
+        return values.gather(codes).alias(self.name)
+
+    def rows_with(self, spellings: pl.Series) -> int:
+        """How many rows hold the spellings that are marked true."""
+        return int(self.counts.filter(spellings).sum())
+
+    def unparsed(self, values: pl.Series) -> pl.Series:
+        """Which spellings gave no value, and do not say that they are missing."""
+        return self.candidates.is_not_null() & values.is_null()
+
+    def has_few_unparsed(self, values: pl.Series) -> bool:
+        """Whether the cells that gave no value are slips, or somebody's own word for missing."""
+        unparsed = self.unparsed(values)
+        bad, good = self.rows_with(unparsed), self.rows_with(values.is_not_null())
+        if bad <= max(1, _UNPARSED_SHARE * good) and good >= 3 * bad:
+            return True
+        return (
+            self.text.filter(unparsed).n_unique() <= _FEW_WORDS and values.n_unique() > _MANY_VALUES
+        )
+
+    @cached_property
+    def parse_numbers(self) -> Interpretations:
+        return parse_numbers(self.candidates)
+
+    def numbers(self, whole: bool = False) -> pl.Series:
+        """Each spelling as a number. `whole` says that a model expects integers."""
+        parsed, context = self.parse_numbers, self.context
+        point = context.conventions.uses_point(self.text, parsed, context.cells, whole)
+        values = parsed.under(point, strictly=context.options.decimal is not None)
+        if context.cells.origin == "workbook":  # its own numbers have points, whatever is typed
+            values = values.fill_null(parsed.first)
+        values = self._one_scale(values)
+        written = self.text.filter(values.is_not_null())
+        fractions = written.str.contains(r"[.%eEfF]" if point else "[,%eEfF]").any()
+        if fractions or (values != values.floor()).any() or (values.abs() >= 2.0**63).any():
+            return values
+        exact = self.candidates.cast(pl.Int64, strict=False)  # past 2**53, floats skip integers
+        return exact.fill_null(values.cast(pl.Int64))
+
+    def _one_scale(self, values: pl.Series) -> pl.Series:
+        """Beside 45%, 50 might be 0.5 or 50, so the rarer of the two forms is left unparsed."""
+        percent = self.text.str.ends_with("%") & (values != 0)
+        plain = ~self.text.str.ends_with("%") & (values != 0)
+        rarer = percent if self.rows_with(percent) < self.rows_with(plain) else plain
+        return set_null(values, rarer)
+
+    def dates(self, expected: bool = False) -> pl.Series:
+        """Each spelling as a date, or as a datetime where any has a time."""
+        parsed, context = (
+            Interpretations(*dates_in(self.candidates, compact=expected)),
+            self.context,
+        )
+        day_first = context.conventions.has_day_first(self.text, parsed, context.cells)
+        values = parsed.under(day_first, strictly=parsed.ambiguous.any())
+        timed = has_times(self.text.filter(values.is_not_null()))
+        return values if timed else values.cast(DTYPES["date"])
+
+    def booleans(self, expected: bool = False) -> pl.Series:
+        """Each spelling as a boolean. Where one is `expected`, yes and 1 will do."""
+        words = _LOOSE_BOOLEANS if expected else _BOOLEANS
+        lower = self.candidates.str.to_lowercase()
+        return lower.replace_strict(words, default=None, return_dtype=pl.Boolean)
+
+    def levels(self) -> pl.Series:
+        """Each spelling as text. A typed source has its own null, and needs no markers."""
+        untyped = self.context.cells.origin != "typed"
+        missing = is_marker(
+            self.text, TEXT_MARKERS if untyped else frozenset(), self.context.options
+        )
+        self._note_markers(self.text.filter(missing))
+        return set_null(self.text, missing)
+
+    def accept(self, values: pl.Series, option: str = "text_columns") -> pl.Series:
+        """The column as these values, with a note of what that makes of its cells."""
+        notes, unparsed = self.context.notes, self.unparsed(values)
+        markers = self.text.filter(self.candidates.is_null())
+        self._note_markers(markers.filter(~markers.is_in(_USUAL_MARKERS)))
+        if unparsed.any():
+            value, row = self.first_of(unparsed)
+            others = self.rows_with(unparsed) - 1
+            where = f"{quoted(value)} in {quoted(self.name)} on {self.context.cells.place(row)}"
+            more = f" with {counted(others, 'other cell')} there" if others else ""
+            notes.add("could not read, and so left missing, {}", option, where + more)
+        if values.dtype.is_numeric():
+            self._note_spelling(values)
+        return self.per_row(values)
+
+    def first_of(self, spellings: pl.Series) -> tuple[str, int]:
+        """The first cell that holds one of the marked spellings, and its row."""
+        row = self.per_row(spellings).arg_true()[0]
+        return self.given[row].strip(), row
+
+    def _note_markers(self, markers: pl.Series) -> None:
+        for marker in markers.drop_nulls().unique(maintain_order=True):
+            if marker not in self.context.options.missing:
+                self.context.notes.add("took as missing {}", "not_missing", quoted(marker))
+
+    def _note_spelling(self, values: pl.Series) -> None:
+        notes, name = self.context.notes, quoted(self.name)
+        written = self.text.filter(values.is_not_null())
+        with_point = self.parse_numbers.first.filter(values.is_not_null())
+        if self.context.options.decimal is None:
+            if with_point.ne_missing(values.drop_nulls().cast(pl.Float64)).any():
+                notes.add("read decimal commas in {}", "decimal", name)
+            elif written.str.contains(",", literal=True).any():
+                notes.add("read commas as marks of thousands in {}", "decimal", name)
+        if written.str.ends_with("%").any():
+            notes.add("read percentages as fractions in {}", "text_columns", name)
+        if has_signs(written):
+            notes.add("dropped the currency sign or unit in {}", "text_columns", name)

@@ -1,0 +1,54 @@
+"""The ways people write that a value is missing. Markers are listed in lower case."""
+
+import functools
+
+import polars as pl
+
+from nearwise.tables.options import ReadOptions
+
+# In any column. "NA" and "None" are not here: each may be a real level.
+TEXT_MARKERS = frozenset(
+    {"", "?", "null", "\\n", "n/a", "<na>", "#n/a", "#na", "#n/a n/a"}
+    | {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
+)
+# Among numbers, dates and booleans.
+NUMBER_MARKERS = TEXT_MARKERS | {
+    *("na", "nan", "-nan", "nat", "none", "nil", "n.a.", "missing", "unknown"),
+    *("-", "--", "–", "—", ".", "..", "...", "…", ":"),
+}
+
+
+def means_missing(text: str) -> bool:
+    """Whether a value that is not a known level is best taken as a missing one."""
+    return text.strip().lower() in NUMBER_MARKERS
+
+
+def is_marker(cells: pl.Series, markers: frozenset[str], options: ReadOptions) -> pl.Series:
+    """Which of the unpadded cells are one of `markers`, or missing by the user's word."""
+    found = cells.str.to_lowercase().is_in(list(markers))
+    if options.not_missing:
+        found &= ~cells.is_in(list(options.not_missing))
+    return found | cells.is_in(list(options.missing)) if options.missing else found
+
+
+def without_nan(values: pl.Series) -> pl.Series:
+    """Null is the one way to be missing."""
+    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
+
+
+def set_null(values: pl.Series, where: pl.Series) -> pl.Series:
+    """The values, with null where `where` is true."""
+    return values.set(where.fill_null(False), None) if where.any() else values
+
+
+def without_markers(values: pl.Series, options: ReadOptions) -> pl.Series:
+    """Typed numbers without those, such as -999, that the user calls missing."""
+    if not options.missing or not values.dtype.is_numeric():
+        return values
+    return set_null(values, values.cast(pl.Float64).is_in(missing_numbers(options.missing)))
+
+
+@functools.lru_cache
+def missing_numbers(missing: tuple[str, ...]) -> tuple[float, ...]:
+    """Those of the user's markers that are numbers, by value."""
+    return tuple(pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls())

@@ -1,0 +1,1 @@
+"""The way out: from polars frames to CSV, Parquet or a workbook."""
