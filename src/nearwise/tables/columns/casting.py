@@ -6,7 +6,7 @@ import polars as pl
 
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
-from nearwise.tables.columns.parsing import ParsingContext, TextColumn, plain_numbers
+from nearwise.tables.columns.parsing import ColumnParser, ParsingContext, plain_numbers
 from nearwise.tables.names import locate, name_key
 from nearwise.tables.options import flag
 from nearwise.tables.schema import DTYPES, Kind, Schema, kind_of
@@ -39,7 +39,7 @@ def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
         return given
     if kind in _NUMERIC and found in (*_NUMERIC, "boolean"):
         return given
-    text = TextColumn(as_text(given), context)
+    text = ColumnParser(as_text(given), context)
     if kind == "text":
         return text.per_row(text.levels())
     if kind in _NUMERIC:
@@ -50,7 +50,7 @@ def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
     return text.accept(values, option="")
 
 
-def _check_readable(text: TextColumn, values: pl.Series, kind: Kind) -> None:
+def _check_readable(text: ColumnParser, values: pl.Series, kind: Kind) -> None:
     """Unparsed cells are missing where training would have made them so, and else refused."""
     options = text.context.options
     forced = map(name_key, (*options.number_columns, *options.date_columns))

@@ -8,7 +8,7 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import listing, quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.columns.ambiguity import Conventions
-from nearwise.tables.columns.parsing import ParsingContext, TextColumn, plain_numbers
+from nearwise.tables.columns.parsing import ColumnParser, ParsingContext, plain_numbers
 from nearwise.tables.names import match_columns
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions, flag
@@ -120,7 +120,7 @@ def _typed(
     }
     if settled.get(forced or "", forced is None and given.dtype != pl.String):
         return given
-    text = TextColumn(as_text(given), context, counted_values)
+    text = ColumnParser(as_text(given), context, counted_values)
     if forced == "number_columns":
         return text.accept(text.numbers(), forced)
     if forced == "date_columns":
@@ -129,7 +129,7 @@ def _typed(
     return _levels(text) if values is None else text.accept(values)
 
 
-def _values(text: TextColumn) -> pl.Series | None:
+def _values(text: ColumnParser) -> pl.Series | None:
     """The spellings as numbers, dates or booleans, if that is what they are."""
     present = text.candidates.drop_nulls()
     sample = present.gather_every(len(present) // 40 + 1).to_list()
@@ -149,7 +149,7 @@ def _values(text: TextColumn) -> pl.Series | None:
     return None
 
 
-def _holds_numbers(text: TextColumn) -> bool:
+def _holds_numbers(text: ColumnParser) -> bool:
     values = text.parse_numbers.under(True, strictly=False)
     if values.count() == 0 or are_codes(text.per_row(text.candidates)):
         return False
@@ -169,20 +169,20 @@ def _holds_numbers(text: TextColumn) -> bool:
     return False
 
 
-def _are_labels(text: TextColumn) -> bool:
+def _are_labels(text: ColumnParser) -> bool:
     """Digits that somebody chose to store as text, in a table that has other types."""
     all_text = all(dtype == pl.String for dtype in text.context.cells.frame.dtypes)
     return not all_text and bool(text.given.str.contains(r"^[0-9]+$").all())
 
 
-def _are_levels(text: TextColumn, unparsed: pl.Series) -> bool:
+def _are_levels(text: ColumnParser, unparsed: pl.Series) -> bool:
     """Whether a word among few numbers is a level of its own, as in 1, 2, 3+ or None, 1, 2."""
     nones = text.rows_with(text.text.is_in(["None", "none"]))
     counting = not text.text.str.contains(r"[.,]").any()
     return text.rows_with(unparsed) > 2 or (nones > 2 and counting)
 
 
-def _levels(text: TextColumn) -> pl.Series:
+def _levels(text: ColumnParser) -> pl.Series:
     levels = text.levels()
     if text.context.options.keep_case or text.mostly_distinct:
         return text.per_row(levels)

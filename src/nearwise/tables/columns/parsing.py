@@ -74,7 +74,7 @@ def _lacks_only_missing(numbers: pl.Series, cells: pl.Series) -> bool:
     return cells.filter(numbers.is_null()).is_in(["", *_USUAL_MARKERS]).all()
 
 
-class TextColumn:
+class ColumnParser:
     """A column of text. Each distinct spelling is parsed once, and `per_row` expands the result."""
 
     def __init__(

@@ -1,6 +1,6 @@
 """From grids of string cells below a header to rows of data.
 
-Blank lines, a row of units, repeated headers, a total row and notes at the foot go. A row of the
+Blank lines, a row of units, repeated headers, a total row and footnotes go. A row of the
 wrong width is refused, since its values may stand under the wrong names.
 """
 
@@ -44,7 +44,7 @@ def data_rows(
 
 
 def _merge_short_blocks(grids: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, bool]]:
-    """A short block joins the next, and the last two are one, so that the foot has rows above."""
+    """A short block joins the next, and the last two are one, so that a footer has rows above."""
     held: list[pl.DataFrame] = []
     for grid in grids:
         if len(held) == 2:
@@ -93,7 +93,7 @@ def _without_footer(grid: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     end = len(rows)
     for index in reversed(range(len(rows))):
         if not any(rows[index]):
-            end = index if end < len(rows) else end  # a gap above the foot belongs to it
+            end = index if end < len(rows) else end  # a gap above the footer belongs to it
         elif _is_note(rows, widths, index):
             notes.skipped(1, "footnote", "keep_rows")
             end = index
