@@ -21,6 +21,7 @@ from nearwise.runtime import memory
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning", "error::RuntimeWarning")
 
 N = 60
+ENCODINGS = ["numeric", "mixed"]
 WORDS = ["cherry", "earth", "oak", "plum", "tart", "ripe", "smoke", "herb", "rose", "mint"]
 RECIPES = [
     nw.Recipe(drop="note"),
@@ -56,29 +57,31 @@ def reloaded(fitted):
 
 
 @settings(max_examples=30)
-@given(st.integers(0, 10**6), st.sampled_from(RECIPES), st.integers(1, N), st.booleans())
-def test_fitting_rows_equals_fitting_a_table_of_just_those(seed, recipe, size, gower):
+@given(
+    st.integers(0, 10**6), st.sampled_from(RECIPES), st.integers(1, N), st.sampled_from(ENCODINGS)
+)
+def test_fitting_rows_equals_fitting_a_table_of_just_those(seed, recipe, size, encoding):
     frame, rows = mixed(seed), np.random.default_rng(seed).integers(0, N, size)
     plan = plan_columns(frame, recipe)
     data = plan.prepare(frame)
     fitted, alone = (
-        data.fit(rows, "mixed" if gower else "numeric"),
-        plan.prepare(frame[rows]).fit(encoding="mixed" if gower else "numeric"),
+        data.fit(rows, encoding),
+        plan.prepare(frame[rows]).fit(encoding=encoding),
     )
     assert fitted.keys == alone.keys
     assert fitted.summary().equals(alone.summary())
     expected = fitted.apply(data)
-    assert gower or np.isfinite(expected).all()
+    assert encoding == "mixed" or np.isfinite(expected).all()
     for found in (alone.apply(data), alone.encode(frame), fitted.encode(frame)):
         np.testing.assert_array_equal(found, expected)
     np.testing.assert_array_equal(fitted.apply(data, rows), expected[rows])
 
 
-@pytest.mark.parametrize("gower", [False, True])
+@pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_batches_order_and_storage_change_nothing(recipe, gower):
+def test_batches_order_and_storage_change_nothing(recipe, encoding):
     frame = mixed()
-    fitted = plan_columns(frame, recipe).prepare(frame).fit(np.arange(40), gower)
+    fitted = plan_columns(frame, recipe).prepare(frame).fit(np.arange(40), encoding)
     whole = fitted.encode(frame)
     for size in (1, 7, 17):
         batches = [fitted.encode(batch) for batch in frame.iter_slices(size)]
@@ -121,7 +124,7 @@ def test_threads_may_share_the_prepared_rows():
         np.testing.assert_array_equal(coordinates, data.fit(rows).apply(data))
 
 
-def test_gower_keeps_blanks_and_codes():
+def test_the_mixed_encoding_keeps_blanks_and_codes():
     frame = pl.DataFrame({"x": [1.0, None, 5.0], "on": [True, False, True], "c": ["a", "b", None]})
     fitted = plan_columns(frame, nw.Recipe()).prepare(frame).fit(encoding="mixed")
     new = pl.concat([frame, pl.DataFrame([(2.0, None, "z")], frame.schema, orient="row")])
@@ -203,3 +206,40 @@ def test_encoding_with_a_stored_recipe_needs_no_heavy_library():
     sent = pickle.dumps((RECIPES[3].fit(mixed()).to_state(), mixed()))
     done = subprocess.run([sys.executable, "-c", script], input=sent, capture_output=True)
     assert done.stdout.strip() == b"[]", done.stderr
+
+
+@pytest.mark.parametrize(("stored", "encoding"), [(False, "numeric"), (True, "mixed")])
+def test_a_state_of_format_1_gives_its_encoding(stored, encoding):
+    fitted = plan_columns(mixed(), RECIPES[0]).prepare(mixed()).fit(encoding=encoding)
+    state = fitted.to_state() | {"gower": stored}
+    del state["encoding"]
+    loaded = FittedRecipe.from_state(state)
+    assert loaded.encoding == encoding
+    np.testing.assert_array_equal(loaded.encode(mixed()), fitted.encode(mixed()))
+
+
+PIECES = st.text("abAß |;NS\t", max_size=4) | st.sampled_from(["NA", "n/a", "null", "?", "1"])
+
+
+@given(
+    st.lists(st.none() | st.lists(PIECES, max_size=4).map("".join), max_size=30),
+    st.lists(PIECES.filter(str.strip), min_size=1, max_size=5),
+    st.booleans(),
+)
+def test_redacting_keeps_the_coordinates_however_keywords_overlap(texts, keywords, match_case):
+    frame = pl.DataFrame({"note": ["one", "two", *texts]})
+    fitted = nw.Recipe(keywords={"note": keywords}, match_case=match_case).fit(frame)
+    redacted = fitted.redact(frame)
+    np.testing.assert_array_equal(fitted.encode(redacted), fitted.encode(frame))
+    np.testing.assert_array_equal(fitted.transform(redacted), fitted.encode(frame))  # read again
+    assert fitted.redact(redacted).equals(redacted)
+    assert redacted["note"].is_null().equals(frame["note"].is_null())
+
+
+def test_redacting_leaves_only_the_keywords_of_text_that_has_no_other_use():
+    frame = pl.DataFrame({"note": ["Ann: OAK, plum", "Bob: tart", None], "x": [1, 2, 4]})
+    fitted = nw.Recipe(keywords="note=plum,oak").fit(frame)
+    assert fitted.redact(frame).rows() == [("|plum|oak|", 1), ("|", 2), (None, 4)]
+    assert [len(fitted.redact(frame.head(n))) for n in (0, 1)] == [0, 1]
+    for also in ({"text": "note"}, {"categorical": "note"}):
+        assert nw.Recipe(keywords="note=oak", **also).fit(frame).redact(frame).equals(frame)

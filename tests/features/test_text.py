@@ -7,7 +7,8 @@ from sklearn.metrics import cohen_kappa_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import nearwise as nw
-from nearwise.features import FittedRecipe, text
+from nearwise.features import FittedRecipe
+from nearwise.features.steps import text
 
 RNG = np.random.default_rng(0)
 VOCABULARY = [f"Word{n}" for n in range(12)]

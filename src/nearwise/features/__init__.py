@@ -8,19 +8,17 @@
 Tuning prepares once and fits once per resample, so `Prepared.fit` and `FittedRecipe.apply` touch
 no polars, and leave names and summaries until they are asked for.
 
-A `Prepared` is a list of parts: one block of all numbers and flags (`numeric`), and one part for
-each category (`categories`) and text column (`text`). Fitting a part gives a step (`steps`), which
-is plain numbers and writes its own run of coordinates. A number passes through `curves`, `medians`
-and `scaling`, in that order.
+Each kind of step is one file in `steps/`, which explains how they work. The modules beside it are
+the stages above and the statistics that steps share.
 """
 
-from nearwise.features.curves import boxcox
 from nearwise.features.fitted import FittedRecipe
 from nearwise.features.plan import Plan, draft_plan, plan_columns
 from nearwise.features.prepared import Prepared
 from nearwise.features.recipe import Recipe
 from nearwise.features.steps import UnseenValues
 from nearwise.features.target import Target
+from nearwise.features.transforms import boxcox
 
 __all__ = [
     "FittedRecipe",

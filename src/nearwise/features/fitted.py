@@ -2,9 +2,9 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, Protocol, get_args
 
 import numpy as np
 import polars as pl
@@ -12,61 +12,98 @@ from numpy.typing import ArrayLike
 
 from nearwise.arrays import Encoding, Flags, Floats, Ints, State
 from nearwise.errors import NearwiseError
-from nearwise.features.categories import CategoryStep
 from nearwise.features.names import snake_names
-from nearwise.features.numeric import NumberBlock, NumberStep
+from nearwise.features.registry import STEPS
 from nearwise.features.steps import (
+    ColumnUse,
     Coordinate,
     CoordinateKind,
-    Part,
-    Step,
-    Treatment,
+    FittedStep,
     UnseenValues,
     check_room,
     require,
     stored_list,
 )
-from nearwise.features.text import TextStep
+from nearwise.features.steps.numbers import FittedNumbers
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, quoted
 from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.tables import Kind, Schema, TableLike, find_column, read_as
 from nearwise.views import Bullet, Result, Section, plain
 
-if TYPE_CHECKING:
-    from nearwise.features.prepared import Prepared
-
-_STEP_READERS: dict[str, Callable[[State, bool], Step]] = {
-    "numbers": NumberStep.from_state,
-    "category": CategoryStep.from_state,
-    "text": TextStep.from_state,
-}
 _SMALL_BLOCK = 2**23  # values; not worth threads, or asking how much memory is free
 _SHOWN_COLUMNS = 40
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class FittedRecipe(Result):
-    """Coordinates come in this order: numbers and flags, categories, text."""
-
-    schema: Schema
-    steps: Sequence[Step]
-    gower: bool = False
-    findings: tuple[Finding, ...] = ()
+class PreparedRows(Protocol):
+    """What is needed here of a `Prepared`."""
 
     @property
-    def encoding(self) -> Encoding:
-        """Which kind of distance the coordinates are for."""
-        return "mixed" if self.gower else "numeric"
+    def data(self) -> Mapping[Hashable, Any]: ...
+
+    def checked_rows(self, rows: ArrayLike | None) -> Ints: ...
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FittedRecipe(Result):
+    """A recipe that has learned its medians, scales and levels, and can turn rows into coordinates.
+
+    `Recipe.fit` returns one. Print it to see what is done with each column. Numbers and flags come
+    first among the coordinates, then categories, and then text.
+
+    Attributes
+    ----------
+    schema : dict
+        The type of each column that it uses.
+    steps : list
+        What each step learned.
+    encoding : {"numeric", "mixed"}
+        The form that the distance needs. Under "mixed", numbers are neither filled nor scaled, and
+        a category is one coordinate of codes.
+    findings : tuple of Finding
+        What to watch for, such as columns that were left out.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> fitted = nw.Recipe().fit({"price": [10, 20, 30], "color": ["red", "red", "white"]})
+    >>> fitted.names
+    ['price', 'color_red', 'color_white']
+    >>> fitted.sources
+    ['price', 'color', 'color']
+    """
+
+    schema: Schema
+    steps: Sequence[FittedStep]
+    encoding: Encoding = "numeric"
+    findings: tuple[Finding, ...] = ()
 
     def transform(self, table: TableLike) -> pl.DataFrame:
-        """A table's coordinates, one row for each of its rows, under snake_case names."""
+        """Turn a table's rows into coordinates.
+
+        Parameters
+        ----------
+        table : path or table
+            It needs the columns that the recipe uses, and may have others.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each of the table's, and a column for each of `names`.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> fitted = nw.Recipe().fit({"price": [10, 20, 30], "color": ["red", "red", "white"]})
+        >>> fitted.transform({"price": 40, "color": "red"}).to_dicts()
+        [{'price': 2.0, 'color_red': 1.0, 'color_white': 0.0}]
+        """
         return pl.DataFrame(self.encode(read_as(table, self.schema)), self.names, orient="row")
 
-    def apply(self, prepared: "Prepared", rows: ArrayLike | None = None) -> Floats:
+    def apply(self, prepared: PreparedRows, rows: ArrayLike | None = None) -> Floats:
         """The coordinates of some prepared rows; None is all of them. It never warns."""
-        parts = [prepared.parts[step.key] for step in self.steps]
-        return self._written(parts, prepared.checked_rows(rows))
+        data = [prepared.data[step.key] for step in self.steps]
+        return self._encoded(data, prepared.checked_rows(rows))
 
     def encode(
         self, frame: pl.DataFrame, first_row: int = 0, gathered: UnseenValues | None = None
@@ -80,35 +117,50 @@ class FittedRecipe(Result):
             raise NearwiseError(
                 f"The table lacks {listing(sorted(absent))}, which the recipe uses. Add it."
             )
-        surprises = UnseenValues()
-        parts = [step.read(frame, first_row, surprises) for step in self.steps]
-        coordinates = self._written(parts, np.arange(frame.height))
+        unseen = UnseenValues()
+        data = [step.read(frame, first_row, unseen) for step in self.steps]
+        coordinates = self._encoded(data, np.arange(frame.height))
         if gathered is None:
-            surprises.warn()
+            unseen.warn()
         else:
-            gathered.add(surprises)
+            gathered.add(unseen)
         return coordinates
 
-    def _written(self, parts: list[Part], rows: Ints) -> Floats:
+    def redact(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Typed rows, less what the steps make no use of. Their coordinates stay the same.
+
+        A column that is used only for its keywords keeps just those. Other columns are untouched,
+        and redacting twice changes nothing more.
+        """
+        readers = Counter(column for step in self.steps for column in step.columns)
+        columns = {series.name: series for series in frame}
+        for step in self.steps:
+            for column in step.columns:
+                if readers[column] == 1 and column in columns:
+                    columns[column] = step.redact(columns[column])
+        return pl.DataFrame(columns)
+
+    def _encoded(self, data: list[Any], rows: Ints) -> Floats:
         if len(rows) * self.width > _SMALL_BLOCK:
             check_room(len(rows), self.width, Counter(self.sources))
-        only_numbers = len(parts) == 1 and isinstance(parts[0], NumberBlock)
-        out = (np.empty if only_numbers else np.zeros)((len(rows), self.width))
+        is_overwritten = len(self.steps) == 1 and self.steps[0].writes_zeros
+        out = (np.empty if is_overwritten else np.zeros)((len(rows), self.width))
         if out.size <= _SMALL_BLOCK:
-            self._write(parts, rows, out)
+            self._write(data, rows, out)
         else:
             pieces = chunks(len(rows), 1 + _SMALL_BLOCK // 8 // self.width)
-            parallel_map(lambda some: self._write(parts, rows[some], out[some]), pieces)
+            parallel_map(lambda some: self._write(data, rows[some], out[some]), pieces)
         return out
 
-    def _write(self, parts: list[Part], rows: Ints, out: Floats) -> None:
+    def _write(self, data: list[Any], rows: Ints, out: Floats) -> None:
         start = 0
-        for step, part in zip(self.steps, parts, strict=True):
-            step.write(part, rows, out, start)
+        for step, its_data in zip(self.steps, data, strict=True):
+            step.apply(its_data, rows, out, start)
             start += step.width
 
     @functools.cached_property
     def width(self) -> int:
+        """The number of coordinates."""
         return sum(step.width for step in self.steps)
 
     @functools.cached_property
@@ -127,42 +179,64 @@ class FittedRecipe(Result):
 
     @functools.cached_property
     def kinds(self) -> list[CoordinateKind]:
+        """Whether each coordinate is a "number", "level", "flag" or "text"."""
         return [coordinate.kind for coordinate in self._coordinates]
 
     @functools.cached_property
     def keys(self) -> list[Hashable]:
         """What identifies each coordinate across fits, such as (column, level).
 
-        Its median, curve and scale, or the members of a lump, may still differ between fits.
+        Its median, transform and scale, or the members of a lump, may still differ between fits.
         """
         return [(coordinate.source, coordinate.detail) for coordinate in self._coordinates]
 
     @functools.cached_property
     def scales(self) -> Floats:
         """The divisor last applied to each coordinate: 1 for none, infinite for a constant."""
-        return np.concatenate([step.scales for step in self.steps])
+        return np.concatenate([step.scales() for step in self.steps])
 
     @functools.cached_property
     def categorical(self) -> Flags:
-        """The coordinates that gower compares by equality."""
+        """Whether each coordinate is a level or flag, and so is only equal or not."""
         return np.array([kind in ("level", "flag") for kind in self.kinds])
 
     @property
     def transformed(self) -> list[str]:
         """The columns that have a transform."""
         numbers = self._numbers
-        return [numbers.measures[at].column for at in numbers.curves] if numbers else []
+        return [numbers.features[at].column for at in numbers.transforms] if numbers else []
 
     @property
-    def _numbers(self) -> NumberStep | None:
-        return next((step for step in self.steps if isinstance(step, NumberStep)), None)
+    def _numbers(self) -> FittedNumbers | None:
+        return next((step for step in self.steps if isinstance(step, FittedNumbers)), None)
 
     def before_and_after(self, table: TableLike, column: str) -> pl.DataFrame:
-        """A number column's values as `before` and `after` its transform, without missing ones."""
+        """Show what its transform does to a column of numbers.
+
+        Parameters
+        ----------
+        table : path or table
+            The rows to show.
+        column : str
+            A column that the recipe uses as a number.
+
+        Returns
+        -------
+        polars.DataFrame
+            The values `before` and `after` the transform, unscaled, and without the missing ones.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"price": [1, 10, 100]}
+        >>> fitted = nw.Recipe(transform="rank").fit(table)
+        >>> fitted.before_and_after(table, "price").rows()
+        [(1.0, 0.0), (10.0, 0.5), (100.0, 1.0)]
+        """
         column = find_column(list(self.schema), column, "column")
         numbers = self._numbers
-        measures = numbers.measures if numbers else ()
-        positions = {m.column: at for at, m in enumerate(measures) if not m.is_flag}
+        features = numbers.features if numbers else ()
+        positions = {f.column: at for at, f in enumerate(features) if not f.is_flag}
         if numbers is None or column not in positions:
             raise NearwiseError(
                 f"{quoted(column)} is not used as a number, so it has no transform. The columns "
@@ -173,17 +247,30 @@ class FittedRecipe(Result):
         return pl.DataFrame({"before": before, "after": after})
 
     def summary(self) -> pl.DataFrame:
-        """A row per source column: its role, what was done, lambda, and its coordinates."""
-        uses: dict[str, list[Treatment]] = {column: [] for column in self.schema}
-        for treatment in (t for step in self.steps for t in step.treatments()):
-            uses[treatment.source].append(treatment)
+        """List what is done with each column.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each `column` that is used: its `role`, what was `done`, the `lambda` of its
+            transform, and its number of `coordinates`.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.Recipe().fit({"price": [10, 20, 30]}).summary().rows()
+        [('price', 'number', 'standardised', None, 1)]
+        """
+        uses: dict[str, list[ColumnUse]] = {column: [] for column in self.schema}
+        for use in (use for step in self.steps for use in step.uses()):
+            uses[use.source].append(use)
         widths = Counter(self.sources)
         rows = [
             (
                 column,
                 " and ".join(use.role for use in used),
                 "; ".join(use.done for use in used),
-                used[0].lam,
+                used[0].lam if used else None,
                 widths[column],
             )
             for column, used in uses.items()
@@ -210,18 +297,18 @@ class FittedRecipe(Result):
         """What encodes new rows. Findings are left out: they name columns that are not used."""
         return {
             "schema": [list(item) for item in self.schema.items()],
-            "gower": self.gower,
-            "steps": [step.to_state() for step in self.steps],
+            "encoding": self.encoding,
+            "steps": [{"step": step.kind, **step.to_state()} for step in self.steps],
         }
 
     @classmethod
     def from_state(cls, state: State) -> "FittedRecipe":
-        schema, gower = dict(state["schema"]), state["gower"]
-        require(isinstance(gower, bool), "distance")
+        if "encoding" not in state:  # format 1 named the one distance that needs the mixed one
+            state = state | {"encoding": {False: "numeric", True: "mixed"}[state["gower"]]}
+        schema, encoding = dict(state["schema"]), state["encoding"]
+        require(encoding in get_args(Encoding), "encoding")
         require(all(type(c) is str and k in get_args(Kind) for c, k in schema.items()), "columns")
-        steps = [_STEP_READERS[s["step"]](s, gower) for s in stored_list(state, "steps", dict)]
-        fitted = cls(schema, steps, gower)
-        require(bool(steps) and set(fitted.sources) == schema.keys(), "steps")
-        measures = fitted._numbers.measures if fitted._numbers else ()
-        require(all(measure.suits(schema[measure.column]) for measure in measures), "columns")
-        return fitted
+        stored = stored_list(state, "steps", dict)
+        steps = [STEPS[each["step"]].from_state(each, schema, encoding) for each in stored]
+        require(bool(steps) and {c for step in steps for c in step.columns} == set(schema), "steps")
+        return cls(schema, steps, encoding)

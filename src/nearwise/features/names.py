@@ -1,10 +1,8 @@
-"""Names for coordinates and levels."""
+"""The words of a column's name, and snake_case names for coordinates."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-
-from nearwise.tables import family_of
+from collections.abc import Iterable
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 # Without these, "<=50K" and ">50K", or "A+" and "A-", would differ only by a counter.
@@ -36,24 +34,3 @@ def snake_names(labels: Iterable[str]) -> list[str]:
             last_suffix[name] = 2
             names.append(name)
     return names
-
-
-def level_text(value: object) -> str:
-    """A level's one spelling, so that 2012 and 2012.0 are the same level."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
-        return str(int(value))
-    return str(value)
-
-
-class Spellings:
-    """Finds a level's position: exactly, or as a stray spelling of just one level."""
-
-    def __init__(self, levels: Sequence[str]) -> None:
-        self._exact = {level: position for position, level in enumerate(levels)}
-        self._loose: dict[str, int | None] = {}
-        for position, key in enumerate(map(family_of, levels)):
-            self._loose[key] = None if key in self._loose else position
-
-    def find(self, level: str) -> int | None:
-        position = self._exact.get(level)
-        return self._loose.get(family_of(level)) if position is None else position

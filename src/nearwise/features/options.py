@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from nearwise.errors import NearwiseError, check_count
-from nearwise.features.names import level_text
+from nearwise.features.levels import level_text
 from nearwise.formatting import quoted
 
 Value = TypeVar("Value")

@@ -1,8 +1,9 @@
 """The used columns as arrays, from which any set of rows can be fitted."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +11,7 @@ from numpy.typing import ArrayLike
 from nearwise.arrays import Encoding, Ints
 from nearwise.errors import NearwiseError
 from nearwise.features.fitted import FittedRecipe
-from nearwise.features.numeric import NumberStep
-from nearwise.features.steps import Part, PartKey
+from nearwise.features.steps import Step
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing
 from nearwise.tables import Schema
@@ -22,7 +22,8 @@ class Prepared:
     """Never changed once made, so threads may share it."""
 
     schema: Schema
-    parts: dict[PartKey, Part]
+    steps: Sequence[Step]
+    data: dict[Hashable, Any]  # what each step prepared, by its key
     height: int
     findings: tuple[Finding, ...] = ()
 
@@ -42,22 +43,20 @@ class Prepared:
                 f"not {listing(sorted(wanted - self.schema.keys())) or 'none'}."
             )
         schema = {column: kind for column, kind in self.schema.items() if column in wanted}
-        parts = (part.select(wanted) for part in self.parts.values())
-        return Prepared(schema, {p.key: p for p in parts if p is not None}, self.height)
+        kept = [pair for step in self.steps if (pair := step.select(self.data[step.key], wanted))]
+        data = {step.key: its_data for step, its_data in kept}
+        return Prepared(schema, [step for step, _ in kept], data, self.height)
 
     def fit(self, rows: ArrayLike | None = None, encoding: Encoding = "numeric") -> FittedRecipe:
-        """Learn every step from these rows alone. They may repeat; None is all of them.
-
-        For `gower`, numbers are transformed but neither filled nor scaled, and a category is one
-        column of codes.
-        """
-        chosen, gower = self.checked_rows(rows), encoding == "mixed"
+        """Learn every step from these rows alone. They may repeat; None is all of them."""
+        chosen = self.checked_rows(rows)
         if len(chosen) == 0:
             raise NearwiseError("A recipe cannot be fitted on no rows. Give it at least one.")
-        steps = [part.fit(chosen, gower) for part in self.parts.values()]
-        if rows is None and isinstance(steps[0], NumberStep):
-            steps[0].medians.complete()  # a final fit outlives these arrays, so must not hold them
-        return FittedRecipe(self.schema, steps, gower, self.findings)
+        steps = [step.fit(self.data[step.key], chosen, encoding) for step in self.steps]
+        if rows is None:  # a final fit outlives these arrays
+            for step in steps:
+                step.release_rows()
+        return FittedRecipe(self.schema, steps, encoding, self.findings)
 
     def checked_rows(self, rows: ArrayLike | None) -> Ints:
         """A private copy of row numbers, safe to hand to a kernel."""

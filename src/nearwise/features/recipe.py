@@ -9,12 +9,12 @@ import numpy as np
 from nearwise.arrays import State
 from nearwise.errors import NearwiseError, check_choice, check_count, warn
 from nearwise.features import options
-from nearwise.features.curves import Transform
 from nearwise.features.fitted import FittedRecipe
 from nearwise.features.options import option_name
 from nearwise.features.plan import plan_columns
 from nearwise.features.scaling import SCALES
 from nearwise.features.target import Target
+from nearwise.features.transforms import Transform
 from nearwise.formatting import quoted
 from nearwise.tables import TableLike, as_table
 
@@ -24,25 +24,53 @@ DUMMIES = ("all", "drop-most-frequent")
 
 @dataclass(frozen=True, init=False, repr=False)
 class Recipe:
-    """How columns become coordinates. Every step is learned anew inside each resample.
+    """How a table's columns become the coordinates that distances are measured on.
 
-    Wherever a column is named, a pattern with * and ? serves too. A mapping may also be written
-    as on the command line: "column=setting", or a list of those.
+    By default, numbers are standardised and categories become 0/1 columns. Identifiers, free text
+    and constants are left out. During training, everything is learned anew inside each resample.
 
-    drop: columns to leave out.
-    keep: columns to use although they look like identifiers or free text.
-    categorical: columns to treat as categories, such as codes written as numbers.
-    also_categorical: number columns to use both as a number and as a category.
-    ordered: {column: its levels from lowest to highest}. The position becomes a number.
-    scale: "standard", "range", "robust" or None.
-    transform: "boxcox", "yeojohnson", "log" or "rank" for all numbers, or {column: one of them}.
+    Wherever a column is named, a pattern with * and ? serves too, and one name needs no list. A
+    dict may also be written as on the command line: "column=setting", or a list of those.
+
+    Parameters
+    ----------
+    drop : list of str
+        Columns to leave out.
+    categorical : list of str
+        Columns to treat as categories, such as codes that are written as numbers.
+    scale : {"standard", "range", "robust", None}
+        How numbers are put on one scale: by mean and standard deviation, to the range 0 to 1, by
+        median and interquartile range, or not at all.
+    transform : str or dict, optional
+        "boxcox", "yeojohnson", "log" or "rank" for all numbers, or {column: one of them}.
         "boxcox:0.5" fixes lambda.
-    lump: how many of the most frequent levels to keep, for all categories or by column.
-    dummies: "all" levels get a 0/1 column, or "drop-most-frequent".
-    keywords: {column: words}. Each word becomes a 0/1 flag for whether the text contains it.
-    match_case: whether keywords must match in upper and lower case too.
-    text: columns of free text to turn into coordinates by TF-IDF and SVD.
-    text_dimensions: how many coordinates each of those gets.
+    lump : int or dict, optional
+        How many of the most frequent levels to keep, for all categories or by column. The default
+        is 50, and {column: None} keeps them all.
+    keywords : dict, optional
+        {column: words}. Each word becomes a 0/1 flag for whether the text contains it.
+    text : list of str
+        Columns of free text to turn into coordinates by TF-IDF and SVD.
+    dummies : {"all", "drop-most-frequent"}
+        Which levels of a category get a 0/1 column.
+    keep : list of str
+        Columns to use although they look like identifiers, free text or constants.
+    also_categorical : list of str
+        Columns of numbers to use both as a number and as a category.
+    ordered : dict, optional
+        {column: its levels from lowest to highest}. A level's position is used as a number.
+    match_case : bool
+        Whether keywords must match in upper and lower case too.
+    text_dimensions : int
+        How many coordinates each column of `text` gets.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"size": ["S", "L", "M"], "note": ["oak", "plum", "oak and plum"]}
+    >>> recipe = nw.Recipe(ordered={"size": ["S", "M", "L"]}, keywords={"note": ["oak"]})
+    >>> recipe.fit(table).transform(table).rows()
+    [(-1.0, 1.0), (1.0, 0.0), (0.0, 1.0)]
     """
 
     drop: tuple[str, ...]
@@ -93,23 +121,46 @@ class Recipe:
         )
 
     def fit(self, table: TableLike, target: str | None = None) -> FittedRecipe:
-        """Learn every step from a table's rows: those that have a target, if one is named."""
+        """Learn the medians, scales, levels and so on from a table.
+
+        `nw.train` does this itself. Call it to look at the coordinates, or to use them elsewhere.
+
+        Parameters
+        ----------
+        table : path or table
+            The rows to learn from.
+        target : str, optional
+            The column to be predicted. It gets no coordinate, and rows that lack it are left out.
+
+        Returns
+        -------
+        FittedRecipe
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"price": [10, 20, 30], "sold": ["no", "yes", "yes"]}
+        >>> nw.Recipe(scale="range").fit(table, "sold").transform(table).rows()
+        [(0.0,), (0.5,), (1.0,)]
+        """
         frame, reserved, row_numbers = as_table(table), [], None
         if target is not None:
             reserved = [Target.parse(target, frame.columns).column]
             known = frame.get_column(reserved[0]).is_not_null()
             frame, row_numbers = frame.filter(known), np.flatnonzero(known.to_numpy())
-        plan = plan_columns(frame, self, reserved)
+        plan = plan_columns(frame, self, reserved, reserved[0] if reserved else None)
         for finding in plan.findings:
             if finding.code == "not_positive":  # the one case of doing other than was asked
                 warn(finding.message)
         return plan.prepare(frame, row_numbers).fit()
 
     def to_state(self) -> State:
+        """The options as JSON values, for the model file."""
         return {name: _as_json(value) for name, value in vars(self).items()}
 
     @classmethod
     def from_state(cls, state: State) -> "Recipe":
+        """The recipe that gave `state`."""
         return cls(**state)
 
     def __hash__(self) -> int:

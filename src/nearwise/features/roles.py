@@ -12,11 +12,11 @@ from nearwise.features.scaling import is_constant
 
 Unusable = Literal["constant", "identifier", "free text"]
 
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.9  # the share of an identifier's values that differ, allowing for a few repeats
 _FEWEST_ROWS = 10  # below this, values are often all different by chance
 _SMALL_TABLE = 30  # and below this, whole numbers often are
 _MOST_COPIES = 4  # a value that comes more often than this is a level, whatever else repeats
-_WORDS_OF_FREE_TEXT = 5
+_WORDS_OF_FREE_TEXT = 5  # on average; names and addresses are shorter
 _SAMPLE = 1000
 _COUNTER_DENSITY = 0.65  # a counter keeps at least this share of its numbers through a split
 
@@ -91,6 +91,7 @@ def _repeats_little(series: pl.Series) -> bool:
 
 
 def _kind_of_unique_text(series: pl.Series) -> Unusable | None:
+    """Free text is long and mostly distinct. An identifier fills most rows and seldom repeats."""
     values = series.drop_nulls()
     distinct = values.unique()
     share = len(distinct) / len(values)

@@ -1,10 +1,10 @@
-"""The step that puts numbers on a common scale."""
+"""The centers and divisors that put numbers on a common scale."""
 
 import numpy as np
 
 from nearwise.arrays import Flags, Floats, Ints
+from nearwise.features.imputation import quantiles
 from nearwise.features.kernels import find_moments
-from nearwise.features.medians import quantiles
 
 SCALES = {
     "standard": "standardised",

@@ -6,18 +6,19 @@ directions are learned by each fit. Only fitting needs scikit-learn.
 
 import functools
 import zlib
-from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from nearwise.arrays import Floats, Ints, State
+from nearwise.arrays import Encoding, Floats, Ints, State
+from nearwise.features.planner import TEXT, Planner
 from nearwise.features.steps import (
+    ColumnUse,
     Coordinate,
-    PartKey,
-    Treatment,
+    FittedStep,
+    Step,
     UnseenValues,
     require,
     stored_floats,
@@ -27,6 +28,7 @@ from nearwise.formatting import counted
 from nearwise.runtime.blas import one_blas_thread
 from nearwise.runtime.memory import check_fits
 from nearwise.runtime.threads import chunks
+from nearwise.tables import Schema
 
 Sparse = Any  # a scipy.sparse.csr_array, which is imported only where there is text
 
@@ -38,15 +40,12 @@ _ROWS_AT_ONCE = 2**15
 TEXT_WEIGHT = 4.0
 
 
-@dataclass(eq=False)
-class TextColumn:
-    column: str
-    dimensions: int
+class WordCounts(NamedTuple):
     words: list[str]  # sorted
     frequencies: Sparse  # rows x words: 1 + log(how often the row has the word)
 
     @classmethod
-    def of(cls, series: pl.Series, dimensions: int) -> "TextColumn":
+    def of(cls, series: pl.Series) -> "WordCounts":
         from scipy import sparse
 
         pieces = [_counted(series[some]) for some in chunks(max(len(series), 1), _ROWS_AT_ONCE)]
@@ -59,29 +58,50 @@ class TextColumn:
             for own_words, block in pieces
         ]
         frequencies = blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
-        return cls(series.name, dimensions, words.to_list(), frequencies)
+        return cls(words.to_list(), frequencies)
 
-    @property
-    def key(self) -> PartKey:
-        return ("text", self.column)
 
-    def select(self, columns: Collection[str]) -> "TextColumn | None":
-        return self if self.column in columns else None
+@dataclass(frozen=True)
+class TextStep(Step):
+    kind = "text"
+    options = {"text": TEXT}  # noqa: RUF012
+    order = 30
 
-    def fit(self, rows: Ints, gower: bool) -> "TextStep":
-        frequencies = self.frequencies[rows]
-        in_rows = np.bincount(frequencies.indices, minlength=len(self.words))
+    column: str
+    dimensions: int
+
+    @classmethod
+    def claim(cls, planner: Planner) -> list["TextStep"]:
+        return [cls(column, planner.recipe.text_dimensions) for column in planner.named["text"]]
+
+    def estimated_width(self, frame: pl.DataFrame) -> int:
+        return self.dimensions
+
+    def prepare(self, frame: pl.DataFrame, row_numbers: Ints | range) -> WordCounts:
+        return WordCounts.of(frame.get_column(self.column))
+
+    def fit(self, data: WordCounts, rows: Ints, encoding: Encoding) -> "FittedText":
+        frequencies = data.frequencies[rows]
+        in_rows = np.bincount(frequencies.indices, minlength=len(data.words))
         # A word of a single row makes no two rows alike.
         common = np.argsort(-in_rows, kind="stable")[: min((in_rows > 1).sum(), _MOST_WORDS)]
         kept = np.sort(common)
         frequencies = frequencies[:, kept]
-        rarity = 1 + np.log((1 + len(rows)) / (1 + in_rows[kept]))
-        projection = rarity[:, None] * _directions(frequencies, rarity, self.dimensions)
+        idf = 1 + np.log((1 + len(rows)) / (1 + in_rows[kept]))
+        projection = idf[:, None] * _directions(frequencies, idf, self.dimensions)
         points = _unit_rows(frequencies @ projection)
-        spread = float(np.sqrt(points.var(axis=0).sum() / TEXT_WEIGHT))
-        words = [self.words[code] for code in kept]
-        scale = spread if spread > 1e-9 else np.inf
-        return TextStep(self.column, words, projection, points.mean(axis=0), scale)
+        deviation = float(np.sqrt(points.var(axis=0).sum() / TEXT_WEIGHT))
+        words = [data.words[code] for code in kept]
+        scale = deviation if deviation > 1e-9 else np.inf
+        return FittedText(self.column, words, projection, points.mean(axis=0), scale)
+
+    @staticmethod
+    def from_state(state: State, schema: Schema, encoding: Encoding) -> "FittedText":
+        words, center = stored_list(state, "words", str), stored_floats(state, "center", (None,))
+        projection = stored_floats(state, "projection", (len(words), len(center)))
+        scale = float(stored_floats(state, "scale", ()))
+        require(len(center) > 0 and scale >= 0, "text scale")
+        return FittedText(state["column"], words, projection, center, scale or np.inf)
 
 
 def _counted(texts: pl.Series) -> tuple[pl.Series, Sparse]:
@@ -103,7 +123,7 @@ def _codes(some_words: pl.Series, words: pl.Series) -> Ints:
     return some_words.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int64)
 
 
-def _directions(frequencies: Sparse, rarity: Floats, dimensions: int) -> Floats:
+def _directions(frequencies: Sparse, idf: Floats, dimensions: int) -> Floats:
     """Words x directions: the leading singular vectors of the TF-IDF rows."""
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
@@ -116,14 +136,14 @@ def _directions(frequencies: Sparse, rarity: Floats, dimensions: int) -> Floats:
         f"Reducing {frequencies.shape[0]:,} rows of text to {count:,} coordinates",
         "Use fewer rows, or a smaller text_dimensions (--text-dimensions).",
     )
-    weighted = normalize(frequencies.multiply(rarity).tocsr())
+    weighted = normalize(frequencies.multiply(idf).tocsr())
     # Never transposed, so the random start belongs to the words, and row order does not matter.
     with one_blas_thread():
         _, sizes, directions = randomized_svd(
             weighted, count, n_iter=4, transpose=False, flip_sign=False, random_state=0
         )
     directions = directions[sizes > 1e-8 * sizes[0]]
-    signs = np.sign(directions @ np.sqrt(np.arange(1, len(rarity) + 1)))
+    signs = np.sign(directions @ np.sqrt(np.arange(1, len(idf) + 1)))
     return np.ascontiguousarray(directions.T * np.where(signs, signs, 1))
 
 
@@ -135,22 +155,18 @@ def _unit_rows(points: Floats) -> Floats:
 
 
 @dataclass(eq=False)
-class TextStep:
+class FittedText(FittedStep):
+    kind = "text"
+
     column: str
     words: list[str]
-    projection: Floats  # words x coordinates, with each word's rarity folded in
+    projection: Floats  # words x coordinates, with each word's idf folded in
     center: Floats
     scale: float
 
-    @property
-    def key(self) -> PartKey:
-        return ("text", self.column)
+    def __post_init__(self) -> None:
+        self.width = len(self.center)
 
-    @property
-    def width(self) -> int:
-        return len(self.center)
-
-    @property
     def scales(self) -> Floats:
         return np.full(self.width, self.scale)
 
@@ -158,16 +174,16 @@ class TextStep:
     def _positions(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.words)}
 
-    def write(self, part: TextColumn, rows: Ints, out: Floats, start: int) -> None:
-        positions = np.array([self._positions.get(word, -1) for word in part.words], dtype=np.int64)
+    def apply(self, data: WordCounts, rows: Ints, out: Floats, start: int) -> None:
+        positions = np.array([self._positions.get(word, -1) for word in data.words], dtype=np.int64)
         known = np.flatnonzero(positions >= 0)
         projection = self.projection[positions[known]]
         for some in chunks(len(rows), _ROWS_AT_ONCE):
-            points = _unit_rows(part.frequencies[rows[some]][:, known] @ projection)
+            points = _unit_rows(data.frequencies[rows[some]][:, known] @ projection)
             out[some, start : start + self.width] = (points - self.center) / self.scale + 0.0
 
-    def read(self, frame: pl.DataFrame, first_row: int, surprises: UnseenValues) -> TextColumn:
-        return TextColumn.of(frame.get_column(self.column), self.width)
+    def read(self, frame: pl.DataFrame, first_row: int, unseen: UnseenValues) -> WordCounts:
+        return WordCounts.of(frame.get_column(self.column))
 
     def coordinates(self) -> list[Coordinate]:
         # Directions learned from other rows are other coordinates, even at the same position.
@@ -177,26 +193,17 @@ class TextStep:
             for at in range(self.width)
         ]
 
-    def treatments(self) -> list[Treatment]:
+    def uses(self) -> list[ColumnUse]:
         done = f"TF-IDF of {counted(len(self.words), 'word')}, reduced to {self.width}"
         if np.isinf(self.scale):
             done = "no word tells its rows apart, so it counts for nothing"
-        return [Treatment(self.column, "text", done)]
+        return [ColumnUse(self.column, "text", done)]
 
     def to_state(self) -> State:
         return {
-            "step": "text",
             "column": self.column,
             "words": self.words,
             "projection": self.projection,
             "center": self.center,
             "scale": 0.0 if np.isinf(self.scale) else self.scale,  # 0 marks a constant
         }
-
-    @classmethod
-    def from_state(cls, state: State, gower: bool) -> "TextStep":
-        words, center = stored_list(state, "words", str), stored_floats(state, "center", (None,))
-        projection = stored_floats(state, "projection", (len(words), len(center)))
-        scale = float(stored_floats(state, "scale", ()))
-        require(len(center) > 0 and scale >= 0, "text scale")
-        return cls(state["column"], words, projection, center, scale or np.inf)

@@ -1,4 +1,4 @@
-"""The step that fills a missing number with its column's median."""
+"""The medians that missing numbers are filled with."""
 
 from collections.abc import Sequence
 

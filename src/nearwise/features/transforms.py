@@ -1,4 +1,4 @@
-"""The step that bends a number column by a rising curve: a power, a log, or its ranks."""
+"""Transforms that reshape a number column and keep its order: a power, the log, or ranks."""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _TEXTBOOK_RANGE = (-20.0, 300.0)
 
 
 class Transform(NamedTuple):
-    """A curve as it is asked for. Without `lam`, the rows choose it."""
+    """A transform as it is asked for. Without `lam`, the rows choose it."""
 
     name: str
     lam: float | None = None
@@ -44,12 +44,12 @@ class Transform(NamedTuple):
         return self.name in ("boxcox", "log")
 
     def for_any_sign(self) -> "Transform":
-        """The nearest curve that is defined at 0 and below."""
+        """The nearest transform that is defined at 0 and below."""
         return Transform("signedlog") if self.name == "log" else Transform("yeojohnson", self.lam)
 
 
 @dataclass(frozen=True)
-class PowerCurve:
+class PowerTransform:
     name: str
     lam: float
     # The log of a value that the column is divided by first. That only shifts and stretches the
@@ -88,7 +88,7 @@ class PowerCurve:
 
 
 @dataclass(frozen=True, eq=False)
-class RankCurve:
+class RankTransform:
     """A value's rank among the fitted rows, from 0 to 1, in straight lines between them."""
 
     knots: Floats
@@ -106,11 +106,11 @@ class RankCurve:
         return {"name": "rank", "knots": self.knots, "ranks": self.ranks}
 
 
-Curve = PowerCurve | RankCurve
+FittedTransform = PowerTransform | RankTransform
 
 
-def fit_curve(transform: Transform, values: Floats, textbook: bool) -> Curve:
-    """Learn a curve. `textbook` asks for the formula's own values, as nothing rescales them."""
+def learn_transform(transform: Transform, values: Floats, textbook: bool) -> FittedTransform:
+    """Learn a fitted. `textbook` asks for the formula's own values, as nothing rescales them."""
     usable = values[values > 0] if transform.needs_positive else values[~np.isnan(values)]
     if len(usable) == 0:
         usable = np.ones(1)
@@ -119,18 +119,18 @@ def fit_curve(transform: Transform, values: Floats, textbook: bool) -> Curve:
     return _fit_power(transform, usable, textbook)
 
 
-def _fit_power(transform: Transform, values: Floats, textbook: bool) -> PowerCurve:
+def _fit_power(transform: Transform, values: Floats, textbook: bool) -> PowerTransform:
     name, smallest = transform.name, float(values.min())
     if name in ("log", "signedlog"):
-        return PowerCurve(name, 0.0, smallest=smallest)
+        return PowerTransform(name, 0.0, smallest=smallest)
     lam = _likeliest_lambda(name, values) if transform.lam is None else transform.lam
     if smallest < 0:
-        return PowerCurve(name, lam)
+        return PowerTransform(name, lam)
     pivot = float(np.mean(np.log(values) if name == "boxcox" else np.log1p(values)))
     # A pivot gives up Yeo-Johnson's branch below 0, so it gets one only where it must.
     if (textbook or name == "yeojohnson") and _is_textbook_safe(lam * pivot):
         pivot = 0.0
-    return PowerCurve(name, lam, pivot, smallest)
+    return PowerTransform(name, lam, pivot, smallest)
 
 
 def _is_textbook_safe(log_of_power: float) -> bool:
@@ -140,13 +140,13 @@ def _is_textbook_safe(log_of_power: float) -> bool:
 def _likeliest_lambda(name: str, values: Floats) -> float:
     low, high = values.min(), values.max()
     if is_constant(low, high) or not ((values > low) & (values < high)).any():
-        return 1.0  # no curve changes the shape of two values
+        return 1.0  # no transform changes the shape of two values
     if name == "boxcox":
         return powers.boxcox_lambda(np.log(values))
     return powers.yeo_johnson_lambda(values)
 
 
-def _fit_ranks(values: Floats) -> RankCurve:
+def _fit_ranks(values: Floats) -> RankTransform:
     knots, counts = np.unique(values, return_counts=True)
     ranks = (np.cumsum(counts) - (counts + 1) / 2) / max(len(values) - 1, 1)
     if len(knots) > _MOST_KNOTS:
@@ -154,32 +154,57 @@ def _fit_ranks(values: Floats) -> RankCurve:
         above = np.searchsorted(ranks, np.linspace(0, ranks[-1], _MOST_KNOTS // 2))
         kept = np.union1d(above, np.maximum(above - 1, 0))
         knots, ranks = knots[kept], ranks[kept]
-    return RankCurve(knots, ranks)
+    return RankTransform(knots, ranks)
 
 
-def curve_from_state(state: State) -> Curve:
+def transform_from_state(state: State) -> FittedTransform:
     name = state["name"]
     if name == "rank":
         knots = stored_floats(state, "knots", (None,))
         require(len(knots) > 0 and bool((knots[1:] > knots[:-1]).all()), "knots")
-        return RankCurve(knots, stored_floats(state, "ranks", knots.shape))
+        return RankTransform(knots, stored_floats(state, "ranks", knots.shape))
     require(name in (*TRANSFORMS, "signedlog"), "transform")
-    curve = PowerCurve(name, *stored_floats(state, "numbers", (3,)).tolist())
-    require(curve.smallest > 0 or not curve.needs_positive, "transform")
-    return curve
+    fitted = PowerTransform(name, *stored_floats(state, "numbers", (3,)).tolist())
+    require(fitted.smallest > 0 or not fitted.needs_positive, "transform")
+    return fitted
 
 
 class BoxCox(NamedTuple):
+    """The transformed `values` and the lambda, `lam`, as `nw.boxcox` returns them."""
+
     values: Floats
     lam: float
 
 
 def boxcox(values: ArrayLike, lam: float | None = None) -> BoxCox:
-    """One column under Box-Cox, (x^lam - 1) / lam, and the lambda.
+    """Make a skewed column of numbers more symmetric with the Box-Cox transform.
 
-    Without `lam`, it is the likeliest of -2 to 2 in steps of 0.1. Within 0.2 of 0 the result is
-    the log, and within 0.2 of 1 the values are unchanged. Missing values stay missing. Values of
-    0 or less bring a warning, and Yeo-Johnson in its place.
+    The transform is (x^lam - 1) / lam. With a lambda within 0.2 of 0 it is the log, and within
+    0.2 of 1 the values are unchanged, as in caret.
+
+    Parameters
+    ----------
+    values : list, array or series of numbers
+        Missing values stay missing. If any value is 0 or less, the column gets the Yeo-Johnson
+        transform instead, with a warning.
+    lam : float, optional
+        The lambda. By default it is the likeliest of -2 to 2, in steps of 0.1.
+
+    Returns
+    -------
+    values : numpy array
+        The transformed values.
+    lam : float
+        The lambda.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> values, lam = nw.boxcox([1, 10, 100, 1000])
+    >>> lam
+    0.0
+    >>> values.round(2).tolist()
+    [0.0, 2.3, 4.61, 6.91]
     """
     column = _checked_column(values)
     transform = Transform("boxcox", None if lam is None else _checked_lambda(lam))
@@ -190,9 +215,9 @@ def boxcox(values: ArrayLike, lam: float | None = None) -> BoxCox:
             "some that are not. It gets Yeo-Johnson instead, which allows them."
         )
         transform = transform.for_any_sign()
-    curve = fit_curve(transform, column, textbook=True)
-    assert isinstance(curve, PowerCurve)
-    return BoxCox(curve.apply(column), curve.lam)
+    fitted = learn_transform(transform, column, textbook=True)
+    assert isinstance(fitted, PowerTransform)
+    return BoxCox(fitted.apply(column), fitted.lam)
 
 
 def _checked_column(values: ArrayLike) -> Floats:
