@@ -142,8 +142,8 @@ def _ranked_counts(
         key_weights = np.take_along_axis(key_weights, keys[:, :width].argsort(), axis=1)
         key_weights = np.ascontiguousarray(key_weights)
     keys[:, :width].sort()
-    room, sizes = settings * (width + len(classes)), counts.actual.take(classes)
-    arrays = np.empty(room), np.empty(room), np.empty(settings * len(classes) + 1, np.int64)
+    room, sizes = np.empty((2, settings * (width + len(classes)))), counts.actual.take(classes)
+    arrays = room[0], room[1], np.empty(settings * len(classes) + 1, np.int64)
     count_ranks(keys, key_weights, ends, sizes, counts.n, *arrays)
     return RankedCounts(*arrays, len(classes))
 

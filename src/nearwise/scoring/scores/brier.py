@@ -9,7 +9,8 @@ from nearwise.scoring.score import Score
 def brier(of_actual: Floats, probabilities: Floats) -> Floats:
     """Squared errors summed over the classes. Of two, which err alike, it is usual to count one."""
     if probabilities.shape[-1] == 2:
-        return np.square(1 - of_actual)
+        misses = 1 - of_actual
+        return np.square(misses, out=misses)
     squares: Floats = np.einsum("...c,...c->...", probabilities, probabilities)
     return squares - 2 * of_actual + 1
 
