@@ -7,7 +7,7 @@ import pytest
 
 import nearwise as nw
 from nearwise.checks import check_rows_and_scores, ranked
-from nearwise.tuning import pose_problem
+from nearwise.tuning import Dataset
 
 
 def table(rows=300, cut=0.0, signal=2.0):
@@ -18,7 +18,7 @@ def table(rows=300, cut=0.0, signal=2.0):
 
 
 def found(frame, holdout=None, **options):
-    findings = check_rows_and_scores(pose_problem(frame, "y", **options), holdout)
+    findings = check_rows_and_scores(Dataset.of(frame, "y", **options), holdout)
     return {finding.code: finding.message for finding in findings}
 
 
@@ -37,8 +37,8 @@ def test_copies_that_arise_by_chance_are_not():
 
 def test_the_presidential_table_pasted_twice(shared, recwarn):
     def codes(file):
-        problem = pose_problem(nw.read(shared / "data" / file), "Win/Loss")
-        return [finding.code for finding in check_rows_and_scores(problem)]
+        data = Dataset.of(nw.read(shared / "data" / file), "Win/Loss")
+        return [finding.code for finding in check_rows_and_scores(data)]
 
     assert codes("course/presidential.csv") == []
     assert codes("messy/presidential_pasted_twice.csv") == ["copied_rows"]

@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nearwise as nw
-from nearwise.checks import audit_problem
+from nearwise.checks import audit_training
 from nearwise.checks.ablation import Ablation
 from nearwise.runtime import progress
-from nearwise.tuning import Grid, draw_resamples, pose_problem, tune
+from nearwise.tuning import Dataset, ParameterGrid, draw_resamples
 
 
 def plants(rows=200, seed=0):
@@ -30,25 +30,25 @@ def with_classes(table):
     return table.with_columns(y=pl.col("y") > 0)
 
 
-def folds_of(problem):
-    return draw_resamples(nw.CV(4), problem.partition, problem.actual, np.random.default_rng(0))
+def folds_of(data):
+    return draw_resamples(nw.CV(4), data.partition, data.actual, np.random.default_rng(0))
 
 
 def setting(k=5, **options):
-    return Grid.of(k, **options).settings()[0]
+    return ParameterGrid.of(k, **options).settings()[0]
 
 
 @pytest.mark.parametrize("columns", [["height"], ["water"], ["height", "water"]])
 def test_a_subset_scores_as_in_scikit_learn(columns):
     table = with_classes(plants())
-    problem = pose_problem(table, "y")
-    folds, x, y = folds_of(problem), table[columns].to_numpy(), table["y"].to_numpy()
+    data = Dataset.of(table, "y")
+    folds, x, y = folds_of(data), table[columns].to_numpy(), table["y"].to_numpy()
     model = make_pipeline(StandardScaler(), KNeighborsClassifier(5))
     kappas = [
         cohen_kappa_score(y[held], model.fit(x[fitted], y[fitted]).predict(x[held]))
         for fitted, held in map(folds.__getitem__, range(4))
     ]
-    measured = Ablation(problem, folds, setting()).using(columns)
+    measured = Ablation(data, folds, setting()).using(columns)
     assert measured["kappa"] == pytest.approx(np.mean(kappas))
 
 
@@ -56,10 +56,10 @@ def test_a_subset_scores_as_in_scikit_learn(columns):
 @pytest.mark.parametrize("column", ["water", "soil"])
 def test_without_a_column_is_as_if_it_were_dropped(distance, column):
     table = plants().with_columns(pl.when(pl.col("height") < 1.5).then("height"))
-    problem = pose_problem(table, "y")
-    dropped = pose_problem(table, "y", recipe=nw.Recipe(drop=column))
-    expected = tune(dropped, folds_of(problem), Grid.of(5, distance), "rmse").means["rmse"][0]
-    ablation = Ablation(problem, folds_of(problem), setting(distance=distance))
+    data = Dataset.of(table, "y")
+    dropped = Dataset.of(table, "y", recipe=nw.Recipe(drop=column))
+    expected = dropped.tune(folds_of(data), ParameterGrid.of(5, distance), "rmse").means["rmse"][0]
+    ablation = Ablation(data, folds_of(data), setting(distance=distance))
     assert ablation.without([column])["rmse"] == pytest.approx(expected)
 
 
@@ -103,31 +103,31 @@ def test_the_result_survives_json():
 
 
 def test_a_long_table_is_sampled_alike_on_any_threads():
-    problem = pose_problem(plants(50_000), "y")
+    data = Dataset.of(plants(50_000), "y")
     states = []
     for threads in (1, 3, None):
         nw.set_threads(threads)
-        states.append(audit_problem(problem, setting(100), "rmse", seed=1).to_state())
+        states.append(audit_training(data, setting(100), "rmse", seed=1).to_state())
     assert states[0] == states[1] == states[2]
     assert (states[0]["rows"], states[0]["available_rows"], states[0]["k"]) == (3000, 50_000, 24)
-    assert audit_problem(problem, setting(100), "rmse", seed=2).to_state() != states[0]
+    assert audit_training(data, setting(100), "rmse", seed=2).to_state() != states[0]
 
 
 def test_only_the_training_rows_are_looked_at():
     table = with_classes(plants(2000))
     honest = np.arange(100)
     late = pl.when(pl.int_range(2000) >= len(honest)).then("y").otherwise(pl.col("water") > 0)
-    problem = pose_problem(table.with_columns(late=late), "y")
-    assert audit_problem(problem, setting(), "kappa", 0).findings[0].columns == ("late",)
-    assert audit_problem(problem.take(honest), setting(), "kappa", 0).findings == []
+    data = Dataset.of(table.with_columns(late=late), "y")
+    assert audit_training(data, setting(), "kappa", 0).findings[0].columns == ("late",)
+    assert audit_training(data.take(honest), setting(), "kappa", 0).findings == []
 
 
 def test_a_row_does_not_vouch_for_its_own_id():
     rng = np.random.default_rng(0)
     customer = np.repeat(np.arange(100), 8)
     table = {"customer": customer, "income": rng.normal(size=100)[customer], "y": customer % 2}
-    problem = pose_problem(nw.read(table | {"spend": rng.normal(size=800)}), "y", id="customer")
-    assert audit_problem(problem, setting(), "kappa", 0).findings == []
+    data = Dataset.of(nw.read(table | {"spend": rng.normal(size=800)}), "y", id="customer")
+    assert audit_training(data, setting(), "kappa", 0).findings == []
 
 
 def test_progress_is_one_bar():
@@ -138,20 +138,20 @@ def test_progress_is_one_bar():
 
     titles = []
     with progress.shown_on(Titles()):
-        audit_problem(pose_problem(plants(), "y"), setting(), "rmse", 0)
+        audit_training(Dataset.of(plants(), "y"), setting(), "rmse", 0)
     assert titles == ["Checking for leaks"]
 
 
 def test_a_learned_distance_is_audited_as_the_plain_one():
-    problem, plain = pose_problem(plants(), "y"), setting()
+    data, plain = Dataset.of(plants(), "y"), setting()
     learned = plain._replace(metric=plain.metric._replace(learn="weights"))
-    states = [audit_problem(problem, each, "rmse", 0).to_state() for each in (plain, learned)]
+    states = [audit_training(data, each, "rmse", 0).to_state() for each in (plain, learned)]
     assert states[0] == states[1]
 
 
 def test_rows_that_cannot_be_split_are_not_called_clean():
-    problem = pose_problem(plants().with_columns(farm=pl.lit("north")), "y", group="farm")
-    result = audit_problem(problem, setting(), "rmse", 0)
+    data = Dataset.of(plants().with_columns(farm=pl.lit("north")), "y", group="farm")
+    result = audit_training(data, setting(), "rmse", 0)
     assert "no column was checked" in str(result)
     assert "No column looks like a leak" not in str(result)
     assert str(nw.Audit.from_state(result.to_state())) == str(result)
@@ -179,22 +179,22 @@ def awkward_problem(rng):
     table = table.with_columns(*blanks, y=y, key=rng.integers(4, size=rows))
     drop = [name for name in table.columns[1:-2] if rng.random() < 0.5]
     role = {name: "key" for name in ("id", "group", "time") if rng.random() < 0.2}
-    return pose_problem(table, "y", recipe=nw.Recipe(drop=drop), **role)
+    return Dataset.of(table, "y", recipe=nw.Recipe(drop=drop), **role)
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_awkward_tables_never_fail_or_warn(seed):
     rng = np.random.default_rng(seed)
     try:
-        problem = awkward_problem(rng)
+        data = awkward_problem(rng)
     except nw.NearwiseError:  # the target has one value
-        problem = pose_problem(plants(2), "y", task="regression")
+        data = Dataset.of(plants(2), "y", task="regression")
     distance = str(rng.choice(["euclidean", "gower"]))
-    chosen = setting(int(rng.integers(1, len(problem) + 1)), distance=distance)
+    chosen = setting(int(rng.integers(1, len(data) + 1)), distance=distance)
     with warnings.catch_warnings(action="error"):
-        result = audit_problem(problem, chosen, "f1" if problem.outcome.labels else "mae", seed)
-    assert len(result.importance) + result.unmeasured == len(problem.prepared.columns)
-    assert result.resampling is not None or problem.id or problem.group or problem.time
+        result = audit_training(data, chosen, "f1" if data.outcome.labels else "mae", seed)
+    assert len(result.importance) + result.unmeasured == len(data.prepared.columns)
+    assert result.resampling is not None or data.id or data.group or data.time
     assert "nan" not in str(result)
 
 
@@ -202,8 +202,8 @@ def test_guessing_has_no_hindsight_forward_in_time():
     rng = np.random.default_rng(0)
     y = np.arange(220.0) + rng.normal(size=220)
     table = pl.DataFrame({"day": np.arange(220), "x": rng.normal(size=220), "y": y})
-    problem = pose_problem(table, "y", time="day")
-    resamples = nw.CV(10).draw(problem.partition, rng)
+    data = Dataset.of(table, "y", time="day")
+    resamples = draw_resamples(nw.CV(10), data.partition, data.actual, rng)
     errors = [y[start : start + 20] - y[:start].mean() for start in range(20, 220, 20)]
     expected = np.mean([np.sqrt(np.mean(each**2)) for each in errors])
-    assert Ablation(problem, resamples, setting()).guessing["rmse"] == pytest.approx(expected)
+    assert Ablation(data, resamples, setting()).guessing["rmse"] == pytest.approx(expected)

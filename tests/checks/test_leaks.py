@@ -8,18 +8,18 @@ import pytest
 from sklearn.datasets import load_iris
 
 import nearwise as nw
-from nearwise.checks import audit_problem
-from nearwise.tuning import Grid, hold_out, pose_problem
+from nearwise.checks import audit_training
+from nearwise.tuning import Dataset, ParameterGrid, hold_out
 
 N = 600
 
 
 def briefly(data, target, recipe=None, seed=0, **options):
     """The audit as `train` runs it."""
-    problem = pose_problem(nw.read(data), target, recipe=recipe, **options)
-    training = problem.take(hold_out(problem.partition, 0.2, seed)[0])
-    score = "roc_auc" if problem.outcome.labels else "rmse"
-    return audit_problem(training, Grid.of(7).settings()[0], score, seed)
+    data = Dataset.of(nw.read(data), target, recipe=recipe, **options)
+    training = data.take(hold_out(data.partition, 0.2, seed)[0])
+    score = "roc_auc" if data.outcome.labels else "rmse"
+    return audit_training(training, ParameterGrid.of(7).settings()[0], score, seed)
 
 
 def in_full(data, target, recipe=None, **options):

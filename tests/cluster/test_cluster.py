@@ -115,9 +115,9 @@ def test_leave_one_out_goes_in_batches(client, customers):
 def test_one_resample_is_shared_among_the_threads(client, customers, target):
     pair = (np.arange(400), np.arange(400, 1500))
     options = {"resampling": [pair], "test": 0, "k": [1, 4, 9], "weights": ["uniform", "distance"]}
-    before = tasks_run(client, "votes")
+    before = tasks_run(client, "predict")
     there = nw.cluster.train(client, lazily(customers), target, audit=False, **options)
-    assert tasks_run(client, "votes") - before == 4
+    assert tasks_run(client, "predict") - before == 4
     here = nw.train(customers, target, audit=False, **options)
     same(there.tuning, here.tuning)
     same(there.predict(customers, 0.9), here.predict(customers, 0.9))
@@ -126,7 +126,7 @@ def test_one_resample_is_shared_among_the_threads(client, customers, target):
 def test_a_refusal_in_a_trial_is_one_machines(client, customers):
     table = customers.head(40).with_columns(who=pl.Series(["a"] * 20 + ["b"] * 19 + ["a"]))
     options = {"id": "who", "k": 3, "test": 0, "resampling": [(range(20), range(20, 40))]}
-    with pytest.raises(nw.NearwiseError, match=r"^All the rows of a resample have the same 'who'"):
+    with pytest.raises(nw.NearwiseError, match=r"^All the rows of a resample have the same id"):
         nw.cluster.train(client, table, "churn", **options)
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from nearwise import KNNClassifier, KNNRegressor, NearwiseError
-from nearwise.estimators import neighborhood
+from nearwise.estimators import fitted_rows
 
 rng = np.random.default_rng(0)
 X, QUERIES = rng.normal(size=(150, 4)), rng.normal(size=(40, 4))
@@ -87,7 +87,7 @@ def test_every_kind_of_table(container):
 def test_batches_change_nothing(monkeypatch, queries):
     model = KNNRegressor().fit(X, NUMBERS)
     predictions, neighbors = model.predict(queries), model.kneighbors(queries)
-    monkeypatch.setattr(neighborhood, "_CELLS_PER_BATCH", 40)
+    monkeypatch.setattr(fitted_rows, "_CELLS_PER_BATCH", 40)
     assert_array_equal(model.predict(queries), predictions)
     assert_array_equal(model.kneighbors(queries), neighbors)
 

@@ -4,9 +4,11 @@ import numpy as np
 import plain_knn
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import make_scorer
 from sklearn.utils.class_weight import compute_sample_weight
 
-from nearwise import KNNClassifier, KNNRegressor, NearwiseError, NearwiseWarning
+from nearwise import KNNClassifier, KNNClassifierCV, KNNRegressor, NearwiseError, NearwiseWarning
+from nearwise.runtime.threads import thread_count
 
 rng = np.random.default_rng(1)
 X, QUERIES = rng.integers(6, size=(90, 2)) * 1.0, rng.integers(12, size=(50, 2)) / 2
@@ -23,7 +25,7 @@ def distances(queries):
 @pytest.mark.parametrize("queries", [QUERIES, None], ids=["new", "own"])
 @pytest.mark.parametrize("weights", ["uniform", "distance", "triangular"])
 @pytest.mark.parametrize("sample_weight", [None, rng.uniform(1, 1000, 90)], ids=["", "weighted"])
-def test_tied_rows_all_vote_and_importances_leave_k_alone(queries, weights, sample_weight):
+def test_tied_rows_share_and_importances_leave_k_alone(queries, weights, sample_weight):
     say, apart = 1.0 if sample_weight is None else sample_weight, distances(queries)
     with np.errstate(divide="ignore"):
         votes = [plain_knn.classify(row, CODES, 3, 4, weights, say) for row in apart]
@@ -81,3 +83,33 @@ def test_unusable_sample_weights_are_refused_by_row(bad):
 def test_the_examples_in_the_docs():
     assert KNNRegressor(1).fit([[-1], [1]], [10, 20]).predict([[0]]) == [15]
     assert KNNClassifier(2).fit([[-2], [1]], ["a", "b"]).predict([[0]]) == ["b"]
+
+
+@pytest.mark.parametrize(("ties", "expected"), [("share", "a"), ("all", "b")])
+def test_exact_matches_are_outvoted_only_under_carets_rule(ties, expected):
+    model = KNNClassifier(5, ties=ties).fit([[0]] * 4 + [[1]] * 100, ["a"] * 4 + ["b"] * 100)
+    assert model.predict([[0]]) == [expected]
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        lambda model, X, y: np.mean(model.predict(X) == y),
+        make_scorer(lambda actual, predicted: np.mean(actual == predicted)),
+    ],
+)
+def test_a_scorer_that_takes_no_weights_scores_without_them(scoring):
+    with pytest.warns(NearwiseWarning, match="takes no sample_weight"):
+        weighted = KNNClassifierCV([3, 9], scoring=scoring).fit(X, CODES, np.full(90, 0.5))
+    assert weighted.best_score_ == pytest.approx(KNNClassifierCV([3, 9]).fit(X, CODES).best_score_)
+
+
+def test_n_jobs_limits_the_threads_of_tuning_and_of_prediction():
+    seen = set()
+
+    def watched(distances):
+        seen.add(thread_count())
+        return np.ones_like(distances)
+
+    KNNClassifierCV([3], weights=watched, n_jobs=1).fit(X, CODES).predict(QUERIES)
+    assert seen == {1}

@@ -5,12 +5,24 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from nearwise.learning import STYLES, LearnedMap, additive, learn_map
-from nearwise.learning.basis import Basis
-from nearwise.learning.descent import Descent
+from nearwise.learning import Examples
+from nearwise.learning.embeddings.curves import Curves
+from nearwise.learning.nca import additive
+from nearwise.learning.nca.basis import Basis
+from nearwise.learning.nca.descent import Descent
+from nearwise.learning.nca.styles import STYLES
 
 SOURCES = ["a", "b", "noise1", "noise2", "noise3", "noise4", "kind", "kind"]
 KINDS = ["number"] * 6 + ["level"] * 2
+
+
+def learn_map(rows, outcomes, sources, kinds, style, units=None):
+    return Curves.fit(Examples(rows, outcomes, sources, kinds, units), style, seed=0)
+
+
+def importance_in(curves, rows):
+    pairs = zip(curves.columns, curves.column_weights(rows), strict=True)
+    return dict(sorted(pairs, key=lambda pair: -pair[1]))
 
 
 def crossed(n, seed=0):
@@ -32,7 +44,7 @@ def test_a_learned_map_finds_the_columns_that_matter(style):
     plain = KNeighborsClassifier().fit(rows, classes).score(new_rows, new_classes)
     mapped = KNeighborsClassifier().fit(found.apply(rows), classes)
     assert mapped.score(found.apply(new_rows), new_classes) > max(0.93, plain + 0.1)
-    importance = found.importance(rows)
+    importance = importance_in(found, rows)
     assert importance["a"] + importance["b"] > 0.9
     assert sum(importance.values()) == pytest.approx(1)
 
@@ -67,7 +79,8 @@ def test_a_gap_is_the_distance_when_only_that_column_differs(learned):
     first = crossed(20)[0]
     second = first.copy()
     second[:, 6:] = 1 - second[:, 6:]
-    gaps = learned.column_gaps(first, second)
+    parts = zip(learned.by_column(first), learned.by_column(second), strict=True)
+    gaps = np.column_stack([np.linalg.norm(a - b, axis=1) for a, b in parts])
     distances = np.linalg.norm(learned.apply(first) - learned.apply(second), axis=1)
     np.testing.assert_allclose(gaps[:, learned.columns.index("kind")], distances)
     np.testing.assert_allclose(gaps.sum(axis=1), distances)
@@ -100,9 +113,9 @@ def test_rows_of_one_unit_do_not_predict_each_other():
     classes = rng.integers(2, size=80)[units]
     rows = np.column_stack([rng.normal(size=80)[units], classes + rng.normal(size=400)])
     shares = [
-        learn_map(rows, classes, ["tag", "signal"], KINDS[:2], "weights", units=given)
-        .importance(rows)
-        .get("tag")
+        importance_in(
+            learn_map(rows, classes, ["tag", "signal"], KINDS[:2], "weights", given), rows
+        ).get("tag")
         for given in (None, units)
     ]
     assert shares[0] > 0.9
@@ -123,7 +136,7 @@ def test_rows_of_one_unit_do_not_predict_each_other():
 )
 def test_degenerate_rows_give_a_finite_map(style, rows, outcomes):
     found = learn_map(rows, outcomes, ["a", "b"], KINDS[:2], style)
-    assert np.isfinite(LearnedMap.from_state(found.to_state()).apply(rows)).all()
+    assert np.isfinite(Curves.from_state(found.to_state()).apply(rows)).all()
 
 
 @pytest.mark.parametrize(
@@ -140,7 +153,7 @@ def test_degenerate_rows_give_a_finite_map(style, rows, outcomes):
 def test_a_nonsensical_state_is_refused(learned, name, change):
     state = learned.to_state()
     with pytest.raises(ValueError, match="invalid"):
-        LearnedMap.from_state(state | {name: change(state[name])})
+        Curves.from_state(state | {name: change(state[name])})
 
 
 @pytest.mark.parametrize("numeric", [False, True])
@@ -149,7 +162,7 @@ def test_the_gradient_is_that_of_the_soft_vote(numeric):
     rng = np.random.default_rng(0)
     targets = (rows[:, :1] if numeric else np.eye(2)[classes]).astype(np.float32)
     basis, style = Basis.of(rows, KINDS, curved=True), STYLES["full"]
-    style = style._replace(stiffness=0, projection_stiffness=0)
+    style = style._replace(penalty=0, projection_penalty=0)
     ramps, scores = basis.expand(rows), rng.normal(size=(60, 1)).astype(np.float32)
     descent = Descent(basis, ramps, scores, style, rank=3, seed=0)
     descent.parameters.projection *= 20
@@ -197,4 +210,4 @@ def test_a_score_is_found_among_many_columns(shape):
     names = [f"x{at}" for at in range(shape[1])]
     found = learn_map(rows, rows[:, -1].copy(), names, ["number"] * shape[1], "score")
     assert np.corrcoef(found.apply(new_rows)[:, -1], new_rows[:, -1])[0, 1] > 0.2
-    assert next(iter(found.importance(rows))) == names[-1]
+    assert next(iter(importance_in(found, rows))) == names[-1]

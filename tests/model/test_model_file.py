@@ -1,4 +1,6 @@
 import json
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -52,6 +54,55 @@ def test_the_file_holds_nothing_of_unused_columns(customers, tmp_path):
         "plan",
         "churn",
     ]
+
+
+def stored_values(path):
+    """Every text and number in a model file, with its tables unpacked."""
+
+    def leaves(value):
+        match value:
+            case dict():
+                return leaves(list(value.values()))
+            case list():
+                return [leaf for item in value for leaf in leaves(item)]
+            case pl.DataFrame():
+                return leaves([list(row) for row in value.rows()])
+            case np.ndarray():
+                return value.ravel().tolist()
+        return [value]
+
+    return storage.read_state(path, leaves)
+
+
+def test_the_file_holds_no_target_of_a_separate_test_table(customers, tmp_path):
+    testing = customers[150:].with_columns(bill=pl.int_range(50) + 1234.5678)
+    model = nw.train(customers[:150], "bill", k=5, test=testing)
+    model.save(tmp_path / "model.nw")
+    values = stored_values(tmp_path / "model.nw")
+    assert customers["bill"][0] in values
+    assert not set(testing["bill"]) & set(values)
+    assert nw.load(tmp_path / "model.nw").holdout.scores == model.holdout.scores
+
+
+def test_neither_the_file_nor_the_report_holds_a_folder_or_unused_words(customers, tmp_path):
+    notes = pl.format("hush-{} paid {}", pl.int_range(200), pl.col("plan"))
+    customers.with_columns(notes=notes).write_csv(source := tmp_path / "customers.csv")
+    recipe = nw.Recipe(keywords={"notes": [customers["plan"][0]]})
+    model = nw.train(source, "churn", k=5, recipe=recipe, test=source)
+    model.save(tmp_path / "model.nw")
+    nw.report(model, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    for text in (" ".join(map(str, stored_values(tmp_path / "model.nw"))), page):
+        assert "customers.csv" in text
+        assert tmp_path.name not in text
+        assert "hush" not in text
+
+
+def test_loading_on_several_threads_leaves_the_warning_filters_alone(saved):
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(nw.load, [saved] * 40))
+    assert warnings.filters == before
 
 
 def test_a_file_cut_anywhere_is_refused(saved):
@@ -123,5 +174,5 @@ def test_any_array_order_and_any_name_survive(tmp_path):
 def test_the_metadata_is_versioned_json(saved):
     with safetensors.safe_open(saved, framework="numpy") as file:
         metadata = file.metadata()
-    assert metadata["nearwise_format"] == "1"
+    assert metadata["nearwise_format"] == "2"
     assert "predictor" in json.loads(metadata["state"])["dict"]

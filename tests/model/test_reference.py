@@ -26,7 +26,13 @@ def presidential(shared):
     )
     folds = [(np.setdiff1d(range(len(training)), held), held) for held in reference["held_out"]]
     model = nw.train(
-        training, "Win/Loss", k=range(5, 24, 2), score="roc_auc", resampling=folds, test=testing
+        training,
+        "Win/Loss",
+        k=range(5, 24, 2),
+        score="roc_auc",
+        resampling=folds,
+        test=testing,
+        ties="all",
     )
     return model, testing, reference
 
@@ -66,7 +72,7 @@ def on_bootstrap(training, target, run, **options):
     resample = (run["fit_rows"], np.setdiff1d(range(len(training)), run["fit_rows"]))
     table = training.drop("^taster.*$")
     options |= {"recipe": UNSCALED, "k": range(5, 34, 2), "test": 0, "audit": False}
-    return nw.train(table, target, resampling=[resample], **options)
+    return nw.train(table, target, resampling=[resample], ties="all", **options)
 
 
 @pytest.mark.parametrize("run", ["by_accuracy", "by_kappa"])
@@ -95,7 +101,14 @@ def test_pinot_without_each_group(pinot, group):
     training, testing, reference = pinot
     recipe = nw.Recipe(scale=None, drop=[f"{group}*"] if group else [])
     model = nw.train(
-        training, "province", recipe=recipe, k=5, resampling=None, test=testing, audit=False
+        training,
+        "province",
+        recipe=recipe,
+        k=5,
+        ties="all",
+        resampling=None,
+        test=testing,
+        audit=False,
     )
     kappa = reference["test_kappa_at_k5"][f"without_{group}" if group else "all"]
     assert model.holdout.scores["kappa"] == pytest.approx(kappa, abs=0.02)

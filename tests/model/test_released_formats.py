@@ -33,3 +33,12 @@ def test_it_keeps_its_results_and_still_explains(name, tmp_path):
     assert len(model.explain(QUERIES, row=0).neighbors) >= model.k
     nw.report(model, tmp_path / "page.html")
     assert model.target in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@each_file
+def test_it_keeps_the_tie_rule_that_it_was_tuned_under(name, tmp_path):
+    model = nw.load(FORMAT_1 / f"{name}.nw")
+    model.save(tmp_path / "again.nw")
+    again = nw.load(tmp_path / "again.nw")
+    assert (model.ties, again.ties) == ("all", "all")
+    assert_frame_equal(again.predict(QUERIES), model.predict(QUERIES))

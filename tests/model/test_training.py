@@ -1,9 +1,13 @@
+import dataclasses
+import inspect
+
 import numpy as np
 import plain_knn
 import polars as pl
 import pytest
 
 import nearwise as nw
+from nearwise.model.options import TrainOptions
 
 
 def codes(model):
@@ -120,10 +124,15 @@ def test_class_and_row_weights_match_brute_force(rare_positives):
     model = nw.train(rare_positives, "y", k=15, balance=balance, test=0)
     x, w, y = rare_positives.filter(pl.col("w") > 0).to_numpy().T
     weights = w / np.bincount(y.astype(int), w)[y.astype(int)]
-    expected = [
-        plain_knn.average(abs(x - query), y, 15, row_weights=weights) for query in (0, 1, 2)
-    ]
-    np.testing.assert_allclose(model.predict({"x": [0, 1, 2]})["p_1"], expected)
+    queries = np.linspace(-1, 3, 21)
+    predicted = model.predict({"x": queries})
+    shares, weighted = (
+        np.array([plain_knn.average(abs(x - query), y, 15, row_weights=each) for query in queries])
+        for each in (w, weights)
+    )
+    np.testing.assert_allclose(predicted["p_1"], shares)
+    np.testing.assert_array_equal(predicted["prediction"], weighted > 0.5)
+    np.testing.assert_array_equal(predicted["prediction"] == 1, shares > w @ y / w.sum())
     assert "zero_weight" in codes(model)
 
 
@@ -202,3 +211,15 @@ def test_the_summary_fits_one_screen(model):
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 100
     assert f"Which k won: {model.k}" in lines
+
+
+def test_the_options_have_the_names_and_defaults_of_train():
+    defaults = {name: each.default for name, each in inspect.signature(nw.train).parameters.items()}
+    options = {field.name: field.default for field in dataclasses.fields(TrainOptions)}
+    assert options == {n: v for n, v in defaults.items() if n not in ("data", "target", "executor")}
+
+
+def test_a_generator_of_k_is_tuned_and_recorded(customers):
+    model = nw.train(customers, "churn", k=(k for k in (3, 9)), audit=False)
+    assert model.tuning["k"].to_list() == [3, 9]
+    assert "k=[3, 9]" in model.record.call

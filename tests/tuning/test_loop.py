@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nearwise as nw
-from nearwise.tuning import candidates, loop, polls, trial
+from nearwise.tuning import loop, neighbors, shared_search, trials
 
 
 def tuned(table, **options):
@@ -116,14 +116,14 @@ def test_the_shared_search_equals_a_search_per_resample(seed, scheme, distance, 
 
 @pytest.mark.parametrize("scheme", [nw.CV(10, 3), nw.Bootstrap(25), nw.LeaveOneOut()])
 def test_the_shared_search_proves_nearly_every_row(monkeypatch, scheme):
-    asked, left, unproven = [], [], candidates.Candidates.unproven
+    asked, left, unproven = [], [], shared_search.SharedSearch.unproven
 
     def watched(*args):
         asked.append(len(args[-1]))
         left.extend(result := unproven(*args))
         return result
 
-    monkeypatch.setattr(candidates.Candidates, "unproven", watched)
+    monkeypatch.setattr(shared_search.SharedSearch, "unproven", watched)
     x, y = blobs(400)
     x[::20, 0] = np.nan
     tuned(as_table(x, y), k=[5, 15], resampling=scheme)
@@ -131,8 +131,8 @@ def test_the_shared_search_proves_nearly_every_row(monkeypatch, scheme):
 
 
 def test_every_k_comes_from_one_search_per_resample(monkeypatch):
-    built, index_for = [], polls.index_for
-    monkeypatch.setattr(polls, "index_for", lambda *args: built.append(1) or index_for(*args))
+    built, index_for = [], neighbors.index_for
+    monkeypatch.setattr(neighbors, "index_for", lambda *args: built.append(1) or index_for(*args))
     tuned(as_table(*blobs()), k=range(1, 30), weights=["uniform", "distance"], resampling=nw.CV(4))
     assert len(built) <= 4
 
@@ -140,7 +140,7 @@ def test_every_k_comes_from_one_search_per_resample(monkeypatch):
 def test_voting_on_a_few_ks_at_a_time_changes_nothing(monkeypatch):
     options = {"k": range(1, 12), "weights": ["uniform", "gaussian"]}
     whole = tuned(as_table(*blobs()), **options).tuning
-    monkeypatch.setattr(trial, "_MOST_SHARES_AT_ONCE", 100)
+    monkeypatch.setattr(trials, "_MOST_SHARES_AT_ONCE", 100)
     assert_frame_equal(tuned(as_table(*blobs()), **options).tuning, whole)
 
 
@@ -196,8 +196,8 @@ def test_a_row_never_votes_for_its_own_id_in_tuning():
 
 @pytest.mark.parametrize("scheme", [nw.CV(5), nw.Bootstrap(5), nw.LeaveOneOut()])
 def test_tuning_on_a_sample_scores_few_rows_and_fits_on_all(monkeypatch, scheme):
-    seen, fold = [], trial.Trials._fold
-    monkeypatch.setattr(trial.Trials, "_fold", lambda *args: seen.append(args[1:]) or fold(*args))
+    seen, fold = [], trials.Trials._fold
+    monkeypatch.setattr(trials.Trials, "_fold", lambda *args: seen.append(args[1:]) or fold(*args))
     model = tuned(as_table(*blobs(1000)), k=9, resampling=scheme, tune_rows=100)
     assert len(np.unique(np.concatenate([held for _, held in seen]))) == 100
     assert all(len(fitted) >= 800 and not np.isin(held, fitted).any() for fitted, held in seen)
@@ -206,7 +206,7 @@ def test_tuning_on_a_sample_scores_few_rows_and_fits_on_all(monkeypatch, scheme)
 
 def test_searching_in_parts_changes_nothing(monkeypatch):
     whole = tuned(as_table(*blobs()), resampling=nw.CV(3)).tuning
-    monkeypatch.setattr(polls, "_QUERIES_BETWEEN_REPORTS", 7)
+    monkeypatch.setattr(neighbors, "_QUERIES_BETWEEN_REPORTS", 7)
     assert_frame_equal(tuned(as_table(*blobs()), resampling=nw.CV(3)).tuning, whole)
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 import nearwise as nw
-from nearwise.tuning import draw_resamples, pose_problem
+from nearwise.tuning import Dataset, draw_resamples
 
 SCHEMES = [nw.CV(5, 2), nw.Bootstrap(5), nw.LeaveOneOut()]
 
@@ -26,8 +26,8 @@ def table():
 
 
 def resamples_of(table, scheme, **options):
-    problem = pose_problem(table, "y", **options)
-    drawn = draw_resamples(scheme, problem.partition, problem.actual, np.random.default_rng(0))
+    data = Dataset.of(table, "y", **options)
+    drawn = draw_resamples(scheme, data.partition, data.actual, np.random.default_rng(0))
     return [tuple(table[rows] for rows in drawn[number]) for number in range(len(drawn))]
 
 

@@ -3,13 +3,13 @@ import pytest
 
 from nearwise import NearwiseError
 from nearwise.search import Index
-from nearwise.voting import Electorate, Voters
+from nearwise.voting import VoteCounter, Voters
 
 
 def means(points, values, queries, ks, weights):
     index = Index(points)
-    electorate = Electorate(Voters(values[:, None]), index.point_of_row, index.n_points, 1)
-    return electorate.vote(index.neighbors(queries, ks[-1]), ks, weights).means[..., 0]
+    counter = VoteCounter(Voters(values[:, None]), index.point_of_row, index.n_points, 1)
+    return counter.vote(index.neighbors(queries, ks[-1]), ks, weights).means[..., 0]
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_a_function_gives_the_votes_of_the_scheme_it_spells_out(function, name):
 def test_tied_rows_share_the_weight_of_their_ranks():
     points, values = np.array([[1.0], [2], [-2], [2], [5]]), np.array([1.0, 10, 100, 1000, 0])
     found = means(points, values, [[0.0]], [3], lambda distances: [[6, 3, 1]])
-    assert found[0, 0] == pytest.approx((6 + 2 * 1110) / (6 + 2 * 3))
+    assert found[0, 0] == pytest.approx((6 + 4 * 1110 / 3) / (6 + 4))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import plain_knn
 import pytest
@@ -5,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearwise.search import Index
-from nearwise.voting import NO_ID, SETTLED_BY, Electorate, Voters
+from nearwise.voting import NO_ID, SETTLED_BY, TIES, VoteCounter, Voters
 
 SCHEMES = ["uniform", "distance", "triangular", "epanechnikov", "gaussian"]
 
 
-def vote(points, voters, queries, ks, weights="uniform", ids=None):
+def vote(points, voters, queries, ks, weights="uniform", ids=None, ties="share"):
     index = Index(points)
-    electorate = Electorate(voters, index.point_of_row, index.n_points, np.shape(points)[1])
-    found = electorate.neighbors(index, np.array(queries, float), ks[-1], ids)
-    return electorate.vote(found, ks, weights, ids)
+    counter = VoteCounter(voters, index.point_of_row, index.n_points, np.shape(points)[1])
+    found = counter.neighbors(index, np.array(queries, float), ks[-1], ids)
+    return counter.vote(found, ks, weights, ids, ties)
 
 
 def classes(*codes):
@@ -50,35 +52,35 @@ def eligible_distances(points, query, voters, own_id):
     return distances
 
 
-@given(tables(), st.sampled_from(SCHEMES), st.booleans(), st.booleans())
-def test_classes_match_brute_force(table, weights, weighted, with_ids):
+@given(tables(), st.sampled_from(SCHEMES), st.booleans(), st.booleans(), st.sampled_from(TIES))
+def test_classes_match_brute_force(table, weights, weighted, with_ids, ties):
     rng, points, queries, ks = table
     voters = Voters(
         rng.integers(3, size=len(points)), 3, **extras(rng, len(points), weighted, with_ids)
     )
     ids = rng.integers(-1, 6, len(queries))
-    votes = vote(points, voters, queries, ks, weights, ids)
+    votes = vote(points, voters, queries, ks, weights, ids, ties)
     for q, query in enumerate(queries):
         distances = eligible_distances(points, query, voters, ids[q])
         for i, k in enumerate(ks):
             winner, shares = plain_knn.classify(
-                distances, voters.outcomes, 3, k, weights, voters.weights if weighted else 1.0
+                distances, voters.outcomes, 3, k, weights, voters.weights if weighted else 1.0, ties
             )
             assert votes.winners[i, q] == winner
             np.testing.assert_allclose(votes.means[i, q], shares, atol=1e-12)
 
 
-@given(tables(), st.sampled_from(SCHEMES), st.booleans(), st.booleans())
-def test_numbers_match_brute_force(table, weights, weighted, with_ids):
+@given(tables(), st.sampled_from(SCHEMES), st.booleans(), st.booleans(), st.sampled_from(TIES))
+def test_numbers_match_brute_force(table, weights, weighted, with_ids, ties):
     rng, points, queries, ks = table
     outcomes = rng.normal(size=(len(points), 2))
     voters = Voters(outcomes, **extras(rng, len(points), weighted, with_ids))
     ids = rng.integers(-1, 6, len(queries))
-    votes = vote(points, voters, queries, ks, weights, ids)
+    votes = vote(points, voters, queries, ks, weights, ids, ties)
     for q, query in enumerate(queries):
         distances = eligible_distances(points, query, voters, ids[q])
         say = voters.weights if weighted else 1.0
-        expected = [plain_knn.average(distances, outcomes, k, weights, say) for k in ks]
+        expected = [plain_knn.average(distances, outcomes, k, weights, say, ties) for k in ks]
         np.testing.assert_allclose(votes.means[:, q], expected, atol=1e-12)
 
 
@@ -104,6 +106,29 @@ def test_identical_rows_all_vote(codes):
 def test_rows_tied_but_for_rounding_both_vote(columns):
     points = np.array([[0.1, 0.2, 0.3], [0.3, 0.2, 0.1]])[:, columns]
     assert vote(points, classes(0, 1), [[0, 0, 0]], [1]).means.tolist() == [[[0.5, 0.5]]]
+
+
+def test_a_large_tie_does_not_outvote_exact_matches():
+    points, voters = [[0]] * 4 + [[1]] * 100, classes(*[0] * 4, *[1] * 100)
+    np.testing.assert_allclose(vote(points, voters, [[0]], [5]).means[0, 0], [0.8, 0.2])
+    carets = vote(points, voters, [[0]], [5], ties="all")
+    np.testing.assert_allclose(carets.means[0, 0], [4 / 104, 100 / 104])
+
+
+@pytest.mark.parametrize("weights", [*SCHEMES, "optimal", lambda d: 1 / (1 + d) + [3, 2, 1, 0]])
+def test_sharing_is_the_mean_over_every_way_to_break_the_tie(weights):
+    nearer, tied, k = [[1, 0], [0, 2]], [[3, 4], [4, 3], [5, 0], [5, 0], [0, -5]], 4
+    points, values = np.array(nearer + tied, float), np.random.default_rng(0).normal(size=(7, 1))
+    ways = [[0, 1, *chosen] for chosen in itertools.combinations(range(2, 7), 2)]
+    each = [vote(points[rows], Voters(values[rows]), [[0, 0]], [k], weights).means for rows in ways]
+    shared = vote(points, Voters(values), [[0, 0]], [k], weights).means
+    np.testing.assert_allclose(shared, np.mean(each, axis=0))
+
+
+def test_class_weights_move_the_winner_and_leave_the_shares():
+    voters = Voters(np.array([0, 0, 0, 1]), 2, class_weights=np.array([1.0, 4.0]))
+    votes = vote([[0], [1], [2], [3]], voters, [[0]], [4])
+    assert (votes.means.tolist(), votes.winners.tolist()) == ([[[0.75, 0.25]]], [[1]])
 
 
 def test_split_vote_goes_to_the_nearer_class():
@@ -151,10 +176,10 @@ def test_an_overwhelming_own_row_leaves_no_trace_in_the_vote():
 def test_only_a_query_among_its_own_rows_looks_far():
     points, ids = np.arange(400.0)[:, None], np.repeat([0, 1], 200)
     voters, index = Voters(points.copy(), ids=ids), Index(points)
-    electorate = Electorate(voters, index.point_of_row, index.n_points, 1)
-    found = electorate.neighbors(index, np.array([[-1.0], [-1.0]]), 2, np.array([1, 0]))
+    counter = VoteCounter(voters, index.point_of_row, index.n_points, 1)
+    found = counter.neighbors(index, np.array([[-1.0], [-1.0]]), 2, np.array([1, 0]))
     assert np.diff(found.starts)[0] < 20
-    assert electorate.vote(found, [2], "uniform", np.array([1, 0])).means.ravel().tolist() == [
+    assert counter.vote(found, [2], "uniform", np.array([1, 0])).means.ravel().tolist() == [
         0.5,
         200.5,
     ]

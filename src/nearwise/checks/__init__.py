@@ -2,7 +2,7 @@
 
 The audit screens every column cheaply, and resamples only as much as it can afford:
 
-    effort       how many rows and columns to score, from an estimate of the work
+    budget       how many rows and columns to score, from an estimate of the work
     screening    each column as one key that hides nothing, and its closeness to the target
     ablation     the model's score on any subset of its columns, by tuning's own loop
     gaps         columns that give the target away by being blank
@@ -17,9 +17,9 @@ The audit screens every column cheaply, and resamples only as much as it can aff
 `description` is apart from the audit: it summarises each column of a table, for `describe`.
 """
 
-from nearwise.checks.auditing import audit, audit_problem
+from nearwise.checks.auditing import audit, audit_training
 from nearwise.checks.cautions import check_rows_and_scores
 from nearwise.checks.importance import Audit
-from nearwise.checks.seriousness import ranked
+from nearwise.checks.severity import ranked
 
-__all__ = ["Audit", "audit", "audit_problem", "check_rows_and_scores", "ranked"]
+__all__ = ["Audit", "audit", "audit_training", "check_rows_and_scores", "ranked"]

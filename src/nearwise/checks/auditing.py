@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from nearwise.checks.ablation import Ablation
+from nearwise.checks.budget import Budget, sample_of
 from nearwise.checks.cautions import check_rows_and_scores
-from nearwise.checks.effort import Effort, sample_of
-from nearwise.checks.gaps import telling_gaps
 from nearwise.checks.importance import SCHEMA, Audit
 from nearwise.checks.leaks import Units, find_leaks
+from nearwise.checks.missingness import telling_gaps
 from nearwise.checks.proxies import find_proxies
 from nearwise.checks.screening import SUSPECT, Screen
-from nearwise.checks.seriousness import ranked
+from nearwise.checks.severity import ranked
 from nearwise.errors import NearwiseError, check_count
 from nearwise.features import Recipe
 from nearwise.formatting import quoted
@@ -27,14 +27,12 @@ from nearwise.scoring.catalog import or_none
 from nearwise.tables import ReadOptions, TableLike, as_table, match_columns
 from nearwise.tuning import (
     CV,
-    Grid,
-    Problem,
+    Dataset,
+    ParameterGrid,
     Resamples,
     Setting,
     choose_score,
     draw_resamples,
-    pose_problem,
-    tune,
 )
 
 _USUAL_K = 15
@@ -75,8 +73,8 @@ def audit(
     """
     if not isinstance(recipe, Recipe | None):
         raise NearwiseError(f"recipe must be nw.Recipe(...), not {quoted(recipe)}.")
-    grid, rng = Grid.of(k), _stream(check_count("seed", seed, least=0))
-    problem = pose_problem(
+    grid, rng = ParameterGrid.of(k), _stream(check_count("seed", seed, least=0))
+    dataset = Dataset.of(
         as_table(data, reading, target=target),
         target,
         id=id,
@@ -86,19 +84,19 @@ def audit(
         task=task,
         positive=positive,
     )
-    score = choose_score(score or (None if problem.outcome.labels else "r2"), problem.outcome)
-    study = _Study(problem, _units(problem, groups), Effort.on_request(), rng, grid.ks)
-    tuning = tune(study.sample, study.resamples, grid, score)
+    score = choose_score(score or (None if dataset.outcome.labels else "r2"), dataset.outcome)
+    study = _Study(dataset, _units(dataset, groups), Budget.on_request(), rng, grid.ks)
+    tuning = study.sample.tune(study.resamples, grid, score)
     result = study.run(tuning.setting, score)
-    findings = [*result.findings, *check_rows_and_scores(problem, tuning=tuning)]
+    findings = [*result.findings, *check_rows_and_scores(dataset, tuning=tuning)]
     return replace(result, findings=ranked(findings))
 
 
-def audit_problem(training: Problem, setting: Setting, score: str, seed: int) -> Audit:
+def audit_training(training: Dataset, setting: Setting, score: str, seed: int) -> Audit:
     """The brief audit within `train`. Where the rows cannot be split, it says so, and no more."""
-    effort = Effort.within_train(len(training))
+    budget = Budget.within_train(len(training))
     try:
-        study = _Study(training, _units(training, ()), effort, _stream(seed), (setting.k,))
+        study = _Study(training, _units(training, ()), budget, _stream(seed), (setting.k,))
         # The best k grows roughly as the root of the rows, so a sample calls for a smaller one.
         k = round(setting.k * math.sqrt(len(study.sample) / len(training)))
         k = max(1, min(k, study.resamples.fewest_fitted // 2))
@@ -124,31 +122,31 @@ class _Study:
 
     def __init__(
         self,
-        problem: Problem,
+        data: Dataset,
         units: Units,
-        effort: Effort,
+        budget: Budget,
         rng: np.random.Generator,
         ks: Sequence[int],
     ) -> None:
-        self.problem, self.effort, self.rng = problem, effort, rng
-        columns, roles = problem.prepared.columns, problem.plan.roles
-        screened = sample_of(problem, effort.screened_rows(len(roles)), rng)
+        self.data, self.budget, self.rng = data, budget, rng
+        columns, roles = data.prepared.columns, data.plan.roles
+        screened = sample_of(data, budget.screened_rows(len(roles)), rng)
         self.screen = Screen(screened, self._folds(screened, 5), rng)
         self.texts = [c for c in columns if "text" in roles[c] or "keywords" in roles[c]]
         leads = self.screen.leads([column for column in columns if column not in self.texts])
-        self.suspects = [column for column in leads if leads[column] >= SUSPECT][: effort.suspects]
+        self.suspects = [column for column in leads if leads[column] >= SUSPECT][: budget.suspects]
         self.gaps = telling_gaps(self.screen)
 
         k = max(ks, default=_USUAL_K)
-        rows, count = effort.afford(len(problem), _width(self.screen), len(units), k)
-        self.sample = sample_of(problem, rows, rng)
-        self.resamples = self._folds(self.sample, effort.folds)
+        rows, count = budget.afford(len(data), _width(self.screen), len(units), k)
+        self.sample = sample_of(data, rows, rng)
+        self.resamples = self._folds(self.sample, budget.folds)
         # Closeness says nothing of a text, and little of a blank, so those are scored first.
         leads |= dict.fromkeys([*self.texts, *(gap.column for gap in self.gaps)], 1.0)
         promising = sorted(units, key=lambda name: -max(leads[c] for c in units[name]))
         self.units = {name: units[name] for name in promising[:count]}
 
-    def _folds(self, sample: Problem, folds: int) -> Resamples:
+    def _folds(self, sample: Dataset, folds: int) -> Resamples:
         if sample.partition.n_units < 2:
             raise NearwiseError(
                 "The rows cannot be split into folds, as they are all in one group. "
@@ -166,7 +164,7 @@ class _Study:
             findings += find_proxies(self.screen, ablation, self.texts)
             advance(1)
         return Audit(
-            target=self.problem.outcome.target.column,
+            target=self.data.outcome.target.column,
             score=score,
             k=setting.k,
             full=or_none(full),
@@ -174,7 +172,7 @@ class _Study:
             importance=importance,
             findings=findings,
             rows=len(self.sample),
-            available_rows=len(self.problem),
+            available_rows=len(self.data),
             unmeasured=len(set(ablation.columns).difference(*self.units.values())),
             resampling=self.resamples.description,
         )
@@ -193,12 +191,12 @@ def _importance(
     return table.sort("without", descending=falling, nulls_last=True, maintain_order=True)
 
 
-def _units(problem: Problem, groups: str | Iterable[str]) -> Units:
+def _units(data: Dataset, groups: str | Iterable[str]) -> Units:
     """Each pattern with the used columns that it matches, then every other column by itself."""
-    used, units = problem.prepared.columns, {}
+    used, units = data.prepared.columns, {}
     for pattern in map(str, [groups] if isinstance(groups, str) else groups or ()):
-        matched = match_columns(problem.frame.columns, [pattern], "groups (--groups)")
-        units[pattern] = [column for column in matched if column in problem.prepared.schema]
+        matched = match_columns(data.frame.columns, [pattern], "groups (--groups)")
+        units[pattern] = [column for column in matched if column in data.prepared.schema]
         if not units[pattern]:
             raise NearwiseError(
                 f"groups (--groups) names {quoted(pattern)}, but the model uses no such column. "
@@ -210,9 +208,9 @@ def _units(problem: Problem, groups: str | Iterable[str]) -> Units:
 
 def _width(screen: Screen) -> int:
     """About how many coordinates the recipe makes, without the cost of fitting it."""
-    plan = screen.problem.plan
+    plan = screen.data.plan
     levels = sum(
-        min(screen.values[spec.column].n_unique(), spec.most_levels or len(screen.problem))
+        min(screen.values[spec.column].n_unique(), spec.most_levels or len(screen.data))
         for spec in plan.categories
     )
     return len(plan.measures) + levels + len(plan.texts) * plan.recipe.text_dimensions

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearwise.checks.ablation import yardstick
+from nearwise.checks.ablation import skill_score
 from nearwise.checks.wording import scored
 from nearwise.findings import Finding
 from nearwise.formatting import counted, percent, quoted
 from nearwise.scoring import Evaluation
-from nearwise.tuning import Problem, Tuning
+from nearwise.tuning import Dataset, Tuning
 from nearwise.tuning.copies import CROWDED, chance_copies
 
 _FEWEST_COPIES = 5
@@ -20,16 +20,16 @@ _STANDARD_ERRORS = 2
 
 
 def check_rows_and_scores(
-    problem: Problem, holdout: Evaluation | None = None, tuning: Tuning | None = None
+    data: Dataset, holdout: Evaluation | None = None, tuning: Tuning | None = None
 ) -> list[Finding]:
-    """`problem` is all the rows. The test scores judge the model, or else the resampled ones."""
-    return [*_no_skill(problem, holdout, tuning), *_copied_rows(problem), *_imbalance(problem)]
+    """`data` is all the rows. The test scores judge the model, or else the resampled ones."""
+    return [*_no_skill(data, holdout, tuning), *_copied_rows(data), *_imbalance(data)]
 
 
 def _no_skill(
-    problem: Problem, holdout: Evaluation | None, tuning: Tuning | None
+    data: Dataset, holdout: Evaluation | None, tuning: Tuning | None
 ) -> Iterator[Finding]:
-    score, target = yardstick(problem.outcome), problem.outcome.target.column
+    score, target = skill_score(data.outcome), data.outcome.target.column
     if holdout is not None and holdout.guessing_p_value is not None:
         skill, clear = holdout.scores[score], holdout.beats_guessing
         where = f"on {counted(holdout.n, 'test row')}"
@@ -47,10 +47,10 @@ def _no_skill(
         )
 
 
-def _copied_rows(problem: Problem) -> Iterator[Finding]:
-    if problem.partition.blocks is None:
+def _copied_rows(data: Dataset) -> Iterator[Finding]:
+    if data.partition.blocks is None:
         return
-    rows = problem.compared()
+    rows = data.compared()
     fingerprints = rows.hash_rows()
     copies = len(rows) - fingerprints.n_unique()
     if copies < max(_FEWEST_COPIES, _LEAST_SHARE_OF_COPIES * len(rows)):
@@ -60,22 +60,22 @@ def _copied_rows(problem: Problem) -> Iterator[Finding]:
         yield Finding(
             "copied_rows",
             (),
-            f"{copies:,} of the {len(problem):,} rows are copies of other rows. Copies stay on one "
+            f"{copies:,} of the {len(data):,} rows are copies of other rows. Copies stay on one "
             "side of every built-in split, so they do not flatter the scores, but each one votes. "
             "Remove them if they are there by mistake.",
         )
 
 
-def _imbalance(problem: Problem) -> Iterator[Finding]:
-    labels, balance = problem.outcome.labels, problem.balance
+def _imbalance(data: Dataset) -> Iterator[Finding]:
+    labels, balance = data.outcome.labels, data.balance
     if not labels or balance.classes is not None or balance.threshold is not None:
         return
-    shares = np.bincount(problem.actual, minlength=len(labels)) / len(problem)
+    shares = np.bincount(data.actual, minlength=len(labels)) / len(data)
     rarest, commonest = int(shares.argmin()), int(shares.argmax())
     if shares[commonest] >= _LOPSIDED * shares[rarest]:
         yield Finding(
             "imbalance",
-            (problem.outcome.target.column,),
+            (data.outcome.target.column,),
             f"Class {quoted(labels[rarest])} has {percent(shares[rarest])} of the rows and class "
             f"{quoted(labels[commonest])} {percent(shares[commonest])}, so the rare one is easily "
             "outvoted and accuracy flatters. To give each class an equal say, use balance: "

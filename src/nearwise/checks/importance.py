@@ -82,7 +82,7 @@ class Audit(Result):
         return [*blocks, self.method]
 
     def _shown(self, value: float | None) -> str:
-        return number(value) if self.score in ("rmse", "mae") else decimal(value)
+        return number(value) if SCORES[self.score].in_target_units else decimal(value)
 
     def to_dict(self) -> dict[str, Any]:
         return {field.name: plain(getattr(self, field.name)) for field in fields(self)}

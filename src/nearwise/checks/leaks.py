@@ -11,12 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from nearwise.checks.ablation import Ablation
-from nearwise.checks.gaps import Gap
+from nearwise.checks.missingness import Gap
 from nearwise.checks.screening import Screen
 from nearwise.checks.wording import drop_options, named, scored
 from nearwise.findings import Finding
 from nearwise.formatting import decimal, quoted
-from nearwise.tuning import Problem
+from nearwise.tuning import Dataset
 
 Units = Mapping[str, Sequence[str]]  # the columns of each row of the importance table
 
@@ -45,17 +45,17 @@ class _Inquiry:
         self, screen: Screen, ablation: Ablation, units: Units, suspects: Sequence[str]
     ) -> None:
         self.screen, self.ablation, self.suspects = screen, ablation, suspects
-        self.score, self.target = ablation.yardstick, quoted(screen.problem.outcome.target.column)
+        self.score, self.target = ablation.skill_score, quoted(screen.data.outcome.target.column)
         self.units = units
         self.alone = {column: screen.alone(column) for column in suspects}
-        for name, columns in units.items() if _beyond_luck(ablation.problem) else ():
+        for name, columns in units.items() if _beyond_luck(ablation.data) else ():
             as_used = ablation.using(columns)[self.score]
             self.alone[name] = float(np.fmax(self.alone.get(name, 0), as_used))
         self.accused: set[str] = set()
 
     def findings(self, gaps: Sequence[Gap]) -> Iterator[Finding]:
         yield from self._by_blanks(gaps)
-        if _beyond_luck(self.screen.problem):
+        if _beyond_luck(self.screen.data):
             yield from self._giving_away()
             yield from self._in_the_same_order()
             yield from self._carrying()
@@ -80,7 +80,7 @@ class _Inquiry:
 
     def _in_the_same_order(self) -> Iterator[Finding]:
         """Neighbors miss a skewed target's extremes, and a trend's future, even from its copy."""
-        if self.screen.problem.outcome.labels:
+        if self.screen.data.outcome.labels:
             return
         links = {c: self.screen.rank_correlation(c) for c in self.suspects if c not in self.accused}
         if names := [column for column, link in links.items() if abs(link) >= _SAME_ORDER]:
@@ -94,7 +94,7 @@ class _Inquiry:
             if name in self._reaching(_CARRIES) and self._is_missed([name]):
                 yield self._accuse([name], f"carries the model: {self._alone([name])}")
         names = self._reaching(_CARRY_TOGETHER[self.score])
-        if len(self.screen.problem) < _MANY_ROWS:
+        if len(self.screen.data) < _MANY_ROWS:
             names = self._copies_among(names)
         if len(names) > 1 and self._is_missed(names):
             yield self._accuse(names, f"can carry the model: {self._alone(names)}")
@@ -142,14 +142,14 @@ class _Inquiry:
             tuple(columns),
             f"{each}{named(names)} {evidence}. The model scores {scored(self.score, full)} with "
             f"{it} and {decimal(without, 2)} without. Will {this} be known when you predict? "
-            f"If not, drop {it}: {drop_options(names, ablation.problem.frame.columns)}",
+            f"If not, drop {it}: {drop_options(names, ablation.data.frame.columns)}",
         )
 
 
-def _beyond_luck(problem: Problem) -> bool:
+def _beyond_luck(data: Dataset) -> bool:
     """Whether the outcomes can fall in so many ways that no column will sort them by chance."""
-    if len(problem) < FEWEST_AUDITED_ROWS:
+    if len(data) < FEWEST_AUDITED_ROWS:
         return False
-    counts = np.unique(problem.actual, return_counts=True)[1]
-    ways = math.lgamma(len(problem) + 1) - sum(math.lgamma(n + 1) for n in counts[counts > 1])
-    return ways > math.log(len(problem.prepared.columns) / _LUCK)
+    counts = np.unique(data.actual, return_counts=True)[1]
+    ways = math.lgamma(len(data) + 1) - sum(math.lgamma(n + 1) for n in counts[counts > 1])
+    return ways > math.log(len(data.prepared.columns) / _LUCK)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.checks.ablation import Ablation, yardstick
+from nearwise.checks.ablation import Ablation, skill_score
 from nearwise.checks.screening import SUSPECT, Screen, asking_for, is_measurement, key_of
 from nearwise.checks.wording import drop_options, named, scored
 from nearwise.findings import Finding
@@ -31,9 +31,9 @@ class _StandIn(NamedTuple):
 
 def find_proxies(screen: Screen, ablation: Ablation, texts: Sequence[str]) -> Iterator[Finding]:
     """For the dropped columns that predict the target best. `texts` are used but have no key."""
-    if len(screen.problem) < _FEWEST_ROWS:
+    if len(screen.data) < _FEWEST_ROWS:
         return
-    leads = screen.leads(screen.problem.plan.dropped)
+    leads = screen.leads(screen.data.plan.dropped)
     for dropped in list(leads)[:_MOST_DROPPED]:
         matters = leads[dropped] >= _WORTH_A_LOOK and screen.alone(dropped) >= _MATTERS
         if matters and (stand_in := _stand_in(dropped, screen, ablation, texts)):
@@ -43,10 +43,10 @@ def find_proxies(screen: Screen, ablation: Ablation, texts: Sequence[str]) -> It
 def _stand_in(
     dropped: str, screen: Screen, ablation: Ablation, texts: Sequence[str]
 ) -> _StandIn | None:
-    asked, asked_of_model = (asking_for(dropped, each.problem) for each in (screen, ablation))
+    asked, asked_of_model = (asking_for(dropped, each.data) for each in (screen, ablation))
     # Any good model predicts a column that goes with the target. A stand-in must know more of it
     # than the target itself tells, or else be its copy.
-    target = screen.problem.frame[screen.problem.outcome.target.column].gather(asked.rows)
+    target = screen.data.frame[screen.data.outcome.target.column].gather(asked.rows)
     by_target = screen.skill(key_of(target), asked)
     needed = max(_STANDS_IN, by_target + _MARGIN)
 
@@ -61,38 +61,38 @@ def _stand_in(
 
 
 def _finding(dropped: str, stand_in: _StandIn, screen: Screen) -> Finding:
-    problem, (columns, skill) = screen.problem, stand_in
+    data, (columns, skill) = screen.data, stand_in
     if columns:
         who = f"{'Each of ' * (len(columns) > 1)}{named(columns)} stands in"
     else:
         who = "Together, the columns in use stand in"
-    skill_text = scored(yardstick(asking_for(dropped, problem).outcome), skill)
+    skill_text = scored(skill_score(asking_for(dropped, data).outcome), skill)
     return Finding(
         "proxy",
         (*columns, dropped),
         f"{who} for {named([dropped])}, which you dropped, predicting it with {skill_text}. "
-        f"That column alone predicts {quoted(problem.outcome.target.column)} with "
-        f"{scored(yardstick(problem.outcome), screen.alone(dropped))}, so the model can still "
+        f"That column alone predicts {quoted(data.outcome.target.column)} with "
+        f"{scored(skill_score(data.outcome), screen.alone(dropped))}, so the model can still "
         f"lean on it. {_remedy(dropped, columns, screen)}",
     )
 
 
 def _remedy(dropped: str, columns: list[str], screen: Screen) -> str:
-    problem, name = screen.problem, named([dropped])
-    target = quoted(problem.outcome.target.column)
-    if is_measurement(problem.frame[dropped]):
+    data, name = screen.data, named([dropped])
+    target = quoted(data.outcome.target.column)
+    if is_measurement(data.frame[dropped]):
         advice = "Dropping it has changed little."
     elif not _can_be_held_out(dropped, screen):
         advice = f"This table cannot tell the two apart, as {name} all but settles {target}."
     else:
-        first = "Fill in its blanks, then test" if problem.frame[dropped].has_nulls() else "Test"
+        first = "Fill in its blanks, then test" if data.frame[dropped].has_nulls() else "Test"
         option = f"--group {printable(shlex.quote(dropped))}"
         return (
             f"{first} on values of {name} that the model has not seen, by grouped folds: {option}"
         )
     if not columns:
         return advice
-    options = drop_options(columns, problem.frame.columns)
+    options = drop_options(columns, data.frame.columns)
     return f"{advice} To be rid of it, drop {'these' if columns[1:] else 'this'} too: {options}"
 
 
@@ -100,6 +100,6 @@ def _can_be_held_out(dropped: str, screen: Screen) -> bool:
     """Whether its groups span the classes, or each class is spread over several groups."""
     if screen.alone(dropped) < _SETTLES_THE_TARGET:
         return True
-    strata, groups = screen.problem.partition.strata, screen.keys[dropped]
+    strata, groups = screen.data.partition.strata, screen.keys[dropped]
     sizes = (np.unique(groups[strata == s], return_counts=True)[1] for s in np.unique(strata))
     return all(size.max() <= _LARGEST_SHARE_OF_A_CLASS * size.sum() for size in sizes)

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Floats
 from nearwise.checks.ablation import best_skill
-from nearwise.features import Recipe, Target, plan_columns
+from nearwise.features import Target
 from nearwise.search import Distance
-from nearwise.tuning import Metric, Outcome, Problem, Resamples
+from nearwise.tuning import ArraySpace, Dataset, Metric, Outcome, Resamples
 from nearwise.voting import Balance
 
 SUSPECT = 0.7  # the closeness that earns a second look; a skill of 0.9 shows as about 0.8
@@ -31,16 +31,16 @@ _PLAIN = Metric(Distance.parse("euclidean"))
 class Screen:
     """The keys of the used and the dropped columns, on a sample that is in random order."""
 
-    def __init__(self, problem: Problem, resamples: Resamples, rng: np.random.Generator) -> None:
-        self.problem, self.resamples = problem, resamples
-        columns = [*problem.prepared.columns, *problem.plan.dropped]
-        self.values = problem.frame[problem.rows, columns]
+    def __init__(self, data: Dataset, resamples: Resamples, rng: np.random.Generator) -> None:
+        self.data, self.resamples = data, resamples
+        columns = [*data.prepared.columns, *data.plan.dropped]
+        self.values = data.frame[data.rows, columns]
         self.keys = keys_of(self.values, rng)
         self._looked_up: dict[str, float] = {}
 
-    def leads(self, columns: Sequence[str], asked: Problem | None = None) -> dict[str, float]:
+    def leads(self, columns: Sequence[str], asked: Dataset | None = None) -> dict[str, float]:
         """Each column's closeness to the target, or to the outcome of `asked`, highest first."""
-        asked = self.problem if asked is None else asked
+        asked = self.data if asked is None else asked
         classes = bool(asked.outcome.labels)
         outcome = asked.actual if classes else ranks(asked.actual)
         found = {column: closeness(self.keys[column], outcome, classes) for column in columns}
@@ -49,33 +49,21 @@ class Screen:
     def alone(self, column: str) -> float:
         """The resampled skill with which the column's key predicts the target."""
         if column not in self._looked_up:
-            self._looked_up[column] = self.skill(self.keys[column], self.problem)
+            self._looked_up[column] = self.skill(self.keys[column], self.data)
         return self._looked_up[column]
 
-    def skill(self, key: Floats, asked: Problem) -> float:
+    def skill(self, key: Floats, asked: Dataset) -> float:
         if np.ptp(key) == 0:
             return 0.0
-        frame = pl.DataFrame({"key": key})
-        plan = plan_columns(frame, Recipe(keep="key", scale=None))
-        if asked.id is not None:  # here too, a row never votes for its own id
-            frame = frame.with_columns(id=asked.frame[asked.id].gather(asked.rows))
-        keyed = replace(
-            asked,
-            frame=frame,
-            plan=plan,
-            prepared=plan.prepare(frame),
-            balance=Balance(),
-            id=None if asked.id is None else "id",
-            rows=np.arange(len(key)),
-        )
-        return best_skill(keyed, self.resamples, _PLAIN)
+        unweighted = replace(asked, balance=Balance())
+        return best_skill(unweighted, self.resamples, _PLAIN, ArraySpace(key[:, None]).fit)
 
     def rank_correlation(self, column: str) -> float:
         """With a numeric target, where the column has a number; 0 for a category."""
         present = self.values[column].is_not_null().to_numpy()
         if not is_measurement(self.values[column]) or present.mean() < 0.5:
             return 0.0
-        pair = self.keys[column][present], ranks(self.problem.actual[present])
+        pair = self.keys[column][present], ranks(self.data.actual[present])
         return float(np.corrcoef(*pair)[0, 1]) if min(map(np.ptp, pair)) > 0 else 0.0
 
     def are_copies(self, first: str, second: str) -> bool:
@@ -129,14 +117,14 @@ def is_measurement(series: pl.Series) -> bool:
     return ordered and series.n_unique() > _FEW_VALUES
 
 
-def asking_for(column: str, problem: Problem) -> Problem:
+def asking_for(column: str, data: Dataset) -> Dataset:
     """The same rows with this column as their outcome: its ranks, or its commonest levels."""
-    series = problem.frame[column].gather(problem.rows)
+    series = data.frame[column].gather(data.rows)
     key = key_of(series)
-    if is_measurement(problem.frame[column]):
+    if is_measurement(data.frame[column]):
         outcome, actual = Outcome(Target(column, None)), key.copy()
     else:
         _, codes, counts = np.unique(key, return_inverse=True, return_counts=True)
         actual = np.argsort(np.argsort(-counts, kind="stable"))[codes].clip(max=_MOST_LEVELS)
         outcome = Outcome(Target(column, None), tuple(range(max(2, actual.max() + 1))))
-    return replace(problem, outcome=outcome, actual=actual, balance=Balance())
+    return replace(data, outcome=outcome, actual=actual, balance=Balance())

@@ -94,9 +94,21 @@ def train(
             panel=TUNING,
         ),
     ] = None,
+    ties: Annotated[
+        str,
+        option(
+            "share: rows tied with the k-th share the places that are left. "
+            "all: each takes a whole place, as in caret.",
+            panel=TUNING,
+        ),
+    ] = "share",
     smooth: Annotated[
         bool | None,
-        option("Calibrate the probabilities. Default: under the last four weights.", panel=TUNING),
+        option(
+            "Calibrate the probabilities, so that none is 0 or 1. "
+            "Default: on, unless the weights are uniform or distance.",
+            panel=TUNING,
+        ),
     ] = None,
     learn: Annotated[
         list[str] | None,
@@ -147,6 +159,7 @@ def train(
         weights=comma_lists(weights) if weights else None,
         learn=comma_lists(learn) if learn else None,
         auto=auto,
+        ties=ties,
         smooth=smooth,
         balance=balance,
         select=select,

@@ -45,9 +45,9 @@ def _resampling(
         return nw.LeaveOneOut()
     if no_resampling:
         return None
-    from nearwise.tuning import TEN_FOLDS  # here, so that --help stays quick
+    from nearwise.tuning import DEFAULT_CV  # here, so that --help stays quick
 
-    return nw.CV(**cv) if cv else TEN_FOLDS
+    return nw.CV(**cv) if cv else DEFAULT_CV
 
 
 def _balance(

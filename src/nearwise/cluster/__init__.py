@@ -1,6 +1,6 @@
 """Tuning and prediction on a Dask cluster, with the same results as on one machine.
 
-    parcels      a model or a set of trials, sent to each worker once and rebuilt there once
+    broadcast      a model or a set of trials, sent to each worker once and rebuilt there once
     tasks        what surrounds work on a worker: one thread, and its warnings kept for the user
     cores        the size of polars' pool of threads on a worker
     connection   reaching a scheduler, and checking that its workers can do the job

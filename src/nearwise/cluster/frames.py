@@ -4,10 +4,10 @@ from typing import Any
 
 import polars as pl
 
+from nearwise.cluster.broadcast import Broadcast
 from nearwise.cluster.connection import dask_module
-from nearwise.cluster.parcels import Parcel
 from nearwise.cluster.tasks import as_task, placed
-from nearwise.errors import NearwiseError
+from nearwise.errors import NearwiseError, NearwiseWarning
 from nearwise.model import Model
 from nearwise.model.predicting import predict_rows
 from nearwise.model.predictor import Predictor
@@ -31,10 +31,10 @@ def predict(
         )
     frame = _used_columns(frame, predictor)
     empty = _predicted(predictor, frame._meta, level, reading)
-    parcel = Parcel.of(predictor)
+    broadcast = Broadcast.of(predictor)
     return frame.map_partitions(
         _partition,
-        dask.delayed(parcel, name=parcel.key, traverse=False),
+        dask.delayed(broadcast, name=broadcast.key, traverse=False),
         _Request(level, reading),
         meta=empty,
         enforce_metadata=False,
@@ -67,14 +67,14 @@ def _used_columns(frame: Any, predictor: Predictor) -> Any:
 
 
 def _partition(
-    rows: Any, parcel: Parcel[Predictor], request: _Request, partition_info: dict[str, Any]
+    rows: Any, broadcast: Broadcast[Predictor], request: _Request, partition_info: dict[str, Any]
 ) -> Any:
     # A row's number in the whole frame would need the length of every earlier partition.
     place = f"partition {partition_info['number']:,}, whose rows are counted from 0"
-    with as_task(place) as remarks:
-        predictions = _predicted(parcel.open(), rows, request.level, request.reading)
-    for message, category in remarks:  # on a worker, this warns the clients too
-        dask_module("distributed").warn(placed(message, place), category)
+    with as_task(place) as messages:
+        predictions = _predicted(broadcast.open(), rows, request.level, request.reading)
+    for message in messages:  # on a worker, this warns the clients too
+        dask_module("distributed").warn(placed(message, place), NearwiseWarning)
     return predictions
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from nearwise import model
 from nearwise.cluster.connection import connected
-from nearwise.cluster.jobs import Done, Job, job_on
+from nearwise.cluster.jobs import Job, TaskResult, job_on
 from nearwise.runtime import progress
 from nearwise.runtime.threads import chunks
 from nearwise.tables import TableLike
 from nearwise.tuning.predictions import join_rows
-from nearwise.tuning.trial import TrialResult, Trials
+from nearwise.tuning.trials import TrialResult, Trials
 
 _TASKS_PER_THREAD = 8  # enough to even out the load; each costs the scheduler a millisecond or two
 _FEWEST_ROWS_IN_A_PART = 250  # each part fits its resample anew
@@ -52,18 +52,17 @@ def run_on(client: Any, trials: Trials, advance: progress.Advance) -> list[Trial
 
 
 def _submit_in_parts(job: Job, trials: Trials, number: int, parts: int) -> Any:
-    rows, grid = len(trials.resamples.held_out[number]), trials.grid
-    votes = len(grid.metrics) * len(grid.weights) * len(grid.ks)
+    rows, votes = len(trials.resamples.held_out[number]), trials.grid.n_votes
     parts = min(parts, rows // _FEWEST_ROWS_IN_A_PART)
-    if parts < 2 or rows * votes * trials.problem.voters.width > _MOST_SHARES_TO_JOIN:
+    if parts < 2 or rows * votes * trials.voters.width > _MOST_SHARES_TO_JOIN:
         return job.submit(_trials, number, number + 1)
     stretches = chunks(rows, math.ceil(rows / parts))
-    return job.submit(_joined, number, *(job.submit(Trials.votes, number, s) for s in stretches))
+    return job.submit(_joined, number, *(job.submit(Trials.predict, number, s) for s in stretches))
 
 
 def _trials(trials: Trials, start: int, stop: int) -> list[TrialResult]:
     return trials.run(range(start, stop))
 
 
-def _joined(trials: Trials, number: int, *parts: Done) -> list[TrialResult]:
+def _joined(trials: Trials, number: int, *parts: TaskResult) -> list[TrialResult]:
     return [trials.result(number, join_rows([part.value for part in parts]))]

@@ -1,14 +1,14 @@
-"""scikit-learn's face: its estimator interface over nearwise's search, vote and resampling loop.
+"""scikit-learn's estimator interface, over nearwise's search, vote and resampling loop.
 
-    inputs        X and y as scikit-learn accepts them, with a short way for plain arrays
-    weighting     what sample and class weights mean for a vote
-    rulers        scikit-learn's metrics, as a distance and a change of coordinates
-    neighborhood  the fitted rows: their index, and votes in batches of bounded memory
-    base          what all four estimators share
-    fixed         KNNClassifier and KNNRegressor
-    posing        arrays as a problem for the resampling loop, and its resamples
-    scorers       scikit-learn's scorers and nearwise's scores, on held-out votes
-    tuned         KNNClassifierCV and KNNRegressorCV
+    inputs       X and y as scikit-learn accepts them, with a short way for plain arrays
+    weighting    what sample and class weights mean for a vote
+    metrics      scikit-learn's metrics, as a distance and a change of coordinates
+    fitted_rows  the index of the fitted rows, and votes in batches of bounded memory
+    base         what all four estimators share
+    fixed        KNNClassifier and KNNRegressor
+    splits       `cv` as resamples for the tuning loop
+    scorers      `scoring`, on held-out predictions
+    tuned        KNNClassifierCV and KNNRegressorCV
 
 Nothing here measures a distance or counts a vote, so the estimators agree with `train`.
 """

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_choice, check_count
+from nearwise.estimators.fitted_rows import FittedRows
 from nearwise.estimators.inputs import Rows, as_refusal, checked_queries, checked_training
-from nearwise.estimators.neighborhood import Neighborhood
-from nearwise.estimators.rulers import Ruler
+from nearwise.estimators.metrics import EffectiveMetric
 from nearwise.estimators.weighting import RowWeights, balances
-from nearwise.voting import WEIGHTS, Balance, Voters, Weigher
+from nearwise.runtime.threads import limit_threads
+from nearwise.voting import TIES, WEIGHTS, Balance, Voters, WeightFunction
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 
@@ -28,20 +29,58 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> tuple[Floats, Ints] | Ints:
-        """The distances to each row's nearest fitted rows, and those rows' numbers.
+        """Find each row's nearest fitted rows.
 
-        There are exactly `n_neighbors`, nearest first and lowest row first among equals. With no
-        X, they are the neighbors of the fitted rows, and none is its own.
+        Parameters
+        ----------
+        X : array of shape (n_queries, n_features), optional
+            With None, the neighbors of the fitted rows are found, and no row is its own.
+        n_neighbors : int, optional
+            How many to find for each row. By default, the estimator's own k.
+        return_distance : bool, default True
+            Whether to give the distances too.
+
+        Returns
+        -------
+        distances, rows : arrays of shape (n_queries, n_neighbors)
+            Nearest first, and lowest row first among equals.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.KNNRegressor(1).fit([[0], [5]], [10, 20]).kneighbors([[4]])
+        (array([[1.]]), array([[1]]))
         """
         queries = self._queries(X)
         k = self._k() if n_neighbors is None else check_count("n_neighbors", n_neighbors)
-        distances, rows = self._neighborhood.nearest(queries, k)
+        with limit_threads(self.n_jobs):
+            distances, rows = self._fitted_rows.nearest(queries, k)
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """`kneighbors` as a CSR matrix, queries x fitted rows, of ones or of each "distance"."""
+        """Give the result of `kneighbors` as a sparse matrix.
+
+        Parameters
+        ----------
+        X : array of shape (n_queries, n_features), optional
+            With None, the fitted rows are the queries.
+        n_neighbors : int, optional
+            How many to find for each row. By default, the estimator's own k.
+        mode : {"connectivity", "distance"}, default "connectivity"
+            Whether a neighbor's entry is 1 or its distance.
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_fitted_rows)
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.KNNRegressor(1).fit([[0], [5]], [10, 20]).kneighbors_graph([[4]]).toarray()
+        array([[0., 1.]])
+        """
         check_choice("mode", mode, ("connectivity", "distance"))
         distances, rows = self.kneighbors(X, n_neighbors)
         values = distances.ravel() if mode == "distance" else np.ones(rows.size)
@@ -51,7 +90,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return build((values, rows.ravel(), starts), shape=(len(rows), self.n_samples_fit_))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_neighborhood")
+        return hasattr(self, "_fitted_rows")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -59,20 +98,22 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
-        self.__dict__.pop("_neighborhood", None)  # a failed fit must not leave half of the last
+        self.__dict__.pop("_fitted_rows", None)  # a failed fit must not leave half of the last
         self._check_settings()
         X, y = checked_training(self, X, y)
-        ruler = Ruler.of(self.metric, self.p, self.metric_params, X.shape[1])
+        metric = EffectiveMetric.of(self.metric, self.p, self.metric_params, X.shape[1])
         weights = RowWeights.of(sample_weight, len(X))
-        voters = self._enrol(y, weights)
-        self._choose_k(X, y, ruler, weights, voters, groups)
+        voters = self._voters(y, weights)
+        with limit_threads(self.n_jobs):
+            self._choose_k(X, y, metric, weights, voters, groups)
+            fitted_rows = FittedRows(X, metric, weights, self._weigh(voters))
         weights.warn_if_one_row_decides(self._k())
-        self.effective_metric_, self.effective_metric_params_ = ruler.name, ruler.params
+        self.effective_metric_, self.effective_metric_params_ = metric.name, metric.params
         self.n_samples_fit_ = len(X)
-        self._neighborhood = Neighborhood(X, ruler, weights, self._weigh(voters))
+        self._fitted_rows = fitted_rows
         return self
 
-    def _enrol(self, y: NDArray[Any], weights: RowWeights) -> list[Voters]:
+    def _voters(self, y: NDArray[Any], weights: RowWeights) -> list[Voters]:
         """The voters for y, before class weights."""
         raise NotImplementedError
 
@@ -83,7 +124,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self,
         X: NDArray[Any],
         y: NDArray[Any],
-        ruler: Ruler,
+        metric: EffectiveMetric,
         weights: RowWeights,
         voters: list[Voters],
         groups: Any,
@@ -93,12 +134,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _k(self) -> int:
         return check_count("n_neighbors", self.n_neighbors)
 
-    def _scheme(self) -> str | Weigher:
-        weights: str | Weigher = "uniform" if self.weights is None else self.weights
+    def _weighting(self) -> str | WeightFunction:
+        weights: str | WeightFunction = "uniform" if self.weights is None else self.weights
         return weights if callable(weights) else check_choice("weights", weights, WEIGHTS)
 
     def _check_settings(self) -> None:
-        self._scheme()
+        self._weighting()
+        check_choice("ties", self.ties, TIES)
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         check_count("leaf_size", self.leaf_size)
 
@@ -111,25 +153,59 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The count of queries, and their votes batch by batch."""
         queries = self._queries(X)
         n = self.n_samples_fit_ if queries is None else queries.shape[0]
-        return n, self._neighborhood.votes(queries, self._k(), self._scheme())
+        return n, self._fitted_rows.votes(queries, self._k(), self._weighting(), self.ties)
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of each row. With None, of each fitted row, by the votes of the others."""
+        """Predict the class of each row, by a vote of its neighbors.
+
+        Parameters
+        ----------
+        X : array of shape (n_queries, n_features), or None
+            With None, each fitted row is predicted from the others.
+
+        Returns
+        -------
+        array of shape (n_queries,) or (n_queries, n_outputs)
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.KNNClassifier(1).fit([[0], [5]], ["a", "b"]).predict([[4]]).tolist()
+        ['b']
+        """
         n, votes = self._votes(X)
         classes = self._classes()
         labels = np.empty((n, len(classes)), classes[0].dtype)
-        for part, output, _, winners in votes:
-            labels[part, output] = classes[output][winners]
+        with limit_threads(self.n_jobs):
+            for part, output, _, winners in votes:
+                labels[part, output] = classes[output][winners]
         return labels if self.outputs_2d_ else labels[:, 0]
 
     def predict_proba(self, X: Any) -> Floats | list[Floats]:
-        """Each class's share of each row's vote; for several outputs, a list of such arrays."""
+        """Give each class's share of each row's vote, with any class weights applied.
+
+        Parameters
+        ----------
+        X : array of shape (n_queries, n_features), or None
+            With None, each fitted row is predicted from the others.
+
+        Returns
+        -------
+        array of shape (n_queries, n_classes), or a list of them for several outputs
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.KNNClassifier(4).fit([[0], [1], [2], [3]], list("aaab")).predict_proba([[1]])
+        array([[0.75, 0.25]])
+        """
         n, votes = self._votes(X)
         shares = [np.empty((n, len(classes))) for classes in self._classes()]
-        for part, output, means, winners in votes:
-            shares[output][part] = _led_by(winners, means)
+        with limit_threads(self.n_jobs):
+            for part, output, means, winners in votes:
+                shares[output][part] = _led_by(winners, means)
         return shares if self.outputs_2d_ else shares[0]
 
     def __sklearn_tags__(self) -> Any:
@@ -137,7 +213,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _enrol(self, y: NDArray[Any], weights: RowWeights) -> list[Voters]:
+    def _voters(self, y: NDArray[Any], weights: RowWeights) -> list[Voters]:
         if y.shape[1:] == (1,):
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected. Give y.ravel().",
@@ -164,14 +240,31 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
-        """The mean target of each row's neighbors. With None, of each fitted row's others."""
+        """Predict each row's target, as the mean of its neighbors' targets.
+
+        Parameters
+        ----------
+        X : array of shape (n_queries, n_features), or None
+            With None, each fitted row is predicted from the others.
+
+        Returns
+        -------
+        array of shape (n_queries,) or (n_queries, n_outputs)
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.KNNRegressor(2).fit([[0], [1], [9]], [10, 20, 90]).predict([[0]])
+        array([15.])
+        """
         n, votes = self._votes(X)
         predictions = np.empty((n, *self._output_shape))
-        for part, _, means, _ in votes:
-            predictions[part] = means.reshape(-1, *self._output_shape)
+        with limit_threads(self.n_jobs):
+            for part, _, means, _ in votes:
+                predictions[part] = means.reshape(-1, *self._output_shape)
         return predictions
 
-    def _enrol(self, y: NDArray[Any], weights: RowWeights) -> list[Voters]:
+    def _voters(self, y: NDArray[Any], weights: RowWeights) -> list[Voters]:
         try:
             values = np.array(y, np.float64, order="C").reshape(len(y), -1)
         except (TypeError, ValueError) as error:

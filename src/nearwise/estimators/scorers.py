@@ -1,11 +1,11 @@
-"""`scoring`, applied to a resample's held-out votes for every k.
+"""`scoring`, applied to a resample's held-out predictions for every k.
 
-Where nearwise has the score, all values of k are scored at once. Weighted rows, several outputs
-and every other scorer go through scikit-learn's own functions, one k at a time.
+Where nearwise has the score, all values of k are scored at once. Any other scorer is called as
+scikit-learn would call it, one k at a time.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,123 +14,83 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from nearwise.arrays import Floats, Ints
-from nearwise.errors import NearwiseError, check_choice
+from nearwise.errors import NearwiseError, check_choice, warn
 from nearwise.formatting import quoted
-from nearwise.scoring import SCORES, score_classes, score_numbers
-from nearwise.tuning import Outcome, Predictions
-from nearwise.tuning.predictions import Scores
+from nearwise.scoring import SCORES
+from nearwise.tuning import HeldOut, Scorer, Scores
 
-# scikit-learn's names for nearwise's losses, each with the power that it raises the loss to.
-_NEGATED = {
-    "neg_log_loss": ("log_loss", 1),
-    "neg_mean_absolute_error": ("mae", 1),
-    "neg_root_mean_squared_error": ("rmse", 1),
-    "neg_mean_squared_error": ("rmse", 2),
-}
-_OF_NUMBERS = {
-    "rmse": metrics.root_mean_squared_error,
-    "mae": metrics.mean_absolute_error,
-    "r2": metrics.r2_score,
-}
-_OF_LABELS = {
-    "accuracy": metrics.accuracy_score,
-    "kappa": metrics.cohen_kappa_score,
-    "balanced_accuracy": metrics.balanced_accuracy_score,
-}
-_OF_ONE_CLASS = {
-    "sensitivity": metrics.recall_score,
-    "specificity": lambda actual, said, **weights: metrics.recall_score(~actual, ~said, **weights),
-    "f1": metrics.f1_score,
-}
-_OF_SHARES = {"roc_auc": metrics.roc_auc_score, "pr_auc": metrics.average_precision_score}
+_BY_ANY_NAME = {name: score for score in SCORES.values() for name in score.sklearn_names} | SCORES
 
 
-@dataclass(frozen=True, eq=False)
-class Scorer:
-    """`X`, `y`, `outcomes` (y as voters hold it) and `weights` follow the problem's rows."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EstimatorScorer(Scorer):
+    """Gives the one score named `name`. `actual` is class codes, or rows x outputs numbers."""
 
     scoring: str | Callable[..., float]
-    outcome: Outcome
-    classes: NDArray[Any] | None
     X: NDArray[Any]
     y: NDArray[Any]
-    outcomes: NDArray[Any]
-    weights: Floats | None
+    classes: NDArray[Any] | None = None
+    ignored_weights: list[bool] = field(default_factory=list)  # so as to warn only once
 
     def __post_init__(self) -> None:
         if callable(self.scoring):
             return
         check_choice("scoring", self.scoring, [*SCORES, *metrics.get_scorer_names()])
-        if self._own_name is not None and SCORES[self._own_name].task != self.outcome.task:
-            fitting = "accuracy" if self.outcome.labels else "r2"
+        task, usual = (
+            ("regression", "r2") if self.classes is None else ("classification", "accuracy")
+        )
+        if self.name in _BY_ANY_NAME and _BY_ANY_NAME[self.name].task != task:
             raise NearwiseError(
-                f"scoring {quoted(self.scoring)} is not for {self.outcome.task}. "
-                f"Choose one that is, such as {quoted(fitting)}."
+                f"scoring {quoted(self.scoring)} is not for {task}. "
+                f"Choose one that is, such as {quoted(usual)}."
             )
 
     @property
     def name(self) -> str:
         return "scoring" if callable(self.scoring) else self.scoring
 
-    @property
-    def _own_name(self) -> str | None:
-        name = _NEGATED[self.name][0] if self.name in _NEGATED else self.name
-        return name if name in SCORES else None
+    def __call__(self, predictions: HeldOut) -> Scores:
+        if self.name in _BY_ANY_NAME:
+            values = self._built_in(_BY_ANY_NAME[self.name].name, predictions)
+            return {self.name: -values if self.name.startswith("neg_") else values}
+        each_k = zip(predictions.means, predictions.winners, strict=True)
+        return {self.name: np.array([self._call_scorer(predictions.rows, *one) for one in each_k])}
 
-    def __call__(self, votes: Predictions) -> Scores:
-        name = self._own_name
-        if name is not None and self.weights is None and self.outcomes.shape[1:] in ((), (1,)):
-            values = self._in_bulk(name, votes)
-            return {self.name: values if name == self.name else -(values ** _NEGATED[self.name][1])}
-        score = self._weighted if self.name in SCORES else self._replayed
-        each_k = zip(votes.means, votes.winners, strict=True)
-        return {self.name: np.array([score(votes.positions, *vote) for vote in each_k])}
+    def _built_in(self, name: str, predictions: HeldOut) -> Floats:
+        scorer = Scorer(self.actual, self.positive, names=[name], weights=self.weights)
+        if self.classes is not None:
+            return scorer(predictions)[name]
+        by_output = [
+            replace(scorer, actual=actual)(predictions._replace(means=predictions.means[..., [i]]))
+            for i, actual in enumerate(self.actual.T)
+        ]
+        return np.asarray(np.mean([scores[name] for scores in by_output], axis=0))
 
-    def _in_bulk(self, name: str, votes: Predictions) -> Floats:
-        actual = self.outcomes[votes.positions]
-        if not self.outcome.labels:
-            return score_numbers(actual[:, 0], self.outcome.in_own_units(votes.means), [name])[name]
-        winners, shares = np.ascontiguousarray(votes.winners), np.ascontiguousarray(votes.means)
-        return score_classes(actual, winners, shares, self.outcome.positive, [name])[name]
-
-    def _weighted(self, rows: Ints, means: Floats, winners: Ints) -> float:
-        name, actual, weighted = self.name, self.outcomes[rows], self._sample_weight(rows)
-        if name == "r2_corr":
-            pairs = zip(actual.T, means.T, strict=True)
-            return float(np.mean([_squared_correlation(*pair, **weighted) for pair in pairs]))
-        if name in _OF_NUMBERS:
-            return float(_OF_NUMBERS[name](actual, means, **weighted))
-        if name in _OF_LABELS:
-            return float(_OF_LABELS[name](actual, winners, **weighted))
-        if name == "log_loss":
-            return float(metrics.log_loss(actual, means, labels=range(means.shape[1]), **weighted))
-        scored = np.unique(actual) if self.outcome.positive is None else [self.outcome.positive]
-        if name in _OF_SHARES:
-            values = [_OF_SHARES[name](actual == c, means[:, c], **weighted) for c in scored]
-        else:
-            values = [_OF_ONE_CLASS[name](actual == c, winners == c, **weighted) for c in scored]
-        return float(np.mean(values))
-
-    def _replayed(self, rows: Ints, means: Floats, winners: Ints) -> float:
-        y = self.y[rows]
+    def _call_scorer(self, rows: Ints, means: Floats, winners: Ints) -> float:
+        scorer, X, y = metrics.get_scorer(self.scoring), self.X[rows], self.y[rows]
         if self.classes is None:
-            replay = _RegressorReplay(means.reshape(y.shape))
+            estimator = _PrecomputedRegressor(means.reshape(y.shape))
         else:
-            replay = _ClassifierReplay(self.classes, winners, means)
-        scorer = metrics.get_scorer(self.scoring)
-        return float(scorer(replay, self.X[rows], y, **self._sample_weight(rows)))
+            estimator = _PrecomputedClassifier(self.classes, winners, means)
+        if self.weights is not None and not self.ignored_weights:
+            try:
+                return float(scorer(estimator, X, y, sample_weight=self.weights[rows]))
+            except TypeError as error:
+                # No public interface tells whether a scorer takes weights.
+                if "sample_weight" not in str(error):
+                    raise
+                self.ignored_weights.append(True)
+        return float(scorer(estimator, X, y))
 
-    def _sample_weight(self, rows: Ints) -> dict[str, Floats]:
-        return {} if self.weights is None else {"sample_weight": self.weights[rows]}
+    def warn_if_unweighted(self) -> None:
+        if self.ignored_weights:
+            warn(
+                "The scorer takes no sample_weight, so the weights shaped the votes but not the "
+                "scores. To weigh the scores too, use a scorer that takes it."
+            )
 
 
-def _squared_correlation(a: Floats, b: Floats, sample_weight: Floats | None = None) -> float:
-    moments = np.cov(a, b, aweights=sample_weight, ddof=0)
-    spread = moments[0, 0] * moments[1, 1]
-    return float(moments[0, 1] ** 2 / spread) if spread else np.nan
-
-
-class _RegressorReplay(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class _PrecomputedRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A scorer wants an estimator. This one answers with the votes already counted."""
 
     def __init__(self, means: Floats) -> None:
@@ -140,7 +100,7 @@ class _RegressorReplay(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.means
 
 
-class _ClassifierReplay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _PrecomputedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, classes_: NDArray[Any], winners: Ints, shares: Floats) -> None:
         self.classes_, self.winners, self.shares = classes_, winners, shares
 

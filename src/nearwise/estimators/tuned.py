@@ -1,64 +1,89 @@
 """The estimators that choose k as they fit."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearwise.arrays import Floats
 from nearwise.errors import NearwiseError, check_count
 from nearwise.estimators.base import Classifier, Estimator, Regressor
-from nearwise.estimators.posing import pose_arrays, resamples_for
-from nearwise.estimators.rulers import Ruler
-from nearwise.estimators.scorers import Scorer
+from nearwise.estimators.metrics import EffectiveMetric
+from nearwise.estimators.scorers import EstimatorScorer
+from nearwise.estimators.splits import resamples_for
 from nearwise.estimators.weighting import RowWeights
-from nearwise.features import Target
 from nearwise.formatting import quoted
-from nearwise.runtime.progress import Advance
-from nearwise.scoring import SCORES, choose_positive
-from nearwise.tuning import Grid, Metric, Outcome, Tuning, run_here, tune
-from nearwise.tuning.trial import TrialResult, Trials
-from nearwise.voting import Balance, Voters
-
-_TARGET = Target("y", None)
+from nearwise.scoring import choose_positive
+from nearwise.tuning import ArraySpace, Metric, ParameterGrid, Tuning, tune
+from nearwise.voting import Voters
 
 
 class _Tuned(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose k by resampling, then fit on all rows. Each of `groups` stays in one fold."""
+        """Choose k by resampling, then fit on all rows.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_features)
+            The rows. Their columns are not scaled.
+        y : array of shape (n_rows,) or (n_rows, n_outputs)
+            The targets.
+        sample_weight : array of shape (n_rows,), optional
+            Whole numbers repeat rows. Any other weights only scale a row's vote.
+        groups : array of shape (n_rows,), optional
+            The rows of a group stay in one fold.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> X, y = [[i] for i in range(30)], [i**2 for i in range(30)]
+        >>> nw.KNNRegressorCV([2, 20]).fit(X, y).n_neighbors_
+        2
+        """
         return self._fit(X, y, sample_weight, groups)
 
     def _k(self) -> int:
         return self.n_neighbors_
 
-    def _judging(
-        self, X: NDArray[Any], y: NDArray[Any], voters: list[Voters]
-    ) -> tuple[Scorer, Balance]:
-        """How held-out votes are scored, and the class weights that each resample learns."""
+    def _scorer(self, X: NDArray[Any], y: NDArray[Any], voters: list[Voters]) -> EstimatorScorer:
         raise NotImplementedError
+
+    def _class_weigher(self) -> Callable[[Voters], Voters] | None:
+        """Gives a resample's fitted rows their class weights."""
+        return None
 
     def _choose_k(
         self,
         X: NDArray[Any],
         y: NDArray[Any],
-        ruler: Ruler,
+        metric: EffectiveMetric,
         weights: RowWeights,
         voters: list[Voters],
         groups: Any,
     ) -> None:
-        schemes: tuple[Any, ...] = (self._scheme(),)
-        grid = Grid(self._candidates(), (Metric(ruler.distance),), schemes)
-        scorer, balance = self._judging(weights.kept(X), weights.kept(y), voters)
+        metrics = (Metric(metric.distance),)
+        grid = ParameterGrid(self._candidates(), metrics, (self._weighting(),), ties=self.ties)
+        scorer = self._scorer(weights.kept(X), weights.kept(y), voters)
         resamples = resamples_for(self.cv, X, y, groups, weights.rows, bool(voters[0].n_classes))
-        points = ruler.coordinates(scorer.X)
-        problem, space = pose_arrays(points, voters[0], scorer.outcome, balance, scorer)
-        splits = _SplitScores(scorer.name)
+        space = ArraySpace(np.ascontiguousarray(metric.coordinates(scorer.X), np.float64))
         tuning = tune(
-            problem, resamples, grid, scorer.name, fit_space=lambda *_: space, executor=splits
+            voters[0],
+            resamples,
+            grid,
+            space.fit,
+            scorer,
+            scorer.name,
+            weigh_classes=self._class_weigher(),
+            n_columns=X.shape[1],
         )
-        self._record(tuning, splits.table(), len(resamples))
+        scorer.warn_if_unweighted()
+        self._record(tuning, len(resamples))
 
     def _candidates(self) -> tuple[int, ...]:
         given = self.n_neighbors
@@ -69,7 +94,7 @@ class _Tuned(Estimator):
             raise NearwiseError("n_neighbors is empty. Give the values of k to try, or None.")
         return tuple(sorted(ks))
 
-    def _record(self, tuning: Tuning, by_split: Floats | None, n_splits: int) -> None:
+    def _record(self, tuning: Tuning, n_splits: int) -> None:
         if np.isnan(tuning.means[tuning.score]).all():
             raise NearwiseError(
                 f"The score {quoted(tuning.score)} is undefined at every k, as it is where y does "
@@ -79,32 +104,14 @@ class _Tuned(Estimator):
         self.n_neighbors_ = tuning.setting.k
         self.best_params_ = {"n_neighbors": self.n_neighbors_}
         self.best_score_ = float(tuning.means[tuning.score][self.best_index_])
-        self.cv_results_ = _cv_results(tuning, by_split)
+        self.cv_results_ = _cv_results(tuning)
 
 
-class _SplitScores:
-    """Runs the loop's trials, and keeps the score of each, of which the loop gives only means."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._ranges: list[list[Floats]] = []
-
-    def __call__(self, trials: Trials, advance: Advance) -> list[TrialResult]:
-        results = run_here(trials, advance)
-        if scores := [each.scores[self._name] for each in results if each.scores is not None]:
-            self._ranges.append(scores)
-        return results
-
-    def table(self) -> Floats | None:
-        """Splits x values of k; None where the folds were pooled."""
-        return np.hstack(self._ranges) if self._ranges else None
-
-
-def _cv_results(tuning: Tuning, by_split: Floats | None) -> dict[str, Any]:
+def _cv_results(tuning: Tuning) -> dict[str, Any]:
     """Under GridSearchCV's keys."""
     ks, means = [setting.k for setting in tuning.settings], tuning.means[tuning.score]
-    is_loss = tuning.score in SCORES and not SCORES[tuning.score].higher_is_better
-    losses = np.nan_to_num(means if is_loss else -means, nan=np.inf)
+    losses = -tuning.merits
+    by_split = None if tuning.by_resample is None else tuning.by_resample[tuning.score]
     splits = () if by_split is None else by_split
     return {
         "param_n_neighbors": np.array(ks),
@@ -120,13 +127,50 @@ def _cv_results(tuning: Tuning, by_split: Floats | None) -> dict[str, Any]:
 class KNNClassifierCV(_Tuned, Classifier):
     """KNNClassifier, with k chosen by cross-validation. One search serves every k.
 
-    n_neighbors: the values of k to try. None tries a range that widens while larger ones win.
-    cv: a number of stratified folds (5 for None), a scikit-learn splitter, a list of (train, test)
-        rows, or nearwise's CV(), Bootstrap() or LeaveOneOut().
-    scoring: a name from scikit-learn or nearwise, or a scorer. None is accuracy, in which each
-        class counts by its `class_weight`.
+    Parameters
+    ----------
+    n_neighbors : int or several, optional
+        The values of k to try. By default, a range that widens while larger values win.
+    cv : int, splitter or list, optional
+        A number of stratified folds (5 by default), a scikit-learn splitter, a list of
+        (train, test) rows, or nearwise's CV(), Bootstrap() or LeaveOneOut().
+    scoring : str or callable, optional
+        A score's name from scikit-learn or nearwise, or a scorer. By default it is accuracy,
+        in which each class counts by its `class_weight`.
+    weights : str or callable, default "uniform"
+        "uniform", "distance", "triangular", "epanechnikov", "gaussian" or "optimal", or a function
+        from an array of distances to an array of weights.
+    algorithm, leaf_size
+        Accepted as in scikit-learn, and without effect: the search chooses its own method.
+    p : float, default 2
+        The power of the "minkowski" metric, at least 1.
+    metric : str, default "minkowski"
+        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean" or "mahalanobis".
+    metric_params : dict, optional
+        The metric's "p", "w", "V" or "VI".
+    n_jobs : int, optional
+        The most threads to use. None and -1 use all that are available.
+    ties : {"share", "all"}, default "share"
+        Rows tied with the k-th neighbor share the places that are left in the vote. Under "all",
+        each of them takes a whole place.
+    class_weight : "balanced", dict or list of dicts, optional
+        A weight for each label's votes. A list has a dict for each output.
 
-    After a fit, it has `n_neighbors_`, `best_score_` and `cv_results_`.
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The k that won.
+    best_score_ : float
+        Its mean score over the folds.
+    cv_results_ : dict
+        The score of every k, under the keys that GridSearchCV uses.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> X, y = [[i] for i in range(30)], ["a"] * 20 + ["b"] * 10
+    >>> nw.KNNClassifierCV([3, 23]).fit(X, y).n_neighbors_
+    3
     """
 
     def __init__(
@@ -142,6 +186,7 @@ class KNNClassifierCV(_Tuned, Classifier):
         metric: str = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        ties: str = "share",
         class_weight: Any = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -152,6 +197,7 @@ class KNNClassifierCV(_Tuned, Classifier):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.ties = ties
         self.class_weight = class_weight
         self.cv = cv
         self.scoring = scoring
@@ -161,27 +207,76 @@ class KNNClassifierCV(_Tuned, Classifier):
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = False
         return tags
 
-    def _judging(
-        self, X: NDArray[Any], y: NDArray[Any], voters: list[Voters]
-    ) -> tuple[Scorer, Balance]:
+    def _class_weigher(self) -> Callable[[Voters], Voters]:
+        return functools.partial(self._balances()[0].weigh, labels=self.classes_.tolist())
+
+    def _scorer(self, X: NDArray[Any], y: NDArray[Any], voters: list[Voters]) -> EstimatorScorer:
         if self.outputs_2d_:
             raise NearwiseError(
                 f"KNNClassifierCV tunes for one output, and y has {len(voters):,}. Wrap it in "
                 "MultiOutputClassifier, or tune KNNClassifier with GridSearchCV."
             )
-        labels, codes = tuple(self.classes_.tolist()), voters[0].outcomes
-        outcome = Outcome(_TARGET, labels, choose_positive(labels, voters[0].class_sizes))
-        scorer = Scorer("accuracy", outcome, self.classes_, X, y.ravel(), codes, voters[0].weights)
-        if self.scoring is None:  # plain accuracy would undo class weights, by choosing k = 1
-            return replace(scorer, weights=self._weigh(voters)[0].weights), self._balances()[0]
-        return replace(scorer, scoring=self.scoring), self._balances()[0]
+        rows = self._weigh(voters)[0]
+        scorer = EstimatorScorer(
+            rows.outcomes,
+            choose_positive(self.classes_.tolist(), rows.class_sizes),
+            weights=rows.weights,
+            scoring="accuracy" if self.scoring is None else self.scoring,
+            X=X,
+            y=y.ravel(),
+            classes=self.classes_,
+        )
+        if self.scoring is not None or rows.class_weights is None:
+            return scorer
+        # Plain accuracy would undo the class weights, by choosing k = 1.
+        by_class = rows.class_weights[rows.outcomes]
+        return replace(scorer, weights=by_class * (1 if rows.weights is None else rows.weights))
 
 
 class KNNRegressorCV(_Tuned, Regressor):
     """KNNRegressor, with k chosen by cross-validation. One search serves every k.
 
-    The parameters and attributes are those of KNNClassifierCV, but for `class_weight`. Folds are
-    not stratified, and `scoring` of None is R².
+    Parameters
+    ----------
+    n_neighbors : int or several, optional
+        The values of k to try. By default, a range that widens while larger values win.
+    cv : int, splitter or list, optional
+        A number of folds (5 by default), a scikit-learn splitter, a list of (train, test)
+        rows, or nearwise's CV(), Bootstrap() or LeaveOneOut().
+    scoring : str or callable, optional
+        A score's name from scikit-learn or nearwise, or a scorer. By default it is R².
+    weights : str or callable, default "uniform"
+        "uniform", "distance", "triangular", "epanechnikov", "gaussian" or "optimal", or a function
+        from an array of distances to an array of weights.
+    algorithm, leaf_size
+        Accepted as in scikit-learn, and without effect: the search chooses its own method.
+    p : float, default 2
+        The power of the "minkowski" metric, at least 1.
+    metric : str, default "minkowski"
+        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean" or "mahalanobis".
+    metric_params : dict, optional
+        The metric's "p", "w", "V" or "VI".
+    n_jobs : int, optional
+        The most threads to use. None and -1 use all that are available.
+    ties : {"share", "all"}, default "share"
+        Rows tied with the k-th neighbor share the places that are left in the vote. Under "all",
+        each of them takes a whole place.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The k that won.
+    best_score_ : float
+        Its mean score over the folds.
+    cv_results_ : dict
+        The score of every k, under the keys that GridSearchCV uses.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> X, y = [[i] for i in range(30)], [i**2 for i in range(30)]
+    >>> nw.KNNRegressorCV([2, 20]).fit(X, y).n_neighbors_
+    2
     """
 
     def __init__(
@@ -197,6 +292,7 @@ class KNNRegressorCV(_Tuned, Regressor):
         metric: str = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        ties: str = "share",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -206,12 +302,10 @@ class KNNRegressorCV(_Tuned, Regressor):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.ties = ties
         self.cv = cv
         self.scoring = scoring
 
-    def _judging(
-        self, X: NDArray[Any], y: NDArray[Any], voters: list[Voters]
-    ) -> tuple[Scorer, Balance]:
-        scoring = "r2" if self.scoring is None else self.scoring
-        outcomes, weights = voters[0].outcomes, voters[0].weights
-        return Scorer(scoring, Outcome(_TARGET), None, X, y, outcomes, weights), Balance()
+    def _scorer(self, X: NDArray[Any], y: NDArray[Any], voters: list[Voters]) -> EstimatorScorer:
+        rows, scoring = voters[0], "r2" if self.scoring is None else self.scoring
+        return EstimatorScorer(rows.outcomes, weights=rows.weights, scoring=scoring, X=X, y=y)

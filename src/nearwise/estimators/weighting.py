@@ -1,7 +1,7 @@
 """What sample and class weights mean for a vote.
 
 Whole-number sample weights are counts: a row of weight 3 is three rows, and fills three of the k
-places. Any others are importances, which scale a row's say and leave k counting rows. Were they
+places. Any others are importances, which scale a row's vote and leave k counting rows. Were they
 counts too, multiplying them all by 1,000 would quietly turn every k into 1.
 """
 
@@ -17,7 +17,7 @@ from nearwise.estimators.inputs import as_refusal
 from nearwise.formatting import counted
 from nearwise.voting import Balance, Voters
 
-_MOST_SEATS = 2.0**31  # more than any k, and small enough for sums to stay exact
+_LARGEST_COUNT = 2.0**31  # more than any k, and small enough for sums to stay exact
 
 
 class RowWeights(NamedTuple):
@@ -25,7 +25,7 @@ class RowWeights(NamedTuple):
 
     rows: Ints
     weights: Floats | None = None
-    seats: Floats | None = None
+    counts: Floats | None = None
 
     @classmethod
     def of(cls, sample_weight: Any, n_rows: int) -> "RowWeights":
@@ -37,17 +37,17 @@ class RowWeights(NamedTuple):
         are_counts = (weights == np.rint(weights)).all()
         # Dividing by a power of 2 rounds nothing, and keeps sums from overflowing.
         shrunk = np.ldexp(weights, -np.frexp(weights.max())[1])
-        return cls(rows, shrunk, np.minimum(weights, _MOST_SEATS) if are_counts else None)
+        return cls(rows, shrunk, np.minimum(weights, _LARGEST_COUNT) if are_counts else None)
 
     def kept(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if len(self.rows) == len(values) else values[self.rows]
 
     def voters(self, outcomes: NDArray[Any], n_classes: int = 0) -> Voters:
         """A voter's id is its row, so that it can be left out of its own vote."""
-        return Voters(self.kept(outcomes), n_classes, self.weights, self.seats, self.rows)
+        return Voters(self.kept(outcomes), n_classes, self.weights, self.counts, self.rows)
 
     def warn_if_one_row_decides(self, k: int) -> None:
-        if self.seats is not None and 1 < k <= np.median(self.seats):
+        if self.counts is not None and 1 < k <= np.median(self.counts):
             warn(
                 "Whole-number sample weights count as repeated rows, and most of these fill all "
                 f"{k:,} places of a vote alone. If they are importances, divide them by their mean."

@@ -3,33 +3,32 @@
 A learned distance is the ordinary distance between mapped coordinates, so the search, the vote
 and the resampling loop stay as they are, and every prediction is still a vote of real rows.
 
-    basis       coordinates as ramps between knots
-    additive    scores of the target that add up one curve per column
-    soft_vote   a vote that can be differentiated, and its gradient
-    descent     gradient descent on it, over weights, curves and a projection
-    fitting     the styles, and the way from arrays to a map
-    maps        the result: plain numbers, applied row by row
-    spaces      the function by which tuning learns a map inside each resample
+    embedding   what a learned space must provide
+    embeddings  one file for each kind of space
+    nca         how the curves of `embeddings/curves.py` are fitted
+    spaces      the function by which tuning learns a space inside each resample
     auto        what `auto` tries
 
     smoothing   shares of the vote as calibrated probabilities
     conformal   intervals and label sets
-    remoteness  how far from the training rows is too far
+    outliers    how far from the training rows is too far
 """
 
 from nearwise.learning.auto import auto_grid, auto_resampling, using_free_text
-from nearwise.learning.fitting import STYLES, learn_map
-from nearwise.learning.maps import LearnedMap
-from nearwise.learning.spaces import LearnedSpace, SpaceLearner, with_learning
+from nearwise.learning.embedding import Embedding, Examples
+from nearwise.learning.embeddings import STYLES, embedding_from_state, embedding_state
+from nearwise.learning.spaces import EmbeddedSpace, SpaceLearner, with_learning
 
 __all__ = [
     "STYLES",
-    "LearnedMap",
-    "LearnedSpace",
+    "EmbeddedSpace",
+    "Embedding",
+    "Examples",
     "SpaceLearner",
     "auto_grid",
     "auto_resampling",
-    "learn_map",
+    "embedding_from_state",
+    "embedding_state",
     "using_free_text",
     "with_learning",
 ]

@@ -8,8 +8,9 @@ import polars as pl
 
 from nearwise.features import Recipe
 from nearwise.features.plan import draft_plan
+from nearwise.scoring import SCORES
 from nearwise.search import Distance
-from nearwise.tuning import CV, Grid, Metric, Problem
+from nearwise.tuning import CV, Dataset, Metric, ParameterGrid
 
 _STYLES = (None, "score", "full")
 _WEIGHTS = ("gaussian", "distance")
@@ -17,7 +18,6 @@ _WEIGHTS = ("gaussian", "distance")
 _KS = (1, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 115, 160, 230)
 _SMALL_TABLE = 5000
 _TEXT_DIMENSIONS = 192
-_SCORES_WITH_A_BEST_THRESHOLD = ("kappa", "f1", "balanced_accuracy")
 _THRESHOLD_COUNT = 5
 
 
@@ -39,11 +39,11 @@ def auto_resampling(rows: int) -> CV:
 
 
 def auto_grid(
-    given: Grid, fixed: Collection[str], problem: Problem, fitted_rows: int, score: str
-) -> Grid:
+    given: ParameterGrid, fixed: Collection[str], data: Dataset, fitted_rows: int, score: str
+) -> ParameterGrid:
     """`given`, widened in all but what the user `fixed`: "distance", "weights" or "learn"."""
     distances = list(dict.fromkeys(metric.distance for metric in given.metrics))
-    if "distance" not in fixed and len(problem) <= _SMALL_TABLE:
+    if "distance" not in fixed and len(data) <= _SMALL_TABLE:
         distances.append(Distance.parse("manhattan"))
     styles = dict.fromkeys(m.learn for m in given.metrics) if "learn" in fixed else _STYLES
     metrics = [
@@ -57,16 +57,16 @@ def auto_grid(
         ks=given.ks or tuple(k for k in _KS if k <= max(1, fitted_rows // 2)),
         metrics=tuple(metrics),
         weights=given.weights if "weights" in fixed else _WEIGHTS,
-        thresholds=given.thresholds or _thresholds(problem, score),
+        thresholds=given.thresholds or _thresholds(data, score),
     )
 
 
-def _thresholds(problem: Problem, score: str) -> tuple[float, ...]:
+def _thresholds(data: Dataset, score: str) -> tuple[float, ...]:
     """From a half to the positive class's share of the rows, between which the best one lies."""
-    if len(problem.outcome.labels) != 2 or score not in _SCORES_WITH_A_BEST_THRESHOLD:
+    if len(data.outcome.labels) != 2 or not SCORES[score].tunes_threshold:
         return ()
-    share = float(np.average(problem.actual == problem.outcome.positive, 0, problem.voters.weights))
-    if 0.4 <= share <= 0.6 or problem.balance.classes is not None:
+    share = float(np.average(data.actual == data.outcome.positive, 0, data.voters.weights))
+    if 0.4 <= share <= 0.6 or data.balance.classes is not None:
         return ()
     rarer = np.linspace(0.5**0.5, max(min(share, 1 - share), 0.01) ** 0.5, _THRESHOLD_COUNT) ** 2
     return tuple(np.unique(np.round(rarer if share < 0.5 else 1 - rarer, 2)).tolist())

@@ -1,32 +1,32 @@
-"""The function that tuning calls to learn a resample's coordinates, with a learned map on top."""
+"""The function that tuning calls to learn a resample's coordinates, with an embedding on top."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Flags, Floats, Ints
 from nearwise.errors import NearwiseError, check_choice
-from nearwise.features import FittedRecipe, Prepared
-from nearwise.learning.fitting import STYLES, learn_map
-from nearwise.learning.maps import LearnedMap
-from nearwise.tuning import Grid, Metric, Problem, RecipeSpace, Space, fit_recipe_space
+from nearwise.learning.embedding import Embedding, Examples
+from nearwise.learning.embeddings import STYLES
+from nearwise.learning.embeddings.identity import Identity
+from nearwise.tuning import Dataset, Metric, ParameterGrid, RecipeSpace
 from nearwise.tuning.grid import several
 
-Kept = TypeVar("Kept")
+Cached = TypeVar("Cached")
 
 PLAIN = "none"
-# Past these a map is learned from a sample, so its cost stops growing with the table.
+# Past these an embedding is learned from a sample, so its cost stops growing with the table.
 _MOST_ROWS, _MOST_CELLS = 40_000, 20_000_000
-_KEPT_RECIPES, _KEPT_MAPS = 12, 200
+_CACHED_RECIPES, _CACHED_EMBEDDINGS = 12, 200
 
 
-def with_learning(grid: Grid, learn: str | Iterable[str]) -> Grid:
+def with_learning(grid: ParameterGrid, learn: str | Iterable[str]) -> ParameterGrid:
     """Each of the grid's distances in each of these styles."""
     names = (PLAIN if name is None else name for name in several("learn", learn))
-    styles = [check_choice("learn", name, (PLAIN, *STYLES)) for name in names]
+    styles = [check_choice("learn", name, STYLES) for name in names]
     for distance, _ in grid.metrics:
         if distance.power is None and set(styles) != {PLAIN}:
             raise NearwiseError(
@@ -42,60 +42,78 @@ def with_learning(grid: Grid, learn: str | Iterable[str]) -> Grid:
 
 
 @dataclass(frozen=True, eq=False)
-class LearnedSpace:
-    recipe: FittedRecipe
-    prepared: Prepared
-    learned: LearnedMap
+class EmbeddedSpace:
+    """The recipe's coordinates, passed through an embedding."""
+
+    encoded: RecipeSpace
+    learned: Embedding | None
+
+    @property
+    def embedding(self) -> Embedding:
+        return self.learned or Identity(self.encoded.recipe.sources)
 
     def coordinates(self, rows: Ints) -> Floats:
-        return self.learned.apply(self.recipe.apply(self.prepared, rows))
+        coordinates = self.encoded.coordinates(rows)
+        return coordinates if self.learned is None else self.learned.apply(coordinates)
+
+    @property
+    def categorical(self) -> Flags | None:
+        return self.encoded.categorical
+
+    @property
+    def keys(self) -> Sequence[Hashable]:
+        return self.encoded.keys
+
+    @property
+    def scales(self) -> Floats:
+        return self.encoded.scales
 
 
 @dataclass(frozen=True, eq=False)
 class SpaceLearner:
-    """A `FitSpace` for one table. Every distance and range of k on a resample shares one fit."""
+    """A `FitSpace` for one dataset. Every distance and range of k on a resample shares one fit."""
 
+    data: Dataset
     seed: int
     _recipes: dict[Hashable, RecipeSpace] = field(default_factory=dict)
-    _maps: dict[Hashable, LearnedMap] = field(default_factory=dict)
+    _embeddings: dict[Hashable, Embedding] = field(default_factory=dict)
 
-    def __call__(self, problem: Problem, fitted: Ints, metric: Metric) -> Space:
-        digest = hashlib.sha256(problem.rows[fitted].tobytes()).digest()
-        key = (digest, tuple(problem.prepared.columns), metric.distance.name == "gower")
-        plain = _remembered(
-            self._recipes, _KEPT_RECIPES, key, lambda: fit_recipe_space(problem, fitted, metric)
-        )
+    def __call__(self, fitted: Ints, metric: Metric) -> EmbeddedSpace:
         if (style := metric.learn) is None:
-            return plain
-        learned = _remembered(
-            self._maps, _KEPT_MAPS, (key, style), lambda: self._learn(problem, fitted, plain, style)
+            return EmbeddedSpace(self.data.fit_recipe(fitted, metric), None)
+        key = hashlib.sha256(fitted.tobytes()).digest()
+        encoded = _cached(
+            self._recipes, _CACHED_RECIPES, key, lambda: self.data.fit_recipe(fitted, metric)
         )
-        return LearnedSpace(plain.recipe, plain.prepared, learned)
+        learned = _cached(
+            self._embeddings,
+            _CACHED_EMBEDDINGS,
+            (key, style),
+            lambda: STYLES[style].fit(self._examples(fitted, encoded), style, self.seed),
+        )
+        return EmbeddedSpace(encoded, learned)
 
-    def _learn(self, problem: Problem, fitted: Ints, plain: RecipeSpace, style: str) -> LearnedMap:
-        recipe, positions = plain.recipe, np.unique(fitted)  # a bootstrap repeats rows
-        if len(positions) > (most := min(_MOST_ROWS, _MOST_CELLS // recipe.width + 1000)):
-            rng = np.random.default_rng([self.seed, 3])
-            positions = np.sort(rng.choice(positions, most, replace=False))
-        units = problem.partition.unit_of_row[positions]
-        return learn_map(
-            plain.coordinates(problem.rows[positions]),
-            problem.voters.outcomes[positions].reshape(-1),
+    def _examples(self, fitted: Ints, encoded: RecipeSpace) -> Examples:
+        recipe, rows = encoded.recipe, np.unique(fitted)  # a bootstrap repeats rows
+        if len(rows) > (most := min(_MOST_ROWS, _MOST_CELLS // recipe.width + 1000)):
+            rows = np.sort(np.random.default_rng([self.seed, 3]).choice(rows, most, replace=False))
+        units = self.data.partition.unit_of_row[rows]
+        return Examples(
+            encoded.coordinates(rows),
+            self.data.voters.outcomes[rows].reshape(-1),
             recipe.sources,
             recipe.kinds,
-            style,
-            units=units if len(np.unique(units)) < len(units) else None,
-            seed=self.seed,
+            units if len(np.unique(units)) < len(units) else None,
         )
 
 
-def _remembered(
-    kept: dict[Hashable, Kept], limit: int, key: Hashable, make: Callable[[], Kept]
-) -> Kept:
+def _cached(
+    cache: dict[Hashable, Cached], limit: int, key: Hashable, make: Callable[[], Cached]
+) -> Cached:
     """Threads may race here, which at worst makes the same value twice."""
-    if (value := kept.get(key)) is None:
+    if (value := cache.get(key)) is None:
         value = make()
-        if len(kept) >= limit:
-            kept.clear()
-        kept[key] = value
+        if len(cache) >= limit:
+            cache.clear()
+        cache[key] = value
     return value

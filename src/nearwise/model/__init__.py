@@ -1,20 +1,19 @@
 """Train, predict, explain, and the model file.
 
-training    `train`: from a table to a model
-stages      its steps: split, choose a setting, test, refit
-predictor   the fitted part: rows, recipe, index and vote
-trained     `Model`: a predictor with the record of how it was made and how it did
-record      that record
-reproducing the call and the command that repeat a run
-summary     the model as one screen of text
-cautions    findings about the rows and the tuning
-predicting  votes to a table of predictions
-evaluating  predictions against the truth
-explaining  the voters behind a prediction
-explanation those as tables
-story       one query of them in words
-adding      more rows for a tuned model
-storage     the file
+training          `train`: from a table to a model
+options           its options, as one value
+stages            its steps: split, choose a setting, test, refit
+predictor         the fitted part: rows, recipe, index and vote
+trained           `Model`: a predictor with the record of how it was made and how it did
+record            that record
+reproducing       the call and the command that repeat a run
+summary           the model as one screen of text
+predicting        votes to a table of predictions
+evaluating        predictions against the truth
+explaining        the voters behind a prediction
+explanation       those as tables, and `explanation_text` as sentences
+adding            more rows for a tuned model
+storage           the file, and `migrations` from its earlier formats
 """
 
 from nearwise.model.explanation import Explanation

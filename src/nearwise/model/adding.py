@@ -11,12 +11,12 @@ from nearwise.model.predictor import Predictor
 from nearwise.scoring import sorted_labels
 from nearwise.tables import ReadOptions, TableLike, read_as, schema_of
 from nearwise.tuning import Outcome, check_numbers, index_for
+from nearwise.tuning.dataset import usable_rows
 from nearwise.tuning.outcome import MOST_CLASSES
-from nearwise.tuning.problem import usable_rows
 
 
 def read_rows(predictor: Predictor, table: TableLike, options: ReadOptions | None) -> pl.DataFrame:
-    rows = read_as(table, schema_of(predictor.rows), options, habits=predictor.habits)
+    rows = read_as(table, schema_of(predictor.rows), options, habits=predictor.reading_rules)
     return rows[predictor.rows.columns]
 
 
@@ -31,7 +31,9 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
     rows = pl.concat([predictor.rows, new[usable]], how="vertical_relaxed")
     own = predictor.row_coordinates(np.arange(len(predictor.rows)))
     index = index_for(
-        np.vstack([own, coordinates[usable]]), predictor.recipe, predictor.index.distance
+        np.vstack([own, coordinates[usable]]),
+        predictor.recipe.categorical,
+        predictor.index.distance,
     )
     outcome = _with_labels(predictor, new[target.column].gather(usable))
     codes = np.array([outcome.labels.index(label) for label in predictor.outcome.labels], np.int64)

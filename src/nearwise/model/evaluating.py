@@ -8,10 +8,10 @@ import polars as pl
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing
 from nearwise.model.predicting import answer_rows, answered_batches
-from nearwise.model.predictor import Answers, Predictor
+from nearwise.model.predictor import Predicted, Predictor
 from nearwise.scoring import ClassTally, Evaluation, NumberTally
 from nearwise.tables import ReadOptions, TableLike, schema_of
-from nearwise.tuning import Problem, Space, check_numbers
+from nearwise.tuning import Dataset, check_numbers
 from nearwise.tuning.copies import copies_arise_by_chance, row_fingerprints
 
 
@@ -20,36 +20,37 @@ def evaluate_table(
 ) -> Evaluation:
     target = predictor.outcome.target
     schema = predictor.schema | schema_of(predictor.rows, [target.column])
-    scorecard, overlap = _Scorecard(predictor), _Overlap(predictor)
+    evaluator, overlap = _Evaluator(predictor), _Overlap(predictor)
     for batch, answers in answered_batches(predictor, table, schema, options, "Evaluating"):
         rows = batch.typed
         check_numbers(rows[target.column], target, batch.first_row)
-        scorecard.add(rows[target.column], answers)
+        evaluator.add(rows[target.column], answers)
         overlap.add(rows)
-    return scorecard.evaluation(overlap.findings())
+    return evaluator.evaluation(overlap.findings())
 
 
-def evaluate_held_out(predictor: Predictor, space: Space, held_out: Problem) -> Evaluation:
+def evaluate_held_out(predictor: Predictor, held_out: Dataset) -> Evaluation:
     """On other rows of the table that the predictor was fitted from."""
     rows = held_out.frame[held_out.rows, predictor.rows.columns]
-    scorecard = _Scorecard(predictor)
-    answers = answer_rows(predictor, rows, space.coordinates(held_out.rows))
-    scorecard.add(rows[predictor.outcome.target.column], answers)
-    return scorecard.evaluation([])
+    encoded = predictor.recipe.apply(held_out.prepared, held_out.rows)
+    evaluator = _Evaluator(predictor)
+    answers = answer_rows(predictor, rows, predictor.embedding.apply(encoded))
+    evaluator.add(rows[predictor.outcome.target.column], answers)
+    return evaluator.evaluation([])
 
 
-class _Scorecard:
+class _Evaluator:
     def __init__(self, predictor: Predictor) -> None:
         outcome = predictor.outcome
         self._target, self._probabilities = outcome.target.column, predictor.probabilities
         self._tally: ClassTally | NumberTally
         if outcome.labels:
-            sizes = predictor.electorate.voters.class_sizes
+            sizes = predictor.counter.voters.class_sizes
             self._tally = ClassTally(outcome.labels, outcome.positive, sizes)
         else:
             self._tally = NumberTally(predictor.actual.mean())
 
-    def add(self, actual: pl.Series, answers: Answers) -> None:
+    def add(self, actual: pl.Series, answers: Predicted) -> None:
         if isinstance(self._tally, ClassTally):
             predicted = np.where(answers.answered, answers.predicted, -1)
             self._tally.add(

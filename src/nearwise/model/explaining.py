@@ -8,11 +8,11 @@ from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted
 from nearwise.model.explanation import Explanation
 from nearwise.model.predicting import predictions_table
-from nearwise.model.predictor import Answers, Predictor
+from nearwise.model.predictor import Predicted, Predictor
 from nearwise.runtime.memory import check_fits
 from nearwise.search import Neighbors
 from nearwise.voting import NO_ID, SETTLED_BY, Votes
-from nearwise.voting.voters import spans
+from nearwise.voting.voters import concatenated_ranges
 
 _BYTES_PER_VOTER = 120
 
@@ -25,7 +25,7 @@ def explain_rows(
     if row is not None:
         first, queries = row, _only_row(queries, row)
     coordinates = predictor.coordinates(queries, first)
-    found, votes = predictor.poll(
+    found, votes = predictor.vote(
         queries, coordinates, 0 if show is None else check_count("show", show)
     )
     answers = predictor.decide(queries, found, votes)
@@ -54,12 +54,12 @@ def _only_row(queries: pl.DataFrame, row: int) -> pl.DataFrame:
 
 
 def _ranked_rows(
-    predictor: Predictor, queries: pl.DataFrame, found: Neighbors, votes: Votes, answers: Answers
+    predictor: Predictor, queries: pl.DataFrame, found: Neighbors, votes: Votes, answers: Predicted
 ) -> pl.DataFrame:
     """The rows of each neighboring point, but for those that the query's id bars."""
     entries, positions = _members(predictor, found)
     query = np.repeat(np.arange(len(queries)), np.diff(found.starts))[entries]
-    voters, ids = predictor.electorate.voters, predictor.id_codes(queries)
+    voters, ids = predictor.counter.voters, predictor.id_codes(queries)
     eligible = answers.answered[query]
     if ids is not None and voters.ids is not None:
         eligible &= (ids[query] == NO_ID) | (ids[query] != voters.ids[positions])
@@ -87,7 +87,9 @@ def _members(predictor: Predictor, found: Neighbors) -> tuple[Ints, Ints]:
         f"Listing {counted(int(sizes.sum()), 'voter')}",
         "Explain fewer rows at a time.",
     )
-    return np.repeat(np.arange(len(sizes)), sizes), predictor.index.members[spans(starts, sizes)]
+    return np.repeat(np.arange(len(sizes)), sizes), predictor.index.members[
+        concatenated_ranges(starts, sizes)
+    ]
 
 
 def _with_details(predictor: Predictor, shown: pl.DataFrame) -> pl.DataFrame:
@@ -114,7 +116,7 @@ def _tally(voting: pl.DataFrame) -> pl.DataFrame:
 
 
 def _verdicts(
-    predictor: Predictor, voting: pl.DataFrame, votes: Votes, answers: Answers, first: int
+    predictor: Predictor, voting: pl.DataFrame, votes: Votes, answers: Predicted, first: int
 ) -> pl.DataFrame:
     n = len(answers.answered)
     settled_by = pl.Series(SETTLED_BY).gather(votes.settled_by[0])

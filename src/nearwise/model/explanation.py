@@ -8,8 +8,8 @@ import polars as pl
 
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import counted
+from nearwise.model.explanation_text import PRINTED_VOTERS, QueryText
 from nearwise.model.predictor import Predictor
-from nearwise.model.story import Story
 from nearwise.views import Result, Section, plain
 
 _PRINTED_QUERIES = 5
@@ -17,14 +17,29 @@ _PRINTED_QUERIES = 5
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Result):
-    """Why each query got its prediction.
+    """Why each query got its prediction, as `Model.explain` gives it. Print it to read it.
 
-    Attributes:
-        neighbors: A row per voter: `query`, `row`, `rank`, `distance`, `weight`, `outcome`,
-            `squared_distance` and any id.
-        tally: For classes, a row per query and class that got a vote.
-        verdicts: A row per query: its prediction, how that was settled, and whether it is far.
-        queries: The queries' own values.
+    Attributes
+    ----------
+    neighbors : polars.DataFrame
+        A row for each voter: `query`, `row`, `rank`, `distance`, `weight`, `outcome`,
+        `squared_distance` and any id. A query's weights sum to 1.
+    tally : polars.DataFrame or None
+        For classes, a row for each query and each class that got a vote.
+    verdicts : polars.DataFrame
+        A row for each query: its prediction, how that was settled, and whether it is far.
+    queries : polars.DataFrame
+        The queries' own values.
+    predictor, coordinates, positions
+        What the plots are drawn from. These are for nearwise's own use.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+    >>> model = nw.train(table, "size", k=3)
+    >>> model.explain({"x": 2.0}).tally.select("outcome", "voters").rows()
+    [('small', 3)]
     """
 
     neighbors: pl.DataFrame
@@ -43,12 +58,9 @@ class Explanation(Result):
     @cached_property
     def shares(self) -> pl.DataFrame:
         """For each row of `neighbors`, each source column's share of the distance."""
-        shares = self.shares_of(slice(None))
+        asked = self.neighbors["query"].to_numpy() - (self.verdicts["query"].first() or 0)
+        shares = self.predictor.column_shares(self.queries[asked], self.positions)
         return pl.DataFrame(shares, list(self.predictor.recipe.schema), orient="row")
-
-    def shares_of(self, listed: slice) -> Floats:
-        queries = self.neighbors["query"][listed].to_numpy() - (self.verdicts["query"].first() or 0)
-        return self.predictor.column_shares(self.queries[queries], self.positions[listed])
 
     def to_dict(self) -> dict[str, Any]:
         names = ("verdicts", "neighbors", "tally", "voters", "shares", "queries")
@@ -56,8 +68,24 @@ class Explanation(Result):
 
     def sections(self) -> list[Section]:
         printed = range(min(len(self.verdicts), _PRINTED_QUERIES))
-        sections = [Story(self, position).section() for position in printed]
+        sections = [self._text(position).section() for position in printed]
         if more := len(self.verdicts) - len(sections):
             rest = f"And {counted(more, 'more query', 'more queries')}: see neighbors and verdicts."
             sections.append(Section("", [rest]))
         return sections
+
+    def _text(self, position: int) -> QueryText:
+        verdict = self.verdicts.row(position, named=True)
+        numbers = self.neighbors["query"]
+        start, stop = (numbers.search_sorted(verdict["query"], side) for side in ("left", "right"))
+        listed = slice(start, min(stop, start + PRINTED_VOTERS))
+        return QueryText(
+            predictor=self.predictor,
+            verdict=verdict,
+            query=self.queries[position],
+            coordinates=self.coordinates[position],
+            neighbors=self.neighbors[listed],
+            positions=self.positions[listed],
+            unlisted=stop - listed.stop,
+            tally=None if self.tally is None else self.tally.filter(query=verdict["query"]),
+        )

@@ -28,7 +28,7 @@ def learning_sections(predictor: Predictor, tuning: pl.DataFrame, record: Record
 def _comparison(tuning: pl.DataFrame, record: Record) -> Grid:
     score, values = SCORES[record.score], pl.col(record.score)
     best = values.max() if score.higher_is_better else values.min()
-    shown = number if record.score in ("rmse", "mae") else decimal
+    shown = number if score.in_target_units else decimal
     rows = [
         [style or "none", _meaning(style), shown(value)]
         for style, value in tuning.group_by("learn", maintain_order=True).agg(best).rows()
@@ -48,4 +48,4 @@ def _column_weights(predictor: Predictor) -> Iterator[Block]:
 
 
 def _meaning(style: str | None) -> str:
-    return "the plain coordinates" if style is None else STYLES[style].meaning
+    return STYLES[style or "none"].styles[style or "none"]

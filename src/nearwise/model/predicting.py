@@ -9,7 +9,7 @@ from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError, warn
 from nearwise.features import UnseenValues
 from nearwise.formatting import counted, listing
-from nearwise.model.predictor import Answers, Predictor
+from nearwise.model.predictor import Predicted, Predictor
 from nearwise.runtime import progress
 from nearwise.runtime.threads import chunks
 from nearwise.tables import Batch, ReadOptions, Schema, TableLike, read_batches
@@ -28,7 +28,7 @@ def predict_rows(
 
 
 def predictions_table(
-    predictor: Predictor, answers: Answers, level: float | None, first_row: int
+    predictor: Predictor, answers: Predicted, level: float | None, first_row: int
 ) -> pl.DataFrame:
     table = _predictions(predictor, answers)
     if level is not None:
@@ -44,13 +44,13 @@ def predictions_table(
     return table.select(pl.when(pl.Series(answers.answered)).then(pl.all()).name.keep())
 
 
-def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Answers:
+def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Predicted:
     """In parts, so that the neighbors of many queries are never all in memory."""
     at_once = max(1, _NEIGHBORS_AT_ONCE // predictor.setting.k)
     if len(queries) <= at_once:
         return predictor.answer(queries, coordinates)
     parts = [predictor.answer(queries[s], coordinates[s]) for s in chunks(len(queries), at_once)]
-    return Answers(*map(np.concatenate, zip(*parts, strict=True)))
+    return Predicted(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def predict_beside(
@@ -75,21 +75,21 @@ def answered_batches(
     options: ReadOptions | None,
     title: str,
     typed_echo: bool = False,
-) -> Iterator[tuple[Batch, Answers]]:
+) -> Iterator[tuple[Batch, Predicted]]:
     """What is new in the rows is said once, after the last batch."""
-    optional, habits, surprises = predictor.optional_columns, predictor.habits, UnseenValues()
+    optional, rules, unseen = predictor.optional_columns, predictor.reading_rules, UnseenValues()
     with progress.task(title, _PROGRESS_STEPS) as advance:
         done = 0
-        for batch in read_batches(table, schema, options, optional, typed_echo, habits=habits):
-            coordinates = predictor.coordinates(batch.typed, batch.first_row, surprises)
+        for batch in read_batches(table, schema, options, optional, typed_echo, habits=rules):
+            coordinates = predictor.coordinates(batch.typed, batch.first_row, unseen)
             yield batch, answer_rows(predictor, batch.typed, coordinates)
             reached = round((batch.share_done or 0) * _PROGRESS_STEPS)
             advance(reached - done)
             done = reached
-    surprises.warn()
+    unseen.warn()
 
 
-def _predictions(predictor: Predictor, answers: Answers) -> pl.DataFrame:
+def _predictions(predictor: Predictor, answers: Predicted) -> pl.DataFrame:
     outcome = predictor.outcome
     if not outcome.labels:
         return pl.Series("prediction", answers.predicted).to_frame()
@@ -102,7 +102,7 @@ def _predictions(predictor: Predictor, answers: Answers) -> pl.DataFrame:
     return pl.DataFrame([outcome.label_series[answers.predicted], *columns])
 
 
-def _uncertainty(predictor: Predictor, answers: Answers, level: float) -> list[pl.Series]:
+def _uncertainty(predictor: Predictor, answers: Predicted, level: float) -> list[pl.Series]:
     outcome, conformal = predictor.outcome, predictor.conformal
     if conformal is None:
         raise NearwiseError(

@@ -1,6 +1,5 @@
 """The fitted part of a model: its rows, their coordinates, and the vote among them."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,13 +9,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints, State
-from nearwise.errors import NearwiseWarning
+from nearwise.errors import collected_warnings
 from nearwise.features import FittedRecipe, UnseenValues
-from nearwise.learning import STYLES, LearnedMap, LearnedSpace
+from nearwise.learning import (
+    STYLES,
+    EmbeddedSpace,
+    Embedding,
+    embedding_from_state,
+    embedding_state,
+)
 from nearwise.learning.conformal import Conformal
-from nearwise.learning.remoteness import far_distance
+from nearwise.learning.outliers import far_distance
 from nearwise.learning.smoothing import Smoothing
-from nearwise.search import Index, Neighbors, column_shares
+from nearwise.search import Index, Neighbors
 from nearwise.tables import (
     NO_RULES,
     ReadingRules,
@@ -26,13 +31,13 @@ from nearwise.tables import (
     read_as,
     schema_of,
 )
-from nearwise.tuning import Outcome, Problem, Setting, Space, index_for, make_voters
-from nearwise.voting import NO_ID, Balance, Electorate, Votes, apply_threshold
+from nearwise.tuning import Dataset, Outcome, Setting, index_for, make_voters
+from nearwise.voting import NO_ID, Balance, VoteCounter, Votes, apply_threshold, reweighted
 
 _ROWS_FOR_WEIGHTS = 5000
 
 
-class Answers(NamedTuple):
+class Predicted(NamedTuple):
     """The vote on each row of a table. A row that is not `answered` has arbitrary values."""
 
     answered: NDArray[np.bool_]
@@ -53,28 +58,30 @@ class Predictor:
     rows: pl.DataFrame
     row_numbers: Ints  # of each of `rows` in the table it came from
     index: Index = field(repr=False)
-    learned: LearnedMap | None = None  # applied after the recipe
+    embedding: Embedding  # applied after the recipe
     conformal: Conformal | None = None
     smoothing: Smoothing | None = None
-    habits: ReadingRules = NO_RULES
+    reading_rules: ReadingRules = NO_RULES
+    reweights_shares: bool = False  # in format 1, class weights moved the probabilities too
 
     @classmethod
-    def fit(cls, problem: Problem, space: Space, setting: Setting) -> "Predictor":
-        """On all of the problem's rows, from which `space` was learned."""
-        outcome, balance, frame = problem.outcome, problem.balance, problem.frame
-        kept = {*space.recipe.schema, outcome.target.column, problem.id, balance.rows}
+    def fit(cls, data: Dataset, space: EmbeddedSpace, setting: Setting) -> "Predictor":
+        """On all of the dataset's rows, from which `space` was learned."""
+        outcome, balance, frame = data.outcome, data.balance, data.frame
+        recipe = space.encoded.recipe
+        kept = {*recipe.schema, outcome.target.column, data.id, balance.rows}
         rows = pl.DataFrame([column for column in frame if column.name in kept])
-        rows = rows if len(problem) == len(frame) else rows[problem.rows]
-        index = index_for(space.coordinates(problem.rows), space.recipe, setting.metric.distance)
-        learned = space.learned if isinstance(space, LearnedSpace) else None
+        rows = rows if len(data) == len(frame) else rows[data.rows]
+        coordinates = space.coordinates(np.arange(len(data)))
+        index = index_for(coordinates, space.categorical, setting.metric.distance)
         return cls(
-            outcome, space.recipe, setting, balance, problem.id, rows, problem.rows, index, learned
+            outcome, recipe, setting, balance, data.id, rows, data.rows, index, space.embedding
         )
 
     def calibrated(self, actual: NDArray[Any], means: Floats, smooth: bool) -> "Predictor":
         """With what its setting's votes on held-out rows say about how far to trust it."""
         if not self.outcome.labels:
-            on_scale = self.outcome.votable(actual)[:, 0]
+            on_scale = self.outcome.on_model_scale(actual)[:, 0]
             return replace(self, conformal=Conformal.of_numbers(on_scale, means[:, 0]))
         smoothing = Smoothing.fit(actual, means) if smooth else None
         return replace(self, conformal=Conformal.of_classes(actual, means), smoothing=smoothing)
@@ -93,44 +100,37 @@ class Predictor:
         return self.outcome.encode(self.rows[self.outcome.target.column])
 
     @cached_property
-    def electorate(self) -> Electorate:
+    def counter(self) -> VoteCounter:
         voters = make_voters(self.rows, self.actual, self.outcome, self.balance, self.id)
-        voters = self.balance.weigh(voters, self.outcome.labels)
-        width = (self.learned or self.recipe).width
-        return Electorate(voters, self.index.point_of_row, self.index.n_points, width)
+        return VoteCounter.on(self.index, self.balance.weigh(voters, self.outcome.labels))
 
     def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
-        return read_as(table, self.schema, options, self.optional_columns, habits=self.habits)
+        return read_as(
+            table, self.schema, options, self.optional_columns, habits=self.reading_rules
+        )
 
     def coordinates(
         self, queries: pl.DataFrame, first_row: int = 0, gathered: UnseenValues | None = None
     ) -> Floats:
-        return _mapped(self.recipe.encode(queries, first_row, gathered), self.learned)
+        return self.embedding.apply(self.recipe.encode(queries, first_row, gathered))
 
     @cached_property
     def column_weights(self) -> pl.DataFrame | None:
-        if self.learned is None:
-            return None
         sample = self.rows.gather_every(1 + len(self.rows) // _ROWS_FOR_WEIGHTS)
-        shares = self.learned.importance(_encoded(self.recipe, sample))
-        return pl.DataFrame({"column": list(shares), "weight": list(shares.values())})
+        if (weights := self.embedding.column_weights(_encoded(self.recipe, sample))) is None:
+            return None
+        table = pl.DataFrame({"column": self.embedding.columns, "weight": weights})
+        return table.sort("weight", descending=True, maintain_order=True)
 
     def row_coordinates(self, positions: Ints) -> Floats:
         """Of some of the model's own rows."""
-        return _mapped(_encoded(self.recipe, self.rows[positions]), self.learned)
+        return self.embedding.apply(_encoded(self.recipe, self.rows[positions]))
 
     def column_shares(self, queries: pl.DataFrame, positions: Ints) -> Floats:
         """Each source column's share of the distance from each query to one of the rows."""
         asked, own = _encoded(self.recipe, queries), _encoded(self.recipe, self.rows[positions])
-        if self.learned is None:
-            by_gap, sources = column_shares(asked, own, self.index), self.recipe.sources
-        else:
-            distance, sources = self.index.distance, self.learned.columns
-            gaps = self.learned.column_gaps(asked, own, distance.power or 2)
-            by_gap = column_shares(np.zeros_like(gaps), gaps, distance)
-        columns = np.array(list(self.recipe.schema), object)
-        shares: Floats = by_gap @ (np.array(sources, object)[:, None] == columns)
-        return shares
+        shares = self.embedding.distance_shares(asked, own, self.index)
+        return shares[:, [self.embedding.columns.index(name) for name in self.recipe.schema]]
 
     @cached_property
     def far_distance(self) -> float:
@@ -139,28 +139,39 @@ class Predictor:
     def probabilities(self, shares: Floats) -> Floats:
         return shares if self.smoothing is None else self.smoothing.apply(shares)
 
-    def poll(
+    def probability_at(self, weighted_share: float) -> float:
+        """Of the positive class, where it has this share of the class-weighted vote."""
+        positive, weights = self.outcome.positive or 0, self.counter.voters.class_weights
+        shares = np.where(np.arange(2) == positive, weighted_share, 1 - weighted_share)[None]
+        if weights is not None and not self.reweights_shares:
+            shares = reweighted(shares, 1 / weights)
+        return float(self.probabilities(shares)[0, positive])
+
+    def vote(
         self, queries: pl.DataFrame, coordinates: Floats, depth: int = 0
     ) -> tuple[Neighbors, Votes]:
         """The vote at the model's k, on neighbors that reach at least `depth` eligible rows."""
         ids, k = self.id_codes(queries), self.setting.k
-        neighbors = self.electorate.neighbors(self.index, coordinates, max(k, depth), ids)
-        return neighbors, self.electorate.vote(neighbors, [k], self.setting.weights, ids)
+        neighbors = self.counter.neighbors(self.index, coordinates, max(k, depth), ids)
+        votes = self.counter.vote(neighbors, [k], self.setting.weights, ids, self.setting.ties)
+        return neighbors, votes
 
-    def answer(self, queries: pl.DataFrame, coordinates: Floats) -> Answers:
-        return self.decide(queries, *self.poll(queries, coordinates))
+    def answer(self, queries: pl.DataFrame, coordinates: Floats) -> Predicted:
+        return self.decide(queries, *self.vote(queries, coordinates))
 
-    def decide(self, queries: pl.DataFrame, neighbors: Neighbors, votes: Votes) -> Answers:
+    def decide(self, queries: pl.DataFrame, neighbors: Neighbors, votes: Votes) -> Predicted:
         means, outcome, threshold = votes.means[0], self.outcome, self.setting.threshold
+        weighted = reweighted(means, self.counter.voters.class_weights)
         predicted: NDArray[Any]
         if not outcome.labels:
             predicted = outcome.in_own_units(means)
         elif threshold is not None and outcome.positive is not None:
-            predicted = apply_threshold(means, outcome.positive, threshold)
+            predicted = apply_threshold(weighted, outcome.positive, threshold)
         else:
             predicted = votes.winners[0]
         answered = ~np.isnan(means[:, 0]) & self._has_values(queries)
-        return Answers(answered, predicted, means, neighbors.distances[neighbors.starts[:-1]])
+        means = weighted if self.reweights_shares else means
+        return Predicted(answered, predicted, means, neighbors.distances[neighbors.starts[:-1]])
 
     def id_codes(self, queries: pl.DataFrame) -> Ints | None:
         """The voters' code for each query's id."""
@@ -177,7 +188,7 @@ class Predictor:
     @cached_property
     def _known_ids(self) -> tuple[pl.Series, Ints]:
         """Sorted, so that looking one up does not take a pass over all."""
-        codes = self.electorate.voters.ids
+        codes = self.counter.voters.ids
         assert self.id is not None
         assert codes is not None
         order = self.rows[self.id].arg_sort()
@@ -193,7 +204,7 @@ class Predictor:
         return {
             "outcome": self.outcome.to_state(),
             "recipe": self.recipe.to_state(),
-            "learned": self.learned and self.learned.to_state(),
+            "embedding": embedding_state(self.embedding),
             "setting": self.setting.as_row(),
             "balance": self.balance.to_state(),
             "id": self.id,
@@ -202,7 +213,8 @@ class Predictor:
             "index": self.index.layout(),
             "conformal": self.conformal and self.conformal.to_state(),
             "smoothing": self.smoothing,
-            "habits": self.habits.to_state(),
+            "reading_rules": self.reading_rules.to_state(),
+            "reweights_shares": self.reweights_shares,
         }
 
     @classmethod
@@ -212,10 +224,11 @@ class Predictor:
         rows, row_numbers = state["rows"], state["row_numbers"]
         if row_numbers.shape != (len(rows),) or setting.k > len(rows):
             raise ValueError("its rows do not match its settings")
-        learned = state["learned"] and LearnedMap.from_state(state["learned"])
-        if setting.metric.learn not in (STYLES if learned else [None]):
+        embedding = embedding_from_state(state["embedding"])
+        is_its_kind = isinstance(embedding, STYLES[setting.metric.learn or "none"])
+        if not is_its_kind or embedding.sources != recipe.sources:
             raise ValueError("its learned distance does not match its settings")
-        coordinates = _mapped(_encoded(recipe, rows), learned)
+        coordinates = embedding.apply(_encoded(recipe, rows))
         predictor = cls(
             Outcome.from_state(state["outcome"]),
             recipe,
@@ -224,24 +237,21 @@ class Predictor:
             state["id"],
             rows,
             row_numbers,
-            index_for(coordinates, recipe, setting.metric.distance, state["index"]),
-            learned,
+            index_for(coordinates, recipe.categorical, setting.metric.distance, state["index"]),
+            embedding,
             state["conformal"] and Conformal.from_state(state["conformal"]),
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
-            ReadingRules.from_state(state["habits"]),
+            ReadingRules.from_state(state["reading_rules"]),
+            bool(state["reweights_shares"]),
         )
         classes = len(predictor.outcome.labels)
         if predictor.conformal and predictor.conformal.mixups.shape != (classes, classes):
             raise ValueError("its label sets do not match its classes")
-        predictor.electorate  # noqa: B018  (so that a row with no label is refused now)
+        predictor.counter  # noqa: B018  (so that a row with no label is refused now)
         return predictor
 
 
-def _mapped(coordinates: Floats, learned: LearnedMap | None) -> Floats:
-    return coordinates if learned is None else learned.apply(coordinates)
-
-
 def _encoded(recipe: FittedRecipe, rows: pl.DataFrame) -> Floats:
-    """Of rows that have been read and warned about before, so no habit applies to them again."""
-    with warnings.catch_warnings(action="ignore", category=NearwiseWarning):
+    """Of rows that have been read and warned about before, so no rule applies to them again."""
+    with collected_warnings():
         return recipe.encode(read_as(rows, recipe.schema))

@@ -1,15 +1,14 @@
-"""The arguments of a run, written as the Python call and the command that repeat it."""
+"""The options of a run, written as the Python call and the command that repeat it."""
 
 import dataclasses
-import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
-from urllib.parse import urlsplit
 
 from nearwise.features import Recipe
-from nearwise.tables import ReadOptions
+from nearwise.model.options import TrainOptions
+from nearwise.tables import ReadOptions, TableLike, public_name
 from nearwise.tuning import CV, Bootstrap, LeaveOneOut
 from nearwise.voting import Balance
 
@@ -21,25 +20,15 @@ class _NoSuchOptionError(Exception):
     """The command line has no way to say this."""
 
 
-def location(table: object) -> str | None:
-    """A table's path or URL, without the password or token that a URL may carry."""
-    if not isinstance(table, str | os.PathLike):
-        return None
-    text = os.fspath(table)
-    if not text.lower().startswith(("http://", "https://")):
-        return text
-    url = urlsplit(text)
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-
-
-def as_call(arguments: Mapping[str, Any]) -> str:
+def as_call(data: TableLike, target: str, options: TrainOptions) -> str:
     """What was given in memory appears as a variable of its own name."""
-    written = {name: _python(name, value) for name, value in arguments.items()}
-    words = [written.pop("data"), written.pop("target"), *map("=".join, written.items())]
-    return f"nw.train({', '.join(words)})"
+    named = (f"{name}={_python(name, value)}" for name, value in options.changed().items())
+    return f"nw.train({', '.join([_python('data', data), repr(target), *named])})"
 
 
-def as_command(arguments: Mapping[str, Any]) -> str | None:
+def as_command(data: TableLike, target: str, options: TrainOptions) -> str | None:
+    """None where the command line cannot say it."""
+    arguments = {"data": data, "target": target} | options.changed()
     try:
         words = [word for name, value in arguments.items() for word in _words(name, value)]
     except _NoSuchOptionError:
@@ -49,7 +38,7 @@ def as_command(arguments: Mapping[str, Any]) -> str | None:
 
 def _python(name: str, value: Any) -> str:
     if name in _TABLES and not isinstance(value, Real):
-        return name if location(value) is None else repr(location(value))
+        return name if public_name(value) is None else repr(public_name(value))
     if isinstance(value, (*_OPTION_GROUPS, CV, Bootstrap, LeaveOneOut)):
         fields = ", ".join(f"{field}={item!r}" for field, item in _changed(value).items())
         return f"nw.{type(value).__name__}({fields})"
@@ -79,7 +68,7 @@ def _changed(options: Any) -> dict[str, Any]:
 def _words(name: str, value: Any) -> Iterator[str]:
     option = name.replace("_", "-")
     if name in _TABLES and not isinstance(value, Real):
-        if (place := location(value)) is None:
+        if (place := public_name(value)) is None:
             raise _NoSuchOptionError
         yield from [place] if name == "data" else [f"--{option}", place]
     elif name == "resampling":

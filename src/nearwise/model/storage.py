@@ -20,14 +20,15 @@ from numpy.typing import NDArray
 from nearwise.arrays import State
 from nearwise.errors import NearwiseError
 from nearwise.formatting import printable, quoted
+from nearwise.model.migrations import MIGRATIONS
 from nearwise.runtime.files import PathLike, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Tensors = dict[str, NDArray[Any]]
 Loaded = TypeVar("Loaded")
 
-_NONSENSE = (
+_SIGNS_OF_DAMAGE = (
     ArithmeticError,
     AttributeError,
     LookupError,
@@ -67,8 +68,11 @@ def read_state(path: PathLike, build: Callable[[State], Loaded]) -> Loaded:
     if int(version) < 1 or metadata.get("sha256") != _checksum(tree, tensors):
         raise _damaged(name, "it has changed since it was saved")
     try:
-        return build(_unpacked(json.loads(tree), tensors))
-    except _NONSENSE as error:
+        state = _unpacked(json.loads(tree), tensors)
+        for earlier in range(int(version), FORMAT_VERSION):
+            state = MIGRATIONS[earlier](state)
+        return build(state)
+    except _SIGNS_OF_DAMAGE as error:
         raise _damaged(name, printable(error, 200)) from error
 
 
@@ -80,7 +84,7 @@ def _opened(path: Path, name: str) -> tuple[dict[str, str], Tensors]:
             return file.metadata() or {}, {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise NearwiseError(f"Cannot read {name}: {error}.") from error
-    except (safetensors.SafetensorError, *_NONSENSE) as error:
+    except (safetensors.SafetensorError, *_SIGNS_OF_DAMAGE) as error:
         raise NearwiseError(
             f"{name} is not a nearwise model, or is cut short or damaged. "
             "Check the path, copy the file again, or train again."

@@ -150,7 +150,7 @@ def _curve(tuning: pl.DataFrame, chosen: int, score: str) -> Grid:
 
 
 def _score(name: str, value: float | None) -> str:
-    return number(value) if name in ("rmse", "mae") else decimal(value)
+    return number(value) if SCORES[name].in_target_units else decimal(value)
 
 
 def _rule(predictor: Predictor) -> str:

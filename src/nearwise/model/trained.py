@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from nearwise.arrays import State
@@ -25,13 +24,30 @@ from nearwise.views import Result, Section, plain
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model(Result):
-    """What `train` gives. Print it for a summary.
+    """A trained model, as `train` and `load` give it. Print it for a summary.
 
-    Attributes:
-        tuning: A row per setting tried, with each score and its standard error.
-        holdout: The evaluation on the test rows, if there were any.
-        audit: The leak audit, unless it was turned off.
-        findings: What to watch, the most serious first.
+    Attributes
+    ----------
+    tuning : polars.DataFrame
+        A row for each setting that was tried, with each score and its standard error.
+    holdout : Evaluation or None
+        How the model did on the test rows, if there were any.
+    findings : list of Finding
+        What to watch, the most serious first.
+    audit : Audit or None
+        The check for leaks, unless it was turned off.
+    record : Record
+        How the model was made. Its `call` and `command` repeat the run.
+    predictor : Predictor
+        The fitted rows and their index. This is for nearwise's own use.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+    >>> model = nw.train(table, "size", k=3)
+    >>> model.k, model.task
+    (3, 'classification')
     """
 
     predictor: Predictor
@@ -43,15 +59,23 @@ class Model(Result):
 
     @property
     def k(self) -> int:
+        """The number of neighbors that vote."""
         return self.predictor.setting.k
 
     @property
     def distance(self) -> str:
+        """The name of the distance, such as "euclidean"."""
         return str(self.predictor.setting.metric.distance)
 
     @property
     def weights(self) -> str:
+        """How a neighbor's vote depends on its distance, such as "uniform"."""
         return self.predictor.setting.weights
+
+    @property
+    def ties(self) -> str:
+        """Whether rows tied with the k-th "share" the places that are left, or "all" take one."""
+        return self.predictor.setting.ties
 
     @property
     def learn(self) -> str | None:
@@ -68,18 +92,21 @@ class Model(Result):
         """The probability from which the positive class is predicted, if one was set or tuned."""
         if (share := self.predictor.setting.threshold) is None:
             return None
-        return float(self.predictor.probabilities(np.array([[share, 1 - share]]))[0, 0])
+        return self.predictor.probability_at(share)
 
     @property
     def target(self) -> str:
+        """The name of the column that is predicted."""
         return self.predictor.outcome.target.column
 
     @property
     def task(self) -> str:
+        """Either "classification" or "regression"."""
         return self.predictor.outcome.task
 
     @property
     def labels(self) -> list[Any]:
+        """The classes in sorted order, or an empty list for regression."""
         return list(self.predictor.outcome.labels)
 
     @property
@@ -91,10 +118,31 @@ class Model(Result):
     def predict(
         self, table: TableLike, level: float | None = None, *, reading: ReadOptions | None = None
     ) -> pl.DataFrame:
-        """A row per input row, in order: `prediction`, and `p_<label>` for each class.
+        """Predict the target for each row of a table.
 
-        With a `level` such as 0.9, also `lower` and `upper`, or a list of `labels`, that hold the
-        truth for about that share of new rows; and `far`, for a row unlike any the model holds.
+        Parameters
+        ----------
+        table : table
+            A path or URL, a polars, pandas or Arrow table, a dict of columns, a list of row dicts,
+            or one row dict. Columns are matched by name, and extra ones are ignored.
+        level : float, optional
+            A share such as 0.9. It adds `lower` and `upper`, or a list of `labels`, which hold the
+            truth for about that share of new rows, and `far`, which marks a row unlike any other.
+        reading : ReadOptions, optional
+            Overrides for how a file is read.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each input row, in order: `prediction`, and `p_<label>` for each class.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> model.predict({"x": [2.0, 50.0]})["prediction"].to_list()
+        ['small', 'large']
         """
         return predict_rows(self.predictor, self.predictor.read(table, reading), level)
 
@@ -106,10 +154,35 @@ class Model(Result):
         *,
         reading: ReadOptions | None = None,
     ) -> int:
-        """Write the input's columns, then the predictions, to a file or to standard output.
+        """Write a table's columns, followed by the predictions, to a file.
 
-        CSV and Parquet go through in batches, so they may be larger than memory. Returns the
-        count of rows.
+        CSV and Parquet files go through in batches, so they may be larger than memory.
+
+        Parameters
+        ----------
+        table : table
+            A path or URL, a polars, pandas or Arrow table, a dict of columns, a list of row dicts,
+            or one row dict. Columns are matched by name, and extra ones are ignored.
+        out : path or None
+            The file to write, whose ending decides its format. None writes CSV to standard output.
+        level : float, optional
+            A share such as 0.9. It adds `lower` and `upper`, or a list of `labels`, which hold the
+            truth for about that share of new rows, and `far`, which marks a row unlike any other.
+        reading : ReadOptions, optional
+            Overrides for how a file is read.
+
+        Returns
+        -------
+        int
+            The number of rows written.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> model.predict_to({"x": [2.0, 50.0]}, "predictions.csv")
+        2
         """
         heights = []
 
@@ -122,7 +195,29 @@ class Model(Result):
         return sum(heights)
 
     def evaluate(self, table: TableLike, *, reading: ReadOptions | None = None) -> Evaluation:
-        """Score the predictions for a table that has the target."""
+        """Score the predictions for a table that has the target column.
+
+        Parameters
+        ----------
+        table : table
+            A path or URL, a polars, pandas or Arrow table, a dict of columns, a list of row dicts,
+            or one row dict. Columns are matched by name, and extra ones are ignored.
+        reading : ReadOptions, optional
+            Overrides for how a file is read.
+
+        Returns
+        -------
+        Evaluation
+            Print it for a summary. Its `scores` is a dict by name.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> model.evaluate({"x": [2.0, 50.0], "size": ["small", "large"]}).scores["accuracy"]
+        1.0
+        """
         return evaluate_table(self.predictor, table, reading)
 
     def explain(
@@ -133,18 +228,82 @@ class Model(Result):
         row: int | None = None,
         reading: ReadOptions | None = None,
     ) -> Explanation:
-        """The rows that vote on each query, or on the one numbered `row`; or the `show` nearest."""
+        """List the training rows that vote on each row of a table.
+
+        Parameters
+        ----------
+        table : table
+            A path or URL, a polars, pandas or Arrow table, a dict of columns, a list of row dicts,
+            or one row dict. Columns are matched by name, and extra ones are ignored.
+        show : int, optional
+            List this many of the nearest rows instead. Those that do not vote have weight 0.
+        row : int, optional
+            Explain only this row of the table. Rows are numbered from 0.
+        reading : ReadOptions, optional
+            Overrides for how a file is read.
+
+        Returns
+        -------
+        Explanation
+            Print it to read it. Its `neighbors` is a table of the voters.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> model.explain({"x": 2.0}).neighbors["row"].to_list()
+        [2, 1, 3]
+        """
         return explain_rows(self.predictor, self.predictor.read(table, reading), show, row)
 
     def add(self, table: TableLike, *, reading: ReadOptions | None = None) -> "Model":
-        """A new model that also holds these labelled rows. Nothing is tuned or learned again."""
+        """Make a model that also holds some new labelled rows. Nothing is tuned again.
+
+        Parameters
+        ----------
+        table : table
+            A path or URL, a polars, pandas or Arrow table, a dict of columns, a list of row dicts,
+            or one row dict. Columns are matched by name, and extra ones are ignored.
+        reading : ReadOptions, optional
+            Overrides for how a file is read.
+
+        Returns
+        -------
+        Model
+            A new model. This one is left as it is.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> larger = model.add({"x": 70.0, "size": "large"})
+        >>> larger.explain({"x": 71.0}).neighbors["row"][0]
+        40
+        """
         new, record = adding.read_rows(self.predictor, table, reading), self.record
         predictor = adding.with_rows(self.predictor, new, record.table_rows + record.added_rows)
         record = replace(record, added_rows=record.added_rows + len(new))
         return replace(self, predictor=predictor, record=record)
 
     def save(self, path: PathLike) -> None:
-        """Write the model file. An existing file is replaced only once the new one is whole."""
+        """Write the model to a file, which `nearwise.load` opens.
+
+        The file holds the training rows, so share it only with those who may see them.
+
+        Parameters
+        ----------
+        path : path
+            An existing file is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> model.save("sizes.nw")
+        """
         storage.write_state(self._to_state(), path)
 
     def sections(self) -> list[Section]:
@@ -159,15 +318,18 @@ class Model(Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = "target task labels positive k distance weights threshold tuning holdout findings"
-        names += " learn column_weights audit"
+        names += " ties learn column_weights audit"
         attributes = {name: getattr(self, name) for name in names.split()}
         return dict(plain(attributes | {"record": self.record.to_state()}))
 
     def _to_state(self) -> State:
+        holdout = self.holdout
+        if holdout is not None and not self.record.refitted:
+            holdout = holdout.without_rows()  # of a separate test table, no row is saved
         return {
             "predictor": self.predictor.to_state(),
             "tuning": self.tuning,
-            "holdout": None if self.holdout is None else self.holdout.to_state(),
+            "holdout": None if holdout is None else holdout.to_state(),
             "findings": plain(self.findings),
             "audit": None if self.audit is None else self.audit.to_state(),
             "record": self.record.to_state(),
@@ -186,5 +348,24 @@ class Model(Result):
 
 
 def load(path: PathLike) -> Model:
-    """Open a model file. No code in it is run, and a damaged or newer file is refused."""
+    """Open a model file. No code in it is run, and a damaged file is refused.
+
+    Parameters
+    ----------
+    path : path
+        A file that `Model.save` wrote, in this release or any earlier one.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+    >>> model = nw.train(table, "size", k=3)
+    >>> model.save("sizes.nw")
+    >>> nw.load("sizes.nw").k
+    3
+    """
     return storage.read_state(path, Model._from_state)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from nearwise.errors import NearwiseError, check_choice, check_count
 from nearwise.search import Distance
-from nearwise.voting import WEIGHTS
+from nearwise.voting import TIES, WEIGHTS
 
 # With no k given, tuning climbs these ranges for as long as larger values keep winning.
 _K_RANGES = (
@@ -26,10 +26,13 @@ class Metric(NamedTuple):
 
 
 class Setting(NamedTuple):
+    """One combination of the parameters of a vote."""
+
     k: int
     metric: Metric
     weights: str = "uniform"
     threshold: float | None = None
+    ties: str = "share"
 
     def as_row(self) -> dict[str, Any]:
         return {
@@ -38,6 +41,7 @@ class Setting(NamedTuple):
             "learn": self.metric.learn,
             "weights": self.weights,
             "threshold": self.threshold,
+            "ties": self.ties,
         }
 
     @classmethod
@@ -47,17 +51,19 @@ class Setting(NamedTuple):
             Metric(Distance.parse(row["distance"]), row["learn"]),
             check_choice("weights", row["weights"], WEIGHTS),
             None if row["threshold"] is None else float(row["threshold"]),
+            check_choice("ties", row["ties"], TIES),
         )
 
 
 @dataclass(frozen=True)
-class Grid:
+class ParameterGrid:
     """Every combination of these. No `ks` stands for the range that widens itself."""
 
     ks: tuple[int, ...]
     metrics: tuple[Metric, ...]
-    weights: tuple[str, ...] = ("uniform",)
+    weights: tuple[Any, ...] = ("uniform",)  # names, or functions of the distances
     thresholds: tuple[float, ...] = ()
+    ties: str = "share"
 
     @classmethod
     def of(
@@ -67,7 +73,8 @@ class Grid:
         weights: Any = "uniform",
         thresholds: tuple[float, ...] = (),
         p: float | None = None,
-    ) -> "Grid":
+        ties: str = "share",
+    ) -> "ParameterGrid":
         """From the arguments of `train`, each of them one value or several."""
         ks = () if k is None else sorted(check_count("k", value) for value in several("k", k))
         distances = [
@@ -77,14 +84,25 @@ class Grid:
         if p is not None and "minkowski" not in several("distance", distance):
             raise NearwiseError("p is the power of distance 'minkowski'. Set that, or leave p out.")
         schemes = [check_choice("weights", name, WEIGHTS) for name in several("weights", weights)]
-        return cls(tuple(ks), tuple(map(Metric, distances)), tuple(schemes), thresholds)
+        metrics, ties = tuple(map(Metric, distances)), check_choice("ties", ties, TIES)
+        return cls(tuple(ks), metrics, tuple(schemes), thresholds, ties)
+
+    @classmethod
+    def of_setting(cls, setting: Setting) -> "ParameterGrid":
+        thresholds = () if setting.threshold is None else (setting.threshold,)
+        return cls((setting.k,), (setting.metric,), (setting.weights,), thresholds, setting.ties)
+
+    @property
+    def n_votes(self) -> int:
+        """The number of settings that differ in more than their threshold."""
+        return len(self.metrics) * len(self.weights) * len(self.ks)
 
     def settings(self) -> list[Setting]:
         """In the order that the loop scores them."""
         combinations = itertools.product(
             self.metrics, self.weights, self.ks, self.thresholds or [None]
         )
-        return [Setting(k, metric, weights, cut) for metric, weights, k, cut in combinations]
+        return [Setting(k, metric, w, cut, self.ties) for metric, w, k, cut in combinations]
 
     def only_setting(self, fitted_rows: int) -> Setting:
         settings = self.settings()
@@ -113,6 +131,7 @@ def _check_k_fits(k: int, rows: int, which: str) -> None:
 
 
 def several(option: str, value: Any) -> list[Any]:
+    """An option's distinct values, whether it was given one or several."""
     if isinstance(value, str) or not isinstance(value, Iterable):
         return [value]
     if not (values := list(dict.fromkeys(value))):

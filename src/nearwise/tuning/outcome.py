@@ -73,7 +73,7 @@ class Outcome:
         codes = values.cast(labels.dtype).replace_strict(labels, range(len(labels)))
         return codes.cast(pl.Int64).to_numpy(writable=True)
 
-    def votable(self, actual: NDArray[Any]) -> NDArray[Any]:
+    def on_model_scale(self, actual: NDArray[Any]) -> NDArray[Any]:
         """What neighbors vote with: class codes, or a column of numbers on the model's scale."""
         return actual if self.labels else self.target.forward(actual)[:, None]
 

@@ -71,7 +71,7 @@ class Partition:
         strata[by_count // width] = by_count % width  # the last, most common, one stays
         return strata
 
-    def dealing_order(self, rng: np.random.Generator) -> Ints:
+    def stratified_order(self, rng: np.random.Generator) -> Ints:
         """Units at random within stratum and rough size: every n-th one makes a fair sample."""
         shuffled = rng.permutation(self.n_units)
         return shuffled[np.argsort(self._kinds[shuffled], kind="stable")]

@@ -1,71 +1,121 @@
-"""What several votes predicted for the same held-out rows, and their scores."""
+"""What several settings predicted for the same held-out rows, and how that is scored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.scoring import score_classes, score_numbers
-from nearwise.tuning.problem import Problem
-from nearwise.voting import apply_threshold
+from nearwise.scoring import SCORES, score_classes, score_numbers
 
 Scores = dict[str, Floats]  # by name, a value for each setting
 
-_MOVED_BY_THRESHOLD = ("accuracy", "kappa", "balanced_accuracy", "sensitivity", "specificity", "f1")
+_FEWEST_ROWS_TO_SCORE = 5
 
 
-class Predictions(NamedTuple):
-    """A vote is a setting but for its threshold. `positions` are those of rows in the problem."""
+class HeldOut(NamedTuple):
+    """Predictions for some held-out `rows`.
 
-    positions: Ints
-    means: Floats  # votes x rows x (class shares, or one number on the model's scale)
-    winners: Ints  # votes x rows
+    Settings that differ only in their threshold follow each other, and share one of `means`.
+    """
 
-    def of_rows(self, kept: NDArray[Any]) -> "Predictions":
-        return Predictions(self.positions[kept], self.means[:, kept], self.winners[:, kept])
+    rows: Ints
+    means: Floats  # votes x rows x (class shares, or outputs on the model's scale)
+    winners: NDArray[Any]  # settings x rows, as class codes
 
-    def of_vote(self, vote: int) -> "Predictions":
-        return Predictions(self.positions, self.means[[vote]], self.winners[[vote]])
+    @property
+    def settings_per_vote(self) -> int:
+        return len(self.winners) // len(self.means)
 
-    def scores(self, problem: Problem, thresholds: Sequence[float]) -> Scores:
-        """For every vote at every threshold, the threshold varying fastest."""
-        if problem.scorer is not None:
-            return problem.scorer(self)
-        actual, outcome = problem.actual[self.positions], problem.outcome
-        if not outcome.labels:
-            return score_numbers(actual, outcome.in_own_units(self.means))
-        means, positive = np.ascontiguousarray(self.means), outcome.positive
-        scores = score_classes(actual, np.ascontiguousarray(self.winners), means, positive)
-        if not thresholds or positive is None:
+    def of_rows(self, kept: NDArray[Any]) -> "HeldOut":
+        return HeldOut(self.rows[kept], self.means[:, kept], self.winners[:, kept])
+
+    def of_setting(self, setting: int) -> "HeldOut":
+        vote = setting // self.settings_per_vote
+        return HeldOut(self.rows, self.means[[vote]], self.winners[[setting]])
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Scores held-out predictions with the built-in scores.
+
+    Attributes:
+        actual: Every row's class code, or its number in the target's own units.
+        positive: The code of the class that scores such as sensitivity are about.
+        inverse: Takes a predicted number from the model's scale to the target's own units.
+        names: The scores wanted, or None for all that suit the task.
+        weights: How much each row counts in a score.
+    """
+
+    actual: NDArray[Any]
+    positive: int | None = None
+    inverse: Callable[[Floats], Floats] = np.asarray
+    names: Sequence[str] | None = None
+    weights: Floats | None = None
+
+    def __call__(self, predictions: HeldOut) -> Scores:
+        actual, means = self.actual[predictions.rows], predictions.means
+        weights = None if self.weights is None else self.weights[predictions.rows]
+        if actual.dtype.kind == "f":
+            predicted = self.inverse(np.ascontiguousarray(means[..., 0]))
+            return score_numbers(actual, predicted, self.names, weights=weights)
+
+        def at_threshold(position: int, names: Sequence[str] | None) -> Scores:
+            winners = predictions.winners[position :: predictions.settings_per_vote]
+            return score_classes(actual, winners, means, self.positive, names, weights=weights)
+
+        scores = at_threshold(0, self.names)
+        if predictions.settings_per_vote == 1:
             return scores
-        winners = (apply_threshold(means, positive, threshold) for threshold in thresholds)
-        moved = [
-            score_classes(actual, each, means, positive, names=_MOVED_BY_THRESHOLD)
-            for each in winners
-        ]
+        moved = [name for name in scores if SCORES[name].needs == "labels"]
+        others = [at_threshold(i, moved) for i in range(1, predictions.settings_per_vote)]
         return {
-            name: np.column_stack([each.get(name, values) for each in moved]).ravel()
+            name: np.column_stack([values, *(each.get(name, values) for each in others)]).ravel()
             for name, values in scores.items()
         }
 
+    def can_score(self, rows: Ints) -> bool:
+        """Whether a fold is large and varied enough for every score to mean something."""
+        if len(rows) < _FEWEST_ROWS_TO_SCORE:
+            return False
+        actual = self.actual[rows]
+        has_positive = self.positive is None or np.count_nonzero(actual == self.positive)
+        return bool(has_positive and np.count_nonzero(actual != actual[0]))
 
-def join_votes(parts: Sequence[Predictions]) -> Predictions:
+
+def join_settings(parts: Sequence[HeldOut]) -> HeldOut:
     if len(parts) == 1:
         return parts[0]
     _, means, winners = zip(*parts, strict=True)
-    return Predictions(parts[0].positions, np.concatenate(means), np.concatenate(winners))
+    return HeldOut(parts[0].rows, np.concatenate(means), np.concatenate(winners))
 
 
-def join_rows(parts: Sequence[Predictions]) -> Predictions:
+def join_rows(parts: Sequence[HeldOut]) -> HeldOut:
     if len(parts) == 1:
         return parts[0]
-    positions, means, winners = zip(*parts, strict=True)
-    return Predictions(np.concatenate(positions), np.hstack(means), np.hstack(winners))
+    rows, means, winners = zip(*parts, strict=True)
+    return HeldOut(np.concatenate(rows), np.hstack(means), np.hstack(winners))
 
 
 def join_scores(parts: Sequence[Scores]) -> Scores:
+    """Side by side: settings are the last axis."""
     if len(parts) == 1:
         return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+
+def stack_scores(parts: Sequence[Scores]) -> Scores:
+    """By name, an array of parts x settings."""
+    return {name: np.array([part[name] for part in parts]) for name in parts[0]}
+
+
+def mean_and_deviation(stacked: Scores) -> tuple[Scores, Scores]:
+    """Over the parts in which each score is defined."""
+    values: Floats = np.stack(list(stacked.values()), axis=1)
+    defined = np.isfinite(values).sum(0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = np.nansum(values, 0) / defined
+        deviations = np.sqrt(np.nansum((values - means) ** 2, 0) / np.maximum(defined - 1, 0))
+    return dict(zip(stacked, means, strict=True)), dict(zip(stacked, deviations, strict=True))

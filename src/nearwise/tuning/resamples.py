@@ -12,7 +12,7 @@ from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted, quoted
 from nearwise.tuning.partition import Partition, Resample
-from nearwise.voting.voters import spans
+from nearwise.voting.voters import concatenated_ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Resamples:
     listed: Sequence[Ints]
     complement: bool
     rows_in_play: int  # of which the held-out rows are drawn: all, unless thinned
+    units: Ints | None = None  # a code that rows share if they are not independent
 
     @classmethod
     def of_pairs(cls, description: str, n_rows: int, pairs: Sequence[Resample]) -> "Resamples":
@@ -87,7 +88,25 @@ class Resamples:
 
 @dataclass(frozen=True)
 class CV:
-    """Stratified cross-validation: by group under `group`, and forward in time under `time`."""
+    """Cross-validation: cut the rows into folds, and predict each fold from the others.
+
+    The folds are stratified by the target. Under `group` they hold whole groups, and under `time`
+    each fold is predicted from the earlier ones only.
+
+    Parameters
+    ----------
+    folds : int, default 10
+        The number of folds. There are fewer if there are fewer rows or groups.
+    repeats : int, default 1
+        How many times to shuffle the rows and cut them again. Repeats steady the scores.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [i**1.5 for i in range(30)], "y": [i / 2 for i in range(30)]}
+    >>> nw.train(table, "y", k=[1, 3], resampling=nw.CV(5, repeats=2)).record.resampling
+    '5-fold cross-validation, repeated 2 times'
+    """
 
     folds: int = 10
     repeats: int = 1
@@ -96,14 +115,14 @@ class CV:
         check_count("folds", self.folds, least=2)
         check_count("repeats", self.repeats)
 
-    def draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
+    def _draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
         if partition.times is not None:
             return self._forward(partition, partition.times, rng)
         folds = min(self.folds, partition.n_units)
         held_out = []
         for _ in range(self.repeats):
             fold_of_unit = np.empty(partition.n_units, np.int64)
-            fold_of_unit[partition.dealing_order(rng)] = np.arange(partition.n_units) % folds
+            fold_of_unit[partition.stratified_order(rng)] = np.arange(partition.n_units) % folds
             held_out += _rows_by_code(fold_of_unit[partition.unit_of_row])
         description = f"{folds}-fold cross-validation{' by group' * partition.grouped}"
         if self.repeats > 1:
@@ -125,26 +144,39 @@ class CV:
 
 
 # The default of `train`. By its identity, `auto` tells it from a CV that was asked for.
-TEN_FOLDS = CV(folds=10)
+DEFAULT_CV = CV(folds=10)
 
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Fit on `n` samples drawn with replacement, holding out the rows that each one misses."""
+    """The bootstrap: fit on samples drawn with replacement, and score the rows that each misses.
+
+    Parameters
+    ----------
+    n : int, default 25
+        The number of samples.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [i**1.5 for i in range(30)], "y": [i / 2 for i in range(30)]}
+    >>> nw.train(table, "y", k=[1, 3], resampling=nw.Bootstrap(10)).record.resampling
+    '10 bootstrap samples'
+    """
 
     n: int = 25
 
     def __post_init__(self) -> None:
         check_count("The number of bootstrap samples", self.n)
 
-    def draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
+    def _draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
         _refuse_time(partition, "The bootstrap")
         by_unit, sizes = np.argsort(partition.unit_of_row, kind="stable"), partition.unit_sizes
         starts = np.cumsum(sizes) - sizes
         pairs: list[Resample] = []
         while len(pairs) < self.n:
             units = rng.integers(partition.n_units, size=partition.n_units)
-            fitted = np.sort(by_unit[spans(starts[units], sizes[units])])
+            fitted = np.sort(by_unit[concatenated_ranges(starts[units], sizes[units])])
             if len(held_out := _other_rows(fitted, len(partition))):
                 pairs.append((fitted, held_out))
         description = counted(self.n, "bootstrap sample") + " of groups" * partition.grouped
@@ -153,9 +185,19 @@ class Bootstrap:
 
 @dataclass(frozen=True)
 class LeaveOneOut:
-    """Hold out each row in turn, with its copies; or each group, under `group`."""
+    """Hold out each row in turn, and predict it from all the others.
 
-    def draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
+    A row's copies are held out with it. Under `group`, each group is held out in turn.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [i**1.5 for i in range(30)], "y": [i / 2 for i in range(30)]}
+    >>> nw.train(table, "y", k=[1, 3], resampling=nw.LeaveOneOut()).record.resampling
+    'leave-one-out cross-validation'
+    """
+
+    def _draw(self, partition: Partition, rng: np.random.Generator) -> Resamples:
         _refuse_time(partition, "Leave-one-out")
         description = f"leave-one{'-group' * partition.grouped}-out cross-validation"
         return Resamples.of_folds(description, len(partition), _rows_by_code(partition.unit_of_row))
@@ -165,13 +207,19 @@ def draw_resamples(
     scheme: Any, partition: Partition, actual: NDArray[Any], rng: np.random.Generator
 ) -> Resamples:
     """Resamples from a scheme above, a scikit-learn splitter, or (fitted, held out) pairs."""
+    return replace(_drawn(scheme, partition, actual, rng), units=partition.blocks)
+
+
+def _drawn(
+    scheme: Any, partition: Partition, actual: NDArray[Any], rng: np.random.Generator
+) -> Resamples:
     if isinstance(scheme, CV | Bootstrap | LeaveOneOut):
         if partition.n_units < 2:
             raise NearwiseError(
                 f"Resampling needs at least 2 training {'groups' if partition.grouped else 'rows'}"
                 ". Add more, or give a single k with resampling=None (--no-resampling)."
             )
-        return scheme.draw(partition, rng)
+        return scheme._draw(partition, rng)
     if hasattr(scheme, "get_n_splits"):
         pairs, source = _split_with(scheme, partition, actual), type(scheme).__name__
     elif isinstance(scheme, Iterable) and not isinstance(scheme, str):

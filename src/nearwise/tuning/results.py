@@ -12,7 +12,7 @@ from nearwise.formatting import listing, quoted
 from nearwise.scoring import SCORES
 from nearwise.tuning.grid import Setting
 from nearwise.tuning.outcome import CLASSIFICATION, Outcome
-from nearwise.tuning.predictions import Predictions, Scores, join_scores
+from nearwise.tuning.predictions import HeldOut, Scores, join_scores
 
 SELECTIONS = ("best", "one-se")
 _SAME_SCORE = 1e-12
@@ -20,13 +20,19 @@ _SAME_SCORE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
+    """What the loop found. Each array of scores has the settings along its last axis."""
+
     settings: list[Setting]
     means: Scores
     errors: Scores
-    samples: list[tuple[Predictions, int]]  # for each setting, where its held-out votes are
+    by_resample: Scores | None  # None where the predictions were pooled, and scored once
+    held_out: list[HeldOut]  # for each range of k that was tried
     score: str
     select: str
-    pooled: bool
+
+    @property
+    def pooled(self) -> bool:
+        return self.by_resample is None
 
     def joined(self, other: "Tuning") -> "Tuning":
         return replace(
@@ -34,7 +40,9 @@ class Tuning:
             settings=self.settings + other.settings,
             means=join_scores([self.means, other.means]),
             errors=join_scores([self.errors, other.errors]),
-            samples=self.samples + other.samples,
+            by_resample=self.by_resample
+            and join_scores([self.by_resample, other.by_resample or {}]),
+            held_out=self.held_out + other.held_out,
         )
 
     @cached_property
@@ -44,18 +52,24 @@ class Tuning:
         if self.select == "best":
             return best
         margin = np.nan_to_num(self.errors[self.score][best])
-        near = self._merits >= self._merits[best] - margin
+        near = self.merits >= self.merits[best] - margin
         return self._best_of(near & (self._ks == self._ks[near].max()))
 
     @property
     def setting(self) -> Setting:
         return self.settings[self.chosen]
 
-    @property
-    def sample(self) -> Predictions:
-        """The chosen setting's held-out votes, for a few thousand of the rows at most."""
-        predictions, vote = self.samples[self.chosen]
-        return predictions.of_vote(vote)
+    def out_of_fold(self, position: int | None = None) -> HeldOut:
+        """The held-out predictions of one setting, by default the chosen one.
+
+        They come from one pass over the rows, or over a sample of a very large table.
+        """
+        position = self.chosen if position is None else position
+        for predictions in self.held_out:
+            if position < len(predictions.winners):
+                return predictions.of_setting(position)
+            position -= len(predictions.winners)
+        raise IndexError("there is no such setting")
 
     @property
     def still_improving(self) -> bool:
@@ -65,7 +79,7 @@ class Tuning:
             return True
         best = self._best_of(top)
         margin = 0.1 * np.nan_to_num(self.errors[self.score][best]) + _SAME_SCORE
-        return bool(self._merits[best] > self._merits[~top].max() + margin)
+        return bool(self.merits[best] > self.merits[~top].max() + margin)
 
     def table(self) -> pl.DataFrame:
         """A row per setting: k, whatever else was tuned, and each score with its error."""
@@ -80,7 +94,8 @@ class Tuning:
         return pl.DataFrame([*(pl.Series(*column) for column in tuned.items()), *scores])
 
     @cached_property
-    def _merits(self) -> Floats:
+    def merits(self) -> Floats:
+        """Each setting's score, with its sign turned if need be so that higher is better."""
         values = self.means[self.score]
         if np.isnan(values).all():
             raise NearwiseError(
@@ -96,8 +111,8 @@ class Tuning:
 
     def _best_of(self, allowed: Flags) -> int:
         """Settings that score the same resolve to the larger k."""
-        best = self._merits[allowed].max()
-        level = allowed & (self._merits >= best - _SAME_SCORE * abs(best))
+        best = self.merits[allowed].max()
+        level = allowed & (self.merits >= best - _SAME_SCORE * abs(best))
         return max(map(int, np.flatnonzero(level)), key=self._preference)
 
     def _preference(self, position: int) -> tuple[float, ...]:

@@ -1,44 +1,65 @@
-"""The coordinates that a resample learns from its fitted rows."""
+"""What the loop needs of a resample's coordinates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from nearwise.arrays import Floats, Ints, State
-from nearwise.features import FittedRecipe, Prepared
+import numpy as np
+
+from nearwise.arrays import Flags, Floats, Ints, State
 from nearwise.search import Distance, Index
 from nearwise.tuning.grid import Metric
-from nearwise.tuning.problem import Problem
 
 
 class Space(Protocol):
+    """Coordinates for every row, as one resample has learned them."""
+
+    def coordinates(self, rows: Ints) -> Floats: ...
+
     @property
-    def recipe(self) -> FittedRecipe: ...
+    def categorical(self) -> Flags | None:
+        """The coordinates that hold the codes of categories, under a mixed encoding."""
 
-    def coordinates(self, rows: Ints) -> Floats:
-        """Of these rows of the whole table."""
+    # The last two let the shared search match up the coordinates of different resamples.
+
+    @property
+    def keys(self) -> Sequence[Hashable]:
+        """What identifies each coordinate."""
+
+    @property
+    def scales(self) -> Floats:
+        """What each coordinate was divided by."""
 
 
-# Given a problem and the positions in it of the rows to learn from.
-FitSpace = Callable[[Problem, Ints, Metric], Space]
+# Learns a space for a metric from the given rows, and from no others.
+FitSpace = Callable[[Ints, Metric], Space]
 
 
 @dataclass(frozen=True, eq=False)
-class RecipeSpace:
-    recipe: FittedRecipe
-    prepared: Prepared
+class ArraySpace:
+    """Coordinates that are given as an array."""
+
+    points: Floats
+    categorical: Flags | None = None
+
+    def fit(self, fitted: Ints, metric: Metric) -> "ArraySpace":
+        """As a `FitSpace`: there is nothing to learn."""
+        return self
 
     def coordinates(self, rows: Ints) -> Floats:
-        return self.recipe.apply(self.prepared, rows)
+        return self.points.take(rows, axis=0)
 
+    @property
+    def keys(self) -> Sequence[Hashable]:
+        return range(self.points.shape[1])
 
-def fit_recipe_space(problem: Problem, fitted: Ints, metric: Metric) -> RecipeSpace:
-    recipe = problem.prepared.fit(problem.rows[fitted], metric.distance.encoding)
-    return RecipeSpace(recipe, problem.prepared)
+    @property
+    def scales(self) -> Floats:
+        return np.ones(self.points.shape[1])
 
 
 def index_for(
-    coordinates: Floats, recipe: FittedRecipe, distance: Distance, layout: State | None = None
+    coordinates: Floats, categorical: Flags | None, distance: Distance, layout: State | None = None
 ) -> Index:
-    categorical = recipe.categorical if distance.name == "gower" else None
-    return Index(coordinates, str(distance), categorical=categorical, layout=layout)
+    codes = categorical if distance.encoding == "mixed" else None
+    return Index(coordinates, str(distance), categorical=codes, layout=layout)

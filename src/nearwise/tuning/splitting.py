@@ -10,8 +10,8 @@ from nearwise.arrays import Flags
 from nearwise.errors import NearwiseError, check_count, warn
 from nearwise.formatting import counted, quoted
 from nearwise.tables import TableLike, as_table
+from nearwise.tuning.dataset import Dataset
 from nearwise.tuning.partition import Partition, Resample
-from nearwise.tuning.problem import pose_problem
 
 
 def split(
@@ -22,20 +22,48 @@ def split(
     time: str | None = None,
     seed: int = 0,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Training and test tables: the split that `train` makes with the same arguments.
+    """Split a table into training rows and test rows, as `train` does with the same arguments.
 
-    It is stratified by the target, by quantiles for a number. Copies of a row, or the rows of a
-    `group`, stay on one side. With `time`, the test rows are the latest.
+    The split is stratified by the target, or by its quantiles for a number. Copies of a row stay
+    on one side.
+
+    Parameters
+    ----------
+    table : table
+        A path or URL, a polars, pandas or Arrow table, a dict of columns, or a list of row dicts.
+    target : str
+        The column to predict.
+    test : float, default 0.2
+        The share of the rows to hold out.
+    group : str, optional
+        A column whose groups each stay on one side.
+    time : str, optional
+        A column of dates or numbers. The test rows are then the latest.
+    seed : int, default 0
+        Decides which rows are drawn.
+
+    Returns
+    -------
+    tuple of two polars.DataFrame
+        The training rows and the test rows.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [i**1.5 for i in range(20)], "y": ["a", "b"] * 10}
+    >>> training, testing = nw.split(table, "y")
+    >>> len(training), len(testing)
+    (16, 4)
     """
     frame = as_table(table)
-    problem = pose_problem(frame, target, group=group, time=time)
-    training, testing = hold_out(problem.partition, test, seed)
+    data = Dataset.of(frame, target, group=group, time=time)
+    training, testing = hold_out(data.partition, test, seed)
     if left_out := len(frame) - len(training) - len(testing):
         warn(
             f"{counted(left_out, 'row')} went to neither table, having no target or belonging to "
             "a group that is on the other side."
         )
-    return frame[problem.rows[training]], frame[problem.rows[testing]]
+    return frame[data.rows[training]], frame[data.rows[testing]]
 
 
 def hold_out(partition: Partition, share: Any, seed: int) -> Resample:
@@ -61,7 +89,7 @@ def _test_units(partition: Partition, share: float, rng: np.random.Generator) ->
             "Every row is in the same group, so none can be held out. "
             "Give another column as group (--group)."
         )
-    order, strata = partition.dealing_order(rng), partition.unit_strata
+    order, strata = partition.stratified_order(rng), partition.unit_strata
     # A class that has a single row stays in training, where it can at least be predicted.
     shared = order[np.bincount(strata)[strata[order]] > 1]
     order = shared if len(shared) else order

@@ -1,4 +1,4 @@
-"""Giving a rare class, or an important row, a fair say."""
+"""Class weights, row weights and the decision threshold."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,12 +18,30 @@ _TUNED_THRESHOLDS = (0.02, *(step / 20 for step in range(1, 20)), 0.98)
 
 @dataclass(frozen=True)
 class Balance:
-    """Weights for the vote, and the share of it that the positive class needs.
+    """How to weigh rows and classes, and when to predict the positive class.
 
-    classes: "balanced" gives every class the same total weight; a dict gives weights by label.
-    rows: a column of row weights. Rows of weight 0 are left out.
-    threshold: predict the positive class from this share of the vote up; "tune" finds the share
-        by resampling, together with k.
+    Class weights and the threshold change which class is predicted. They leave the probabilities
+    as they are.
+
+    Parameters
+    ----------
+    classes : "balanced" or dict, optional
+        "balanced" gives every class the same total weight, so that a rare class is not always
+        outvoted. A dict gives a weight by label, and any other label has a weight of 1.
+    rows : str, optional
+        The name of a column of row weights. Rows of weight 0 are left out.
+    threshold : float or "tune", optional
+        For two classes, the share of the vote from which the positive class is predicted. "tune"
+        chooses it by resampling. With class weights, it is a share of the weighted vote.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"x": [1.0, 2.1, 3.3, 4.6, 6.0], "y": ["no", "no", "no", "no", "yes"]}
+    >>> balance = nw.Balance(threshold=0.3)
+    >>> model = nw.train(table, "y", k=3, balance=balance, resampling=None, test=0)
+    >>> model.predict({"x": 5.0})["prediction"].item()
+    'yes'
     """
 
     classes: str | Mapping[Any, float] | None = None
@@ -60,7 +78,7 @@ class Balance:
         return {"classes": classes, "rows": self.rows, "threshold": self.threshold}
 
     def weigh(self, voters: Voters, labels: Sequence[Any]) -> Voters:
-        """The voters with their class weights applied, learned from these voters alone."""
+        """The voters with class weights, which are learned from these voters alone."""
         if self.classes is None:
             return voters
         if isinstance(self.classes, Mapping):
@@ -68,8 +86,16 @@ class Balance:
         else:
             totals = np.bincount(voters.outcomes, voters.weights, voters.n_classes)
             by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
-        weights = by_class[voters.outcomes]
-        return replace(voters, weights=weights * (1 if voters.weights is None else voters.weights))
+        return replace(voters, class_weights=by_class)
+
+
+def reweighted(shares: Floats, class_weights: Floats | None) -> Floats:
+    """Each class's share of the vote once the class weights are applied."""
+    if class_weights is None:
+        return shares
+    weighted = shares * class_weights
+    weighted /= weighted.sum(axis=-1, keepdims=True)
+    return weighted
 
 
 def apply_threshold(shares: Floats, positive: int, threshold: float) -> Ints:

@@ -17,8 +17,8 @@ Singles: TypeAlias = NDArray[np.float32]
 
 _FEWEST_SEGMENTS, _MOST_SEGMENTS = 8, 24
 _MOST_CURVED_RAMPS = 480
-# The spread of a straight line over a number, so that it is penalised about as much as a level.
-LINE_SPREAD = 0.3
+# The standard deviation of a line over a number, which is then penalised as much as a level.
+LINE_DEVIATION = 0.3
 _TEXT_GAIN = 2.5
 _ROWS_AT_ONCE = 512
 
@@ -56,7 +56,7 @@ class Basis:
     @cached_property
     def owners(self) -> Ints:
         """Each ramp's position in `inputs`."""
-        return _owners_and_feet(self.counts)[0]
+        return _inputs_and_first_knots(self.counts)[0]
 
     @cached_property
     def n_curved(self) -> int:
@@ -68,8 +68,8 @@ class Basis:
 
     def expand(self, coordinates: Floats) -> Singles:
         """Rows x ramps, centered."""
-        owners, feet = _owners_and_feet(self.counts)
-        lows, lengths = self.knots[feet], np.diff(self.knots)[feet]
+        owners, first_knots = _inputs_and_first_knots(self.counts)
+        lows, lengths = self.knots[first_knots], np.diff(self.knots)[first_knots]
         ramps = np.empty((len(coordinates), len(owners)), np.float32)
         for some in chunks(len(ramps), _ROWS_AT_ONCE):
             ramps[some] = np.clip((coordinates[some, self.inputs[owners]] - lows) / lengths, 0, 1)
@@ -87,12 +87,12 @@ class Basis:
     def at_knots(self, slopes: Floats) -> Floats:
         """Ramps x outputs slopes, as knots x outputs values that are 0 at each first knot."""
         values, rises = np.zeros((len(self.knots), slopes.shape[1])), slopes * self.heights[:, None]
-        for foot, rise in zip(_owners_and_feet(self.counts)[1], rises, strict=True):
-            values[foot + 1] = values[foot] + rise
+        for knot, rise in zip(_inputs_and_first_knots(self.counts)[1], rises, strict=True):
+            values[knot + 1] = values[knot] + rise
         return values
 
 
-def _owners_and_feet(counts: Ints) -> tuple[Ints, Ints]:
+def _inputs_and_first_knots(counts: Ints) -> tuple[Ints, Ints]:
     """For each ramp, its input and the knot that it starts from."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) + owners
@@ -119,11 +119,11 @@ def _ramp_sizes(
     values: Floats, kinds: NDArray[np.str_], counts: Ints, knots: Floats
 ) -> tuple[Floats, Floats]:
     """Heights and spans. Numbers are standardised here, whatever the recipe's scale."""
-    owners, feet = _owners_and_feet(counts)
+    owners, first_knots = _inputs_and_first_knots(counts)
     extents, is_number = np.ptp(values, axis=0), kinds == "number"
     shares = (values - values.min(axis=0)) / extents  # from 0 to 1, so squares cannot overflow
     units = np.where(is_number, shares.std(axis=0) * extents, 1)
-    spans = np.diff(knots)[feet] / units[owners]
+    spans = np.diff(knots)[first_knots] / units[owners]
     is_line = is_number & (counts == 1) & ((shares > 0) & (shares < 1)).any(axis=0)
-    gains = np.select([is_line, kinds == "text"], [LINE_SPREAD, _TEXT_GAIN])[owners]
+    gains = np.select([is_line, kinds == "text"], [LINE_DEVIATION, _TEXT_GAIN])[owners]
     return np.where(gains > 0, gains * spans, 1), spans

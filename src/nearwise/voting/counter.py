@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.search import Index, Neighbors
-from nearwise.voting.ballots import Ballots, cast_ballots
-from nearwise.voting.counting import GIVEN, WEIGHTS, count_votes
-from nearwise.voting.custom import Weigher, custom_weights
-from nearwise.voting.own_rows import OwnRows
-from nearwise.voting.voters import Voters, spans
+from nearwise.voting.custom_weights import WeightFunction, weights_from
+from nearwise.voting.kernels import GIVEN, WEIGHTS, VoteRule, count_votes
+from nearwise.voting.point_totals import PointTotals, totals_by_point
+from nearwise.voting.same_id import SameIdRows
+from nearwise.voting.voters import Voters, concatenated_ranges
 
 _QUERIES_PER_TASK = 4096
-_FIRST_MARGIN = 8
+_SPARE_NEIGHBORS = 8  # beyond k, in case a few have the query's own id
 
 
 class Votes(NamedTuple):
@@ -28,17 +28,26 @@ class Votes(NamedTuple):
     entry_weights: Floats  # at the last k, the weight of one row at each of the neighbors
 
 
-class Electorate:
+class VoteCounter:
+    """Counts votes among `voters`, whose rows lie on the `n_points` points of a search."""
+
     def __init__(self, voters: Voters, point_of_row: Ints, n_points: int, dimensions: int) -> None:
         self.voters = voters
         self._dimensions = max(dimensions, 1)
-        self._ballots = cast_ballots(voters, point_of_row, n_points)
-        self._own_rows = OwnRows(voters, point_of_row, self._ballots)
+        self._totals = totals_by_point(voters, point_of_row, n_points)
+        self._same_id = SameIdRows(voters, point_of_row, self._totals)
+        given = voters.class_weights
+        self._class_weights = np.ones(voters.n_classes) if given is None else given
+
+    @classmethod
+    def on(cls, index: Index, voters: Voters) -> "VoteCounter":
+        """For voters that are the rows of this index."""
+        return cls(voters, index.point_of_row, index.n_points, index.n_columns)
 
     @property
-    def seats(self) -> Floats:
+    def counts(self) -> Floats:
         """How many rows each point holds."""
-        return self._ballots.seats
+        return self._totals.counts
 
     def neighbors(self, index: Index, queries: Floats, k: int, ids: Ints | None) -> Neighbors:
         """Deep enough for each query to have k rows of other ids, if there are that many.
@@ -46,10 +55,10 @@ class Electorate:
         Most of an id's rows are usually far from its queries, so only some must look further.
         """
         deepest = min(k + self.voters.most_rows_with_one_of(ids), index.n_rows)
-        depth = min(k + _FIRST_MARGIN, deepest)
+        depth = min(k + _SPARE_NEIGHBORS, deepest)
         found = index.neighbors(queries, depth)
         while ids is not None and depth < deepest:
-            (short,) = (self._own_rows.seats_left(found, ids) < k).nonzero()
+            (short,) = (self._same_id.rows_left(found, ids) < k).nonzero()
             if not len(short):
                 break
             depth = min(4 * depth, deepest)
@@ -60,19 +69,26 @@ class Electorate:
         self,
         neighbors: Neighbors,
         ks: Sequence[int],
-        weights: str | Weigher,
+        weights: str | WeightFunction,
         ids: Ints | None = None,
+        ties: str = "share",
     ) -> Votes:
         """Every one of the ascending `ks`, in one pass over neighbors that reach the largest.
 
         With the queries' `ids`, they must reach past the rows of those ids, as `neighbors` does.
         """
-        if ids is None or not self.voters.most_rows_with_one_of(ids):
-            return self._count(neighbors, self._ballots, ks, weights)
-        ballots = self._own_rows.ballots_without(neighbors, ids)
-        kept = np.flatnonzero(ballots.seats > 0.5)
+        weighting = WEIGHTS.index(weights) if isinstance(weights, str) else GIVEN
+        classes = self.voters.class_sizes, self._class_weights
+        rule = VoteRule(
+            np.array(ks, np.int64), weighting, ties == "share", self._dimensions, *classes
+        )
+        if not self.voters.most_rows_with_one_of(ids):
+            return self._count(neighbors, self._totals, rule, weights)
+        assert ids is not None
+        totals = self._same_id.totals_without(neighbors, ids)
+        kept = np.flatnonzero(totals.counts > 0.5)
         others = Neighbors(np.searchsorted(kept, neighbors.starts), kept, neighbors.distances[kept])
-        votes = self._count(others, ballots, ks, weights)
+        votes = self._count(others, totals, rule, weights)
         entry_weights = np.zeros(len(neighbors.points))
         entry_weights[kept] = votes.entry_weights
         if self.voters.n_classes:  # subtracting weights can leave a trace of rounding
@@ -80,35 +96,34 @@ class Electorate:
         return votes._replace(entry_weights=entry_weights)
 
     def _count(
-        self, neighbors: Neighbors, ballots: Ballots, ks: Sequence[int], weights: str | Weigher
+        self,
+        neighbors: Neighbors,
+        totals: PointTotals,
+        rule: VoteRule,
+        weights: str | WeightFunction,
     ) -> Votes:
         if isinstance(weights, str):
-            blank = np.zeros(len(neighbors.points))
-            return self._tally(neighbors, ballots, ks, WEIGHTS.index(weights), blank)
-        given = (custom_weights(weights, neighbors, ballots.seats, k) for k in ks)
-        by_k = [self._tally(neighbors, ballots, [k], GIVEN, next(given)) for k in ks]
+            return self._run_kernel(neighbors, totals, rule, np.zeros(len(neighbors.points)))
+        by_k = []
+        for k in rule.ks:
+            given = weights_from(weights, neighbors, totals.counts, k)
+            by_k.append(self._run_kernel(neighbors, totals, rule._replace(ks=np.array([k])), given))
         means, winners, settled_by, entry_weights = zip(*by_k, strict=True)
         return Votes(np.vstack(means), np.vstack(winners), np.vstack(settled_by), entry_weights[-1])
 
-    def _tally(
-        self,
-        neighbors: Neighbors,
-        ballots: Ballots,
-        ks: Sequence[int],
-        scheme: int,
-        entry_weights: Floats,
+    def _run_kernel(
+        self, neighbors: Neighbors, totals: PointTotals, rule: VoteRule, entry_weights: Floats
     ) -> Votes:
-        shape = (len(ks), len(neighbors.starts) - 1)
+        shape = (len(rule.ks), len(neighbors.starts) - 1)
         votes = Votes(
             np.empty((*shape, self.voters.width)),
             np.empty(shape, np.int64),
             np.empty(shape, np.int8),
             entry_weights,
         )
-        rule = (np.array(ks, np.int64), scheme, self._dimensions)
-        job = (*neighbors, ballots, *rule, self.voters.class_sizes, *votes)
+        arguments = (*neighbors, totals, rule, *votes)
         parallel_map(
-            lambda part: count_votes(part.start, part.stop, *job),
+            lambda part: count_votes(part.start, part.stop, *arguments),
             chunks(shape[1], _QUERIES_PER_TASK),
         )
         return votes
@@ -117,11 +132,9 @@ class Electorate:
 def _with_lists(found: Neighbors, queries: Ints, deeper: Neighbors) -> Neighbors:
     """`found`, with the lists of some queries replaced."""
     firsts, lengths = found.starts[:-1].copy(), np.diff(found.starts)
-    firsts[queries], lengths[queries] = (
-        len(found.points) + deeper.starts[:-1],
-        np.diff(deeper.starts),
-    )
-    entries = spans(firsts, lengths)
+    firsts[queries] = len(found.points) + deeper.starts[:-1]
+    lengths[queries] = np.diff(deeper.starts)
+    entries = concatenated_ranges(firsts, lengths)
     points = np.concatenate([found.points, deeper.points])[entries]
     distances = np.concatenate([found.distances, deeper.distances])[entries]
     return Neighbors(np.append(0, lengths.cumsum()), points, distances)

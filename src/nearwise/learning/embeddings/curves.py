@@ -1,22 +1,25 @@
-"""A learned distance, as plain numbers: the ordinary distance between mapped coordinates."""
+"""A space of piecewise-linear curves, learned by neighborhood components analysis."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
 from nearwise.arrays import Floats, Ints, State
 from nearwise.features.steps import require, stored_floats
+from nearwise.learning.embedding import Embedding, Examples
+from nearwise.learning.nca.styles import STYLES, fit_curves
 from nearwise.runtime.compiling import kernel
 from nearwise.runtime.threads import chunks, parallel_map
 
 _ROWS_PER_TASK = 4096
 _FURTHEST = 1e6  # segments beyond the last knot, so that no finite value overflows
-_MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearnedMap:
+class Curves(Embedding):
     """Piecewise-linear curves over the recipe's coordinates.
 
     Each of `inputs` has a run of `knots`, from `starts[i]` up to `starts[i + 1]`. Its own output
@@ -25,6 +28,9 @@ class LearnedMap:
     columns of `shared`; those are level past the end knots.
     """
 
+    kind: ClassVar[str] = "curves"
+    styles: ClassVar[Mapping[str, str]] = {name: style.meaning for name, style in STYLES.items()}
+
     sources: list[str]  # the source column of each of the recipe's coordinates
     inputs: Ints
     starts: Ints
@@ -32,40 +38,21 @@ class LearnedMap:
     own: Floats
     shared: Floats  # knots x shared outputs
 
-    @property
-    def width(self) -> int:
-        return len(self.inputs) + int(self.shared.shape[1])
-
-    @cached_property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(self.sources))
+    @classmethod
+    def fit(cls, examples: Examples, style: str, seed: int) -> Self:
+        basis, values = fit_curves(examples, STYLES[style], seed)
+        starts = np.append(0, np.cumsum(basis.counts + 1))
+        own, shared = values[:, 0].copy(), values[:, 1:].copy()
+        return cls(list(examples.sources), basis.inputs, starts, basis.knots, own, shared)
 
     def apply(self, coordinates: Floats) -> Floats:
-        """Row by row, so a row maps to the same bits in any batch."""
         if coordinates.shape[1] != len(self.sources):
             raise ValueError("the learned distance does not match its recipe")
         return self._mapped(coordinates, np.arange(len(self.inputs)))
 
-    def column_gaps(self, first: Floats, second: Floats, power: float = 2) -> Floats:
-        """Pairs x `columns`: how far apart each column alone puts two rows of recipe coordinates.
-
-        In a shared output, one column's difference can cancel another's or add to it. So
-        these gaps need not add up to the whole distance.
-        """
-        gaps = np.zeros((len(first), len(self.columns)))
-        for position, chosen in enumerate(self._inputs_by_column):
-            differences = self._mapped(first, chosen) - self._mapped(second, chosen)
-            gaps[:, position] = np.linalg.norm(differences, power, axis=1)
-        return gaps
-
-    def importance(self, coordinates: Floats) -> dict[str, float]:
-        """Each column's share of the squared gaps between these rows, the largest first."""
-        rows = coordinates[:: 1 + coordinates.size // _MOST_CELLS].copy()
-        sizes = np.array(
-            [self._mapped(rows, at).var(axis=0).sum() for at in self._inputs_by_column]
-        )
-        shares = sizes / (sizes.sum() or 1)
-        return {self.columns[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
+    def by_column(self, coordinates: Floats) -> Iterator[Floats]:
+        """In a shared output, one column's part can cancel another's or add to it."""
+        return (self._mapped(coordinates, chosen) for chosen in self._inputs_by_column)
 
     @cached_property
     def _inputs_by_column(self) -> list[Ints]:
@@ -89,7 +76,7 @@ class LearnedMap:
         return {name: getattr(self, name) for name in names}
 
     @classmethod
-    def from_state(cls, state: State) -> "LearnedMap":
+    def from_state(cls, state: State) -> Self:
         sources, knots = list(state["sources"]), stored_floats(state, "knots", (None,))
         inputs, starts = (
             stored_floats(state, name, (None,)).astype(np.int64) for name in ("inputs", "starts")

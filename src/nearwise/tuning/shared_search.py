@@ -19,19 +19,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.features import FittedRecipe
 from nearwise.runtime.compiling import helper, kernel
 from nearwise.search import TIE_TOLERANCE, Distance, Index, Neighbors, rerank
 from nearwise.tuning.resamples import Resamples
+from nearwise.tuning.spaces import Space
 
 _MOST_ENTRIES = 20_000_000
+_MOST_ROWS_OF_ONE_ID = 64  # every list would have to be this much longer
 _ROUNDING = 1e-15
 _ROWS_IN_CACHE = 128
 
 
-def candidates_needed(depth: int, resamples: Resamples) -> int | None:
+def candidates_needed(k: int, rows_of_one_id: int, resamples: Resamples) -> int | None:
     """How many candidates to keep for each row; None where separate searches cost less."""
-    n = resamples.n_rows
+    if rows_of_one_id > _MOST_ROWS_OF_ONE_ID:
+        return None
+    n, depth = resamples.n_rows, k + rows_of_one_id
     count = min(n, math.ceil(1.8 * depth * n / resamples.fewest_fitted) + 20)
     # Folds that hold each row out once make the same queries, and need shorter lists.
     pays = resamples.n_held_out >= 2 * n or len(resamples) > 20
@@ -39,7 +42,7 @@ def candidates_needed(depth: int, resamples: Resamples) -> int | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class SharedSearch:
     """For each distinct point of the shared coordinates, the points nearest to it.
 
     A point goes by the number of its first row, so that a resample's coordinates of all rows serve
@@ -47,7 +50,7 @@ class Candidates:
     """
 
     distance: Distance
-    recipe: FittedRecipe
+    space: Space
     coordinates: Floats
     point_of_row: Ints
     later_rows: Ints  # those that are not the first of their point
@@ -56,9 +59,8 @@ class Candidates:
     horizons: Floats  # by row
 
     @classmethod
-    def search(
-        cls, coordinates: Floats, recipe: FittedRecipe, distance: Distance, count: int
-    ) -> "Candidates":
+    def run(cls, space: Space, rows: Ints, distance: Distance, count: int) -> "SharedSearch":
+        coordinates = space.coordinates(rows)
         index = Index(coordinates, str(distance))
         first_rows, lists = index.members[index.member_starts[:-1]], index.point_of_row
         starts, points, distances = index.neighbors(coordinates[first_rows], count)
@@ -67,19 +69,19 @@ class Candidates:
         later_rows = np.flatnonzero(point_of_row != np.arange(len(lists)))
         nearest = Neighbors(starts, first_rows[points], distances)
         return cls(
-            distance, recipe, coordinates, point_of_row, later_rows, lists, nearest, horizons[lists]
+            distance, space, coordinates, point_of_row, later_rows, lists, nearest, horizons[lists]
         )
 
-    def reranked(self, coordinates: Floats, held_out: Ints, seats: Floats, k: int) -> Neighbors:
+    def reranked(self, coordinates: Floats, held_out: Ints, counts: Floats, k: int) -> Neighbors:
         lists, queries = self.list_of_row.take(held_out), coordinates.take(held_out, axis=0)
-        counts = seats.astype(np.int64)
-        return rerank(self.nearest, lists, queries, coordinates, counts, k, self.distance)
+        sizes = counts.astype(np.int64)
+        return rerank(self.nearest, lists, queries, coordinates, sizes, k, self.distance)
 
     def unproven(
         self,
         found: Neighbors,
         coordinates: Floats,
-        recipe: FittedRecipe,
+        space: Space,
         fitted: Ints,
         held_out: Ints,
     ) -> Ints:
@@ -87,23 +89,23 @@ class Candidates:
         later = self.later_rows
         if len(later) and not _equal_rows(coordinates, later, self.point_of_row):
             return np.arange(len(held_out))  # the resample parts the rows of some point
-        own, scales = self._aligned(coordinates, recipe)
+        own, scales = self._aligned(coordinates, space)
         # No Minkowski norm is above the sum, nor, from the Euclidean one up, above that.
         summed = (self.distance.power or 0) < 2
-        remainders = (self.coordinates, own, self.recipe.scales, scales)
+        remainders = (self.coordinates, own, self.space.scales, scales)
         lists = (found.starts, found.distances, self.horizons)
         return _unproven(*remainders, fitted, held_out, *lists, summed)
 
-    def _aligned(self, coordinates: Floats, recipe: FittedRecipe) -> tuple[Floats, Floats]:
+    def _aligned(self, coordinates: Floats, space: Space) -> tuple[Floats, Floats]:
         """A resample's coordinate and scale for each shared one; zeros where it has none.
 
         The bound holds for any pairing and any stretch: a poor one only shows up as slack.
         """
-        if recipe.width == self.recipe.width:
-            return coordinates, recipe.scales
-        places = {key: column for column, key in enumerate(recipe.keys)}
-        columns = np.array([places.get(key, -1) for key in self.recipe.keys], np.int64)
-        return coordinates.take(columns, axis=1) * (columns >= 0), recipe.scales[columns]
+        if coordinates.shape == self.coordinates.shape:
+            return coordinates, space.scales
+        places = {key: column for column, key in enumerate(space.keys)}
+        columns = np.array([places.get(key, -1) for key in self.space.keys], np.int64)
+        return coordinates.take(columns, axis=1) * (columns >= 0), space.scales[columns]
 
 
 @kernel

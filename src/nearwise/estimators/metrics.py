@@ -35,16 +35,16 @@ _PARAMETERS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Ruler:
+class EffectiveMetric:
     """`name` and `params` are scikit-learn's effective metric and its parameters."""
 
     name: str
     params: dict[str, Any]
     distance: Distance
-    stretch: Floats | None = None  # a factor for each column, or a matrix
+    transform: Floats | None = None  # a factor for each column, or a matrix
 
     @classmethod
-    def of(cls, metric: Any, p: Any, metric_params: Any, width: int) -> "Ruler":
+    def of(cls, metric: Any, p: Any, metric_params: Any, width: int) -> "EffectiveMetric":
         name = _known_name(metric)
         params = _known_params(name, metric_params)
         if name == "minkowski":
@@ -59,11 +59,13 @@ class Ruler:
         return cls(metric, params, Distance(name))
 
     def coordinates(self, rows: NDArray[Any]) -> NDArray[Any]:
-        if self.stretch is None:
+        if self.transform is None:
             return rows
         # A matrix product rounds differently by batch size, which would part a row from its copy.
-        product = "ij,j->ij" if self.stretch.ndim == 1 else "ij,kj->ik"
-        return np.asarray(np.einsum(product, np.ascontiguousarray(rows, np.float64), self.stretch))
+        product = "ij,j->ij" if self.transform.ndim == 1 else "ij,kj->ik"
+        return np.asarray(
+            np.einsum(product, np.ascontiguousarray(rows, np.float64), self.transform)
+        )
 
 
 def _known_name(metric: Any) -> str:
@@ -89,7 +91,7 @@ def _known_params(name: str, metric_params: Any) -> dict[str, Any]:
     return params
 
 
-def _minkowski(p: Any, w: Any, width: int) -> Ruler:
+def _minkowski(p: Any, w: Any, width: int) -> EffectiveMetric:
     if isinstance(p, bool) or not isinstance(p, Real) or not float(p) >= 1:
         raise NearwiseError(
             f"p must be a number of at least 1, not {quoted(p)}. "
@@ -98,11 +100,15 @@ def _minkowski(p: Any, w: Any, width: int) -> Ruler:
     power = float(p)
     distance = Distance(_BY_POWER[power]) if power in _BY_POWER else Distance("minkowski", power)
     if w is None:
-        return Ruler(distance.name, {} if power in _BY_POWER else {"p": p, "w": None}, distance)
+        return EffectiveMetric(
+            distance.name, {} if power in _BY_POWER else {"p": p, "w": None}, distance
+        )
     weights = _numbers(w, "w", (width,))
     if (weights < 0).any():
         raise NearwiseError("w in metric_params has a negative weight. Make each 0 or more.")
-    return Ruler("minkowski", {"p": p, "w": w}, distance, (weights > 0) * weights ** (1 / power))
+    return EffectiveMetric(
+        "minkowski", {"p": p, "w": w}, distance, (weights > 0) * weights ** (1 / power)
+    )
 
 
 def _whitening(params: dict[str, Any], width: int) -> Floats:

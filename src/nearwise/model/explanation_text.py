@@ -1,19 +1,19 @@
-"""One query of an explanation, told as a textbook would tell it."""
+"""One query of an explanation, in words."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nearwise.arrays import Floats, Ints
 from nearwise.formatting import counted, joined, number, percent, printable, quoted
+from nearwise.model.predictor import Predictor
 from nearwise.views import Block, Grid, Section, cell
 
-if TYPE_CHECKING:
-    from nearwise.model.explanation import Explanation
-
-_PRINTED_VOTERS = 40
+PRINTED_VOTERS = 40
 _PRINTED_CHARACTERS = 40  # for the table's own columns, beside the voters' figures
 _NAMED_SHARES = 6
 _WORKED_COORDINATES = 4
@@ -24,16 +24,18 @@ _TIE_BREAKS = {
 }
 
 
-class Story:
-    def __init__(self, explanation: "Explanation", position: int) -> None:
-        self.explanation, self.position = explanation, position
-        self.predictor = explanation.predictor
-        self.verdict = explanation.verdicts.row(position, named=True)
-        numbers, query = explanation.neighbors["query"], self.verdict["query"]
-        start, stop = (numbers.search_sorted(query, side) for side in ("left", "right"))
-        self.listed = slice(start, min(stop, start + _PRINTED_VOTERS))
-        self.unlisted = stop - self.listed.stop
-        self.neighbors = explanation.neighbors[self.listed]
+@dataclass(frozen=True, eq=False)
+class QueryText:
+    """One query's part of an explanation, with the neighbors that are to be printed."""
+
+    predictor: Predictor
+    verdict: dict[str, Any]
+    query: pl.DataFrame
+    coordinates: Floats
+    neighbors: pl.DataFrame
+    positions: Ints  # of the neighbors among the predictor's rows
+    unlisted: int
+    tally: pl.DataFrame | None
 
     def section(self) -> Section:
         query, prediction = self.verdict["query"], self.verdict["prediction"]
@@ -41,7 +43,7 @@ class Story:
             return Section(f"Query {query}: no prediction", ["It has no values, or no voter."])
         shown = quoted(prediction) if self.predictor.outcome.labels else number(prediction)
         blocks: list[Block] = [self._grid(), *self._who_votes(), *self._worked_distance()]
-        blocks += [*self._count(), *self._sources(), *self._remoteness()]
+        blocks += [*self._count(), *self._sources(), *self._if_far()]
         return Section(
             f"Query {query}: {self.predictor.outcome.target.column} is predicted as {shown}", blocks
         )
@@ -49,15 +51,16 @@ class Story:
     @cached_property
     def _column_shares(self) -> list[tuple[str, float]]:
         """Averaged over the listed rows, the largest first."""
-        shares = self.explanation.shares_of(self.listed).sum(axis=0)
+        queries = self.query[np.zeros(len(self.positions), np.int64)]
+        shares = self.predictor.column_shares(queries, self.positions).sum(axis=0)
         pairs = zip(self.predictor.recipe.schema, shares / (shares.sum() or 1), strict=True)
         return sorted(pairs, key=lambda pair: -pair[1])
 
     @cached_property
     def _own_values(self) -> dict[str, list[str]]:
         """The query's value, then the voters', in any id and the columns that differ most."""
-        voters = self.predictor.rows[self.explanation.positions[self.listed]]
-        query = self.explanation.queries.row(self.position, named=True)
+        voters = self.predictor.rows[self.positions]
+        query = self.query.row(0, named=True)
         fitting: dict[str, list[str]] = {}
         room = _PRINTED_CHARACTERS
         for name in [*self.predictor.optional_columns, *dict(self._column_shares)]:
@@ -89,21 +92,22 @@ class Story:
         if self.unlisted:
             yield f"And {counted(self.unlisted, 'more row')}, in neighbors (--json)."
         if voters > k:
-            yield f"k is {k}, but {voters:,} rows vote: all that tie with the last place count."
+            tied = "share what is left" if self.predictor.setting.ties == "share" else "all count"
+            yield f"k is {k}, but {voters:,} rows vote: those tied for the last place {tied}."
         elif voters < k and self.neighbors["distance"][0] == 0:
             yield f"k is {k}, but the rows at distance 0 share the whole vote."
 
     def _worked_distance(self) -> Iterator[str]:
-        asked = self.explanation.coordinates[self.position]
+        asked = self.coordinates
         if (
             str(self.predictor.setting.metric.distance) != "euclidean"
             or len(asked) > _WORKED_COORDINATES
         ):
             return
         nearest = self.neighbors.row(0, named=True)
-        own = self.predictor.row_coordinates(self.explanation.positions[self.listed][:1])[0]
+        own = self.predictor.row_coordinates(self.positions[:1])[0]
         terms = [f"({_signed(a)} - {_signed(b)})²" for a, b in zip(asked, own, strict=True)]
-        unscaled = np.array_equal(asked, self.explanation.queries.row(self.position))
+        unscaled = np.array_equal(asked, self.query.row(0))
         yield (
             f"Row {nearest['row']}{'' if unscaled else ', in the model’s coordinates'}: "
             f"{' + '.join(terms)} = {number(nearest['squared_distance'])}, whose square root is "
@@ -111,10 +115,10 @@ class Story:
         )
 
     def _count(self) -> Iterator[str]:
-        if self.explanation.tally is None:
+        if self.tally is None:
             yield self._average()
             return
-        tally = self.explanation.tally.filter(query=self.verdict["query"])
+        tally = self.tally
         parts = [
             f"{quoted(label)} {counted(voters, 'vote')} ({percent(weight, 0)})"
             for _, label, voters, weight, _ in tally.head(_NAMED_SHARES).rows()
@@ -126,7 +130,7 @@ class Story:
             yield "The model's probabilities are these shares, smoothed so that none is certain."
 
     def _average(self) -> str:
-        plain_mean = self.predictor.setting.weights == "uniform" and not self.predictor.balance.rows
+        plain_mean = np.allclose(self.neighbors["weight"], 1 / self.verdict["voters"])
         mean = "geometric mean" if self.predictor.outcome.target.transform else "average"
         return (
             f"The {'' if plain_mean else 'weighted '}{mean} of "
@@ -143,6 +147,8 @@ class Story:
             totals = " against ".join(map(number, tally["total_distance"].head(2)))
             why = f"{_TIE_BREAKS[reason]} (distances {totals})"
             return f"The vote is split. {winner} wins because {why}."
+        if self.predictor.balance.classes is not None and len(tally) > 1:
+            return f"{winner} wins once the class weights are applied."
         if len(tally) == 1:
             return f"{winner} wins with every vote."
         by_heads = np.allclose(tally["weight"], tally["voters"] / tally["voters"].sum())
@@ -162,7 +168,7 @@ class Story:
                 parts.append(f"the other columns {percent(rest, 0)}")
             yield f"The distance to these rows comes from {joined(parts)}."
 
-    def _remoteness(self) -> Iterator[str]:
+    def _if_far(self) -> Iterator[str]:
         if self.verdict["far"]:
             nearest, usual = number(self.verdict["nearest"]), number(self.predictor.far_distance)
             yield (

@@ -10,22 +10,22 @@ from nearwise.errors import NearwiseError
 from nearwise.search import TIE_TOLERANCE, Neighbors
 
 # From the distances of the k nearest rows, queries x k, to weights of the same shape.
-Weigher = Callable[[Floats], ArrayLike]
+WeightFunction = Callable[[Floats], ArrayLike]
 
 
-def custom_weights(weigher: Weigher, neighbors: Neighbors, seats: Floats, k: int) -> Floats:
-    """The weight of one row at each entry. Rows at one distance share the weight of their ranks."""
+def weights_from(function: WeightFunction, neighbors: Neighbors, counts: Floats, k: int) -> Floats:
+    """The weight of one row at each entry. Tied rows take the mean weight of their ranks."""
     starts, points, distances = neighbors
     opens_tie = np.ones(len(points), np.bool_)
     opens_tie[1:] = distances[1:] > distances[:-1] * (1 + TIE_TOLERANCE)
     opens_tie[starts[:-1][np.diff(starts) > 0]] = True
     tie_of_entry = np.cumsum(opens_tie) - 1
 
-    sizes = np.minimum(seats[points], k).astype(np.int64)
-    seated = np.concatenate([[0], np.cumsum(sizes)])
-    rank = seated[:-1] - np.repeat(seated[starts[:-1]], np.diff(starts))
+    sizes = np.minimum(counts[points], k).astype(np.int64)
+    filled = np.concatenate([[0], np.cumsum(sizes)])
+    rank = filled[:-1] - np.repeat(filled[starts[:-1]], np.diff(starts))
     entry_of_place = np.repeat(np.arange(len(points)), np.clip(k - rank, 0, sizes))
-    weights = _checked_weights(weigher, distances[entry_of_place].reshape(-1, k))
+    weights = _checked_weights(function, distances[entry_of_place].reshape(-1, k))
 
     ties = tie_of_entry[entry_of_place]
     places = np.bincount(ties, minlength=len(points))
@@ -33,9 +33,9 @@ def custom_weights(weigher: Weigher, neighbors: Neighbors, seats: Floats, k: int
     return np.asarray(shared[tie_of_entry], np.float64)
 
 
-def _checked_weights(weigher: Weigher, distances: Floats) -> Floats:
+def _checked_weights(function: WeightFunction, distances: Floats) -> Floats:
     with np.errstate(divide="ignore"):
-        weights = np.asarray(weigher(distances), np.float64)
+        weights = np.asarray(function(distances), np.float64)
     if weights.shape != distances.shape:
         raise NearwiseError(
             f"The weights function was given distances of shape {distances.shape} and returned "

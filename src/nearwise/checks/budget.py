@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearwise.tuning import Problem
+from nearwise.tuning import Dataset
 
 # Seconds on one core, fitted to timings. They need only be right within a factor of two.
 _PER_FOLD = 2e-3
@@ -19,7 +19,7 @@ _SCREENED_ROWS = (500, 20_000)
 
 
 @dataclass(frozen=True)
-class Effort:
+class Budget:
     """Rows are given up first, down to `enough_rows`, and only then columns."""
 
     seconds: float
@@ -30,11 +30,11 @@ class Effort:
     screened_cells: int
 
     @classmethod
-    def within_train(cls, rows: int) -> "Effort":
+    def within_train(cls, rows: int) -> "Budget":
         return cls(min(0.14 + rows / 20_000, 0.7), 2, 3000, 600, 6, 1_000_000)
 
     @classmethod
-    def on_request(cls) -> "Effort":
+    def on_request(cls) -> "Budget":
         return cls(30.0, 10, 10_000, 2000, 30, 20_000_000)
 
     def screened_rows(self, columns: int) -> int:
@@ -60,11 +60,11 @@ class Effort:
         return self.folds * each_fold + rows * each_row
 
 
-def sample_of(problem: Problem, rows: int, rng: np.random.Generator) -> Problem:
+def sample_of(data: Dataset, rows: int, rng: np.random.Generator) -> Dataset:
     """At most so many rows, in random order, with each class in its share."""
-    shuffled = rng.permutation(len(problem))
-    if rows >= len(problem):
-        return problem.take(shuffled)
-    by_stratum = shuffled[np.argsort(problem.partition.strata[shuffled], kind="stable")]
-    evenly = np.linspace(0, len(problem) - 1, rows).astype(np.int64)
-    return problem.take(rng.permutation(by_stratum[evenly]))
+    shuffled = rng.permutation(len(data))
+    if rows >= len(data):
+        return data.take(shuffled)
+    by_stratum = shuffled[np.argsort(data.partition.strata[shuffled], kind="stable")]
+    evenly = np.linspace(0, len(data) - 1, rows).astype(np.int64)
+    return data.take(rng.permutation(by_stratum[evenly]))

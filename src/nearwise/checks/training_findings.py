@@ -7,21 +7,21 @@ import numpy as np
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, quoted
 from nearwise.scoring import ClassEvaluation, Evaluation
-from nearwise.tuning import Grid, Problem, Resamples, Tuning
+from nearwise.tuning import Dataset, ParameterGrid, Resamples, Tuning
 
 
-def about_rows(problem: Problem) -> Iterator[Finding]:
-    target, weights = problem.outcome.target.column, problem.balance.rows
-    if unlabelled := problem.frame[target].null_count():
+def about_rows(data: Dataset) -> Iterator[Finding]:
+    target, weights = data.outcome.target.column, data.balance.rows
+    if unlabelled := data.frame[target].null_count():
         message = f"Left out {counted(unlabelled, 'row')} with no value for {quoted(target)}."
         yield Finding("missing_target", (target,), message)
-    if weights and (weightless := len(problem.frame) - unlabelled - len(problem)):
+    if weights and (weightless := len(data.frame) - unlabelled - len(data)):
         message = f"Left out {counted(weightless, 'row')} whose {quoted(weights)} is 0."
         yield Finding("zero_weight", (weights,), message)
 
 
 def about_classes(
-    training: Problem, holdout: Evaluation | None, resamples: Resamples | None
+    training: Dataset, holdout: Evaluation | None, resamples: Resamples | None
 ) -> Iterator[Finding]:
     """Classes too rare to be in every fold, or in the test rows."""
     labels, target = training.outcome.labels, training.outcome.target.column
@@ -48,7 +48,7 @@ def about_classes(
         )
 
 
-def about_tuning(tuning: Tuning, grid: Grid, fitted_rows: int) -> Iterator[Finding]:
+def about_tuning(tuning: Tuning, grid: ParameterGrid, fitted_rows: int) -> Iterator[Finding]:
     k = tuning.setting.k
     if len(grid.ks) > 2 and k == grid.ks[-1] < fitted_rows // 2 and tuning.still_improving:
         yield Finding(

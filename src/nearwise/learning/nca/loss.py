@@ -7,7 +7,7 @@ batch is a sample of the rows; its first few are predicted from all the others.
 import numpy as np
 
 from nearwise.arrays import Ints
-from nearwise.learning.basis import Singles
+from nearwise.learning.nca.basis import Singles
 
 _SOFTENING = 0.01  # added to squared distances, whose root is otherwise too steep at 0
 _NEGLIGIBLE = -30.0  # exp() of anything less is slow, and changes nothing
@@ -29,13 +29,13 @@ def loss_gradient(points: Singles, targets: Singles, units: Ints | None, queries
     weights = distances.min(axis=1, keepdims=True) - distances
     np.exp(np.maximum(weights, _NEGLIGIBLE, out=weights), out=weights)
 
-    ballots = _with_ones(targets)
-    sums = weights @ ballots
+    outcomes = _with_ones(targets)
+    sums = weights @ outcomes
     totals = sums[:, -1:]
     predicted = sums[:, :-1] / totals
     by_prediction = _prediction_gradient(predicted, targets[:queries])
     offsets = (by_prediction * predicted).sum(axis=1, keepdims=True)
-    pulls = (np.hstack([-by_prediction, offsets]) / (totals * queries)) @ ballots.T
+    pulls = (np.hstack([-by_prediction, offsets]) / (totals * queries)) @ outcomes.T
     pulls *= weights  # by each distance
     pulls /= distances  # by each difference of points, per unit of it
     return _point_gradient(points, pulls)

@@ -1,7 +1,7 @@
-"""Arrays as a problem for the resampling loop, and `cv` as its resamples."""
+"""`cv`, as resamples for the tuning loop."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,75 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn import model_selection
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError, check_count
-from nearwise.features import FittedRecipe, Recipe, plan_columns
 from nearwise.formatting import counted, quoted
-from nearwise.tuning import (
-    CV,
-    Bootstrap,
-    LeaveOneOut,
-    Outcome,
-    Predictions,
-    Problem,
-    Resamples,
-    draw_resamples,
-)
+from nearwise.tuning import CV, Bootstrap, LeaveOneOut, Resamples, draw_resamples
 from nearwise.tuning.partition import Partition, quantile_strata
-from nearwise.tuning.predictions import Scores
-from nearwise.voting import Balance, Voters
 
 _DEFAULT_FOLDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class GivenSpace:
-    """Coordinates that no resample changes."""
-
-    recipe: FittedRecipe
-    points: Floats
-
-    def coordinates(self, rows: Ints) -> Floats:
-        return self.points[rows]
-
-
-@dataclass(frozen=True, eq=False)
-class ArrayProblem(Problem):
-    """Its voters are given, and its frame only names the columns: `GivenSpace` has the values."""
-
-    given: Voters = field(kw_only=True)
-
-    @property
-    def voters(self) -> Voters:
-        return self.given
-
-
-def pose_arrays(
-    points: NDArray[Any],
-    voters: Voters,
-    outcome: Outcome,
-    balance: Balance,
-    scorer: Callable[[Predictions], Scores],
-) -> tuple[Problem, GivenSpace]:
-    frame = pl.from_numpy(np.repeat([[0.5], [1.5]], points.shape[1], axis=1), orient="row")
-    plan = plan_columns(frame, Recipe(scale=None, keep="*"))
-    prepared = plan.prepare(frame)
-    problem = ArrayProblem(
-        frame,
-        plan,
-        prepared,
-        outcome,
-        balance,
-        id=None,
-        group=None,
-        time=None,
-        rows=np.arange(len(points)),
-        actual=voters.outcomes,
-        partition=Partition(np.zeros(len(points), np.int64)),
-        scorer=scorer,
-        given=Voters(voters.outcomes, voters.n_classes, voters.weights, voters.seats),
-    )
-    return problem, GivenSpace(prepared.fit(), np.ascontiguousarray(points, np.float64))
 
 
 def resamples_for(
@@ -149,6 +87,7 @@ def _narrowed(resamples: Resamples, kept: Ints) -> Resamples:
         resamples,
         n_rows=len(kept),
         rows_in_play=len(kept),
+        units=None if resamples.units is None else resamples.units[kept],
         held_out=[narrow(resamples.held_out[n]) for n in numbers],
         listed=[narrow(resamples.listed[n]) for n in numbers],
     )

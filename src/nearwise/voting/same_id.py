@@ -9,46 +9,48 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Flags, Floats, Ints
 from nearwise.search import Neighbors
-from nearwise.voting.ballots import Ballots, amended, cast_ballots
-from nearwise.voting.voters import NO_ID, Voters, spans
+from nearwise.voting.point_totals import PointTotals, totals_by_point, with_changes
+from nearwise.voting.voters import NO_ID, Voters, concatenated_ranges
 
-_OVERWHELMING = 0.999
+_DOMINANT_SHARE = 0.999
 
 
-class OwnRows:
-    """Takes a query's own rows off the ballots of its neighbors.
+class SameIdRows:
+    """Takes the rows with a query's id out of the totals of its neighbors.
 
-    Subtracting them costs the same however many rows share their point. But where they overwhelm
-    a ballot it would leave only rounding, so there the other rows are added up afresh. Few ids can
-    overwhelm any one point, which keeps the work linear.
+    Subtracting them costs the same however many rows share their point. But where they are nearly
+    all of a total, that would leave only rounding error, so there the other rows are added up
+    afresh. Few ids can dominate any one point, which keeps the work linear.
     """
 
-    def __init__(self, voters: Voters, point_of_row: Ints, ballots: Ballots) -> None:
-        self._voters, self._point_of_row, self._ballots = voters, point_of_row, ballots
+    def __init__(self, voters: Voters, point_of_row: Ints, totals: PointTotals) -> None:
+        self._voters, self._point_of_row, self._totals = voters, point_of_row, totals
 
-    def ballots_without(self, neighbors: Neighbors, ids: Ints) -> Ballots:
-        """A ballot for each entry of `neighbors`, less the rows that have its query's id."""
+    def totals_without(self, neighbors: Neighbors, ids: Ints) -> PointTotals:
+        """The totals of each entry of `neighbors`, less the rows that have its query's id."""
         voters, points = self._voters, neighbors.points
         id_of_entry = ids[_query_of_entry(neighbors)]
         entries, rows = self._own_rows_by_entry(points, id_of_entry)
-        afresh = self._overwhelmed(points, entries, rows)
+        afresh = self._dominated(points, entries, rows)
         subtracted = ~afresh[entries]
-        recast, members = self._members(points, np.flatnonzero(afresh))
+        resummed, members = self._members(points, np.flatnonzero(afresh))
         assert voters.ids is not None
-        added = voters.ids[members] != id_of_entry[recast]
+        added = voters.ids[members] != id_of_entry[resummed]
         signs = np.repeat([-1.0, 1.0], [subtracted.sum(), added.sum()])
         changed = _signed(voters.take(np.concatenate([rows[subtracted], members[added]])), signs)
-        changed_entries = np.concatenate([entries[subtracted], recast[added]])
-        changes = cast_ballots(changed, changed_entries, len(points))
-        return amended(self._ballots, points, ~afresh, changes, voters.width)
+        changed_entries = np.concatenate([entries[subtracted], resummed[added]])
+        changes = totals_by_point(changed, changed_entries, len(points))
+        return with_changes(self._totals, points, ~afresh, changes, voters.width)
 
-    def seats_left(self, neighbors: Neighbors, ids: Ints) -> Floats:
+    def rows_left(self, neighbors: Neighbors, ids: Ints) -> Floats:
         """How many places each query's neighbors fill without the rows that have its id."""
         query_of_entry = _query_of_entry(neighbors)
         entries, rows = self._own_rows_by_entry(neighbors.points, ids[query_of_entry])
-        seats = self._voters.seats
-        own = np.bincount(query_of_entry[entries], None if seats is None else seats[rows], len(ids))
-        held = np.bincount(query_of_entry, self._ballots.seats[neighbors.points], len(ids))
+        counts = self._voters.counts
+        own = np.bincount(
+            query_of_entry[entries], None if counts is None else counts[rows], len(ids)
+        )
+        held = np.bincount(query_of_entry, self._totals.counts[neighbors.points], len(ids))
         return np.asarray(held - own, np.float64)
 
     def _own_rows_by_entry(self, points: Ints, ids: Ints) -> tuple[Ints, Ints]:
@@ -57,12 +59,12 @@ class OwnRows:
         (entries,) = ((low[points] <= ids) & (ids <= high[points]) & (ids != NO_ID)).nonzero()
         wanted = _key(points[entries], ids[entries])
         first, stop = (keys.searchsorted(wanted, side) for side in ("left", "right"))
-        return np.repeat(entries, stop - first), order[spans(first, stop - first)]
+        return np.repeat(entries, stop - first), order[concatenated_ranges(first, stop - first)]
 
     @cached_property
     def _by_point_and_id(self) -> tuple[Ints, Ints, Ints, Ints]:
         """The rows in that order, their keys, and each point's least and greatest id."""
-        ids, n_points = self._voters.ids, len(self._ballots.seats)
+        ids, n_points = self._voters.ids, len(self._totals.counts)
         assert ids is not None
         low, high = np.full(n_points, ids.max()), np.full(n_points, NO_ID)
         np.minimum.at(low, self._point_of_row, ids)
@@ -71,28 +73,28 @@ class OwnRows:
         order = np.argsort(keys, kind="stable")
         return order, keys[order], low, high
 
-    def _overwhelmed(self, points: Ints, entries: Ints, rows: Ints) -> Flags:
-        overwhelmed = np.zeros(len(points), np.bool_)
+    def _dominated(self, points: Ints, entries: Ints, rows: Ints) -> Flags:
+        dominated = np.zeros(len(points), np.bool_)
         for of_row, of_point in self._sizes:
             own = np.bincount(entries, of_row[rows], len(points))
-            overwhelmed |= own > _OVERWHELMING * of_point[points]
-        return overwhelmed
+            dominated |= own > _DOMINANT_SHARE * of_point[points]
+        return dominated
 
     @cached_property
     def _sizes(self) -> list[tuple[Floats, NDArray[Any]]]:
-        """Of all that a ballot adds up, the size in each row and in each point."""
+        """Of all that is added up, the size in each row and in each point."""
         voters = self._voters
-        sizes = [each for each in (voters.weights, voters.seats) if each is not None]
+        sizes = [each for each in (voters.weights, voters.counts) if each is not None]
         if not voters.n_classes:
-            sizes += list(np.abs(voters.marks()[1]).reshape(len(voters), -1).T)
-        n_points = len(self._ballots.seats)
+            sizes += list(np.abs(voters.contributions()[1]).reshape(len(voters), -1).T)
+        n_points = len(self._totals.counts)
         return [(size, np.bincount(self._point_of_row, size, n_points)) for size in sizes]
 
     def _members(self, points: Ints, entries: Ints) -> tuple[Ints, Ints]:
         """Every pair of one of `entries` and a row of its point."""
         order, keys, *_ = self._by_point_and_id
         first, stop = (keys.searchsorted(_key(points[entries] + step, NO_ID)) for step in (0, 1))
-        return np.repeat(entries, stop - first), order[spans(first, stop - first)]
+        return np.repeat(entries, stop - first), order[concatenated_ranges(first, stop - first)]
 
 
 def _key(points: Ints, ids: Ints | int) -> Ints:
@@ -104,5 +106,7 @@ def _query_of_entry(neighbors: Neighbors) -> Ints:
 
 
 def _signed(voters: Voters, signs: Floats) -> Voters:
-    weights, seats = (signs if of is None else signs * of for of in (voters.weights, voters.seats))
-    return replace(voters, weights=weights, seats=seats)
+    weights, counts = (
+        signs if of is None else signs * of for of in (voters.weights, voters.counts)
+    )
+    return replace(voters, weights=weights, counts=counts)

@@ -1,4 +1,4 @@
-"""Scores that add up one curve per column: penalised regression on the ramps.
+"""AdditiveScores that add up one curve per column: penalised regression on the ramps.
 
 Two classes get a logistic score and a number a least-squares one. More classes get a least-squares
 score each. The penalty is chosen by leave-one-out error, which leverages give without refitting.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Floats
-from nearwise.learning.basis import LINE_SPREAD, Basis, Singles
+from nearwise.learning.nca.basis import LINE_DEVIATION, Basis, Singles
 
 _PENALTIES = 1000 / 4.0 ** np.arange(9)
 _NEWTON_STEPS = 3
@@ -19,18 +19,18 @@ _MOST_SCORES = 32
 _INTERCEPT = 10.0  # large, so that the penalty hardly touches it
 
 
-class Scores(NamedTuple):
+class AdditiveScores(NamedTuple):
     slopes: Floats  # ramps x scores
     left_out: Singles  # rows x scores: what each row would score had it not been fitted on
 
 
-class _Fit(NamedTuple):
+class _PathStep(NamedTuple):
     error: float
     coefficients: Singles
     left_out: Singles
 
 
-def additive_scores(basis: Basis, ramps: Singles, targets: Singles) -> Scores:
+def additive_scores(basis: Basis, ramps: Singles, targets: Singles) -> AdditiveScores:
     """`targets` is a column of standardised numbers, or a 0/1 column for each class."""
     logistic = targets.shape[1] == 2
     wanted = targets[:, 1:] if logistic else _commonest(targets)
@@ -45,7 +45,7 @@ def additive_scores(basis: Basis, ramps: Singles, targets: Singles) -> Scores:
     by_term = best.coefficients[:-1] if reduction is None else reduction @ best.coefficients[:-1]
     slopes = (by_term[: len(gains)] * gains[:, None]).astype(np.float64)
     slopes[: len(lines)] += lines @ by_term[len(gains) :]
-    return Scores(slopes, best.left_out - best.left_out.mean(axis=0))
+    return AdditiveScores(slopes, best.left_out - best.left_out.mean(axis=0))
 
 
 def _commonest(targets: Singles) -> Singles:
@@ -58,7 +58,7 @@ def _terms(basis: Basis, ramps: Singles) -> tuple[Singles, Singles]:
     A bend costs more the more ramps there are, so the penalty pulls a curve toward its rise.
     """
     lines = basis.summing(np.sqrt(basis.spans))
-    lines *= LINE_SPREAD / (ramps[:, : len(lines)] @ lines).std(axis=0)
+    lines *= LINE_DEVIATION / (ramps[:, : len(lines)] @ lines).std(axis=0)
     return (basis.counts[basis.owners] ** -0.5).astype(np.float32), lines
 
 
@@ -74,7 +74,7 @@ def _reduction(terms: Singles, wanted: Singles) -> Singles | None:
     return np.asarray(np.arange(width)[:, None] == kept, np.float32)
 
 
-def _first_minimum(path: Iterator[_Fit]) -> _Fit:
+def _first_minimum(path: Iterator[_PathStep]) -> _PathStep:
     best = next(path)
     for fit in path:
         if not fit.error < best.error:
@@ -83,7 +83,7 @@ def _first_minimum(path: Iterator[_Fit]) -> _Fit:
     return best
 
 
-def _ridge_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
+def _ridge_path(terms: Singles, wanted: Singles) -> Iterator[_PathStep]:
     sizes, axes = np.linalg.eigh((terms.T @ terms).astype(np.float64))
     rotated = terms @ axes.astype(np.float32)
     squared, moments = np.square(rotated), rotated.T @ wanted
@@ -92,10 +92,10 @@ def _ridge_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
         leverages, solution = squared @ shrinking, shrinking * moments
         errors = (wanted - rotated @ solution) / np.maximum(1 - leverages, 1e-4)
         coefficients = (axes @ solution).astype(np.float32)
-        yield _Fit(float(np.square(errors).mean()), coefficients, wanted - errors)
+        yield _PathStep(float(np.square(errors).mean()), coefficients, wanted - errors)
 
 
-def _logistic_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
+def _logistic_path(terms: Singles, wanted: Singles) -> Iterator[_PathStep]:
     """Each fit starts from the one before, and keeps the curvature there for all its steps."""
     coefficients = np.zeros((terms.shape[1], 1), np.float32)
     coefficients[-1] = np.log((wanted.sum() + 0.5) / ((1 - wanted).sum() + 0.5)) / _INTERCEPT
@@ -113,7 +113,7 @@ def _logistic_path(terms: Singles, wanted: Singles) -> Iterator[_Fit]:
         remainder = np.maximum(1 - reach * chances * (1 - chances), 0.01)
         left_out = scores - reach * (wanted - _chances(scores)) / remainder
         error = (np.logaddexp(0, left_out) - wanted * left_out).mean()
-        yield _Fit(float(error), coefficients, left_out)
+        yield _PathStep(float(error), coefficients, left_out)
 
 
 def _chances(scores: Singles) -> Singles:

@@ -8,13 +8,13 @@ from typing import Any, Generic, TypeVar
 Contents = TypeVar("Contents")
 
 
-class Parcel(Generic[Contents]):
+class Broadcast(Generic[Contents]):
     """Travels as bytes, and is rebuilt once wherever it is opened.
 
-    A parcel is one key of the task graph, on which the tasks depend. So Dask gives each worker one
-    copy, frees it when the job ends, and sends it again to a worker that joins or restarts. Dask
-    takes it for a small object, which suits: it is neither spilled to disk, nor a reason to crowd
-    the tasks on the first worker that has it.
+    It is one key of the task graph, on which the tasks depend. So Dask gives each worker one copy,
+    frees it when the job ends, and sends it again to a worker that joins or restarts. Dask takes it
+    for a small object, which suits: it is neither spilled to disk, nor a reason to crowd the tasks
+    on the first worker that has it.
     """
 
     def __init__(self, key: str, packed: bytes) -> None:
@@ -23,10 +23,10 @@ class Parcel(Generic[Contents]):
         self._opening = threading.Lock()
 
     @classmethod
-    def of(cls, contents: Contents) -> "Parcel[Contents]":
+    def of(cls, contents: Contents) -> "Broadcast[Contents]":
         import cloudpickle  # as Dask does, so that a notebook's own functions can travel
 
-        return cls(f"nearwise-parcel-{secrets.token_hex(16)}", cloudpickle.dumps(contents))
+        return cls(f"nearwise-broadcast-{secrets.token_hex(16)}", cloudpickle.dumps(contents))
 
     def open(self) -> Contents:
         with self._opening:
@@ -35,7 +35,7 @@ class Parcel(Generic[Contents]):
             return self._contents
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self.key, self._packed)
+        return Broadcast, (self.key, self._packed)
 
     def __dask_tokenize__(self) -> str:
         return self.key

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise.arrays import Flags
 from nearwise.checks.screening import Screen
 from nearwise.formatting import quoted
-from nearwise.tuning import Problem
+from nearwise.tuning import Dataset
 
 _MOST_DISSENT = 0.05  # of what unrelated rows would show
 _LEAST_REACH = 0.05  # the share of the outcome's rows that the side must settle
@@ -34,14 +34,14 @@ class Gap:
 
 def telling_gaps(screen: Screen) -> list[Gap]:
     """At most one for each used column, the most telling first."""
-    problem = screen.problem
-    gappy = [name for name in problem.prepared.columns if screen.values[name].has_nulls()]
+    data = screen.data
+    gappy = [name for name in data.prepared.columns if screen.values[name].has_nulls()]
     gaps = []
     for column in gappy:
         blank = screen.values[column].is_null().to_numpy()
         sides = [
-            *_unanimous(problem, column, blank, True),
-            *_unanimous(problem, column, ~blank, False),
+            *_unanimous(data, column, blank, True),
+            *_unanimous(data, column, ~blank, False),
         ]
         best = max(sides, key=lambda gap: gap.surprise, default=None)
         if best is not None and best.surprise > math.log(len(gappy) / _LUCK):
@@ -49,18 +49,18 @@ def telling_gaps(screen: Screen) -> list[Gap]:
     return sorted(gaps, key=lambda gap: -gap.surprise)
 
 
-def _unanimous(problem: Problem, column: str, side: Flags, blank: bool) -> Iterator[Gap]:
+def _unanimous(data: Dataset, column: str, side: Flags, blank: bool) -> Iterator[Gap]:
     rows = int(side.sum())
-    for outcome, has_it in _likely_outcomes(problem, side) if rows else ():
+    for outcome, has_it in _likely_outcomes(data, side) if rows else ():
         agreeing, usual = int(has_it[side].sum()), float(has_it.mean())
         few_dissent = rows - agreeing <= _MOST_DISSENT * rows * (1 - usual)
         if usual < 1 and few_dissent and agreeing >= _LEAST_REACH * has_it.sum():
             yield Gap(column, blank, rows, agreeing, outcome, _surprise(agreeing, rows, usual))
 
 
-def _likely_outcomes(problem: Problem, side: Flags) -> Iterator[tuple[str, Flags]]:
+def _likely_outcomes(data: Dataset, side: Flags) -> Iterator[tuple[str, Flags]]:
     """The side's commonest value; and for a number, being at either end of its range."""
-    actual, labels = problem.actual, problem.outcome.labels
+    actual, labels = data.actual, data.outcome.labels
     values, counts = np.unique(actual[side], return_counts=True)
     commonest = values[counts.argmax()]
     yield quoted(labels[commonest]) if labels else f"{commonest:g}", actual == commonest

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Ints
-from nearwise.learning.basis import Basis, Singles
-from nearwise.learning.soft_vote import loss_gradient
+from nearwise.learning.nca.basis import Basis, Singles
+from nearwise.learning.nca.loss import loss_gradient
 
 _QUERIES = 128
 _FEWEST_VOTERS, _MOST_VOTERS = 384, 1536
@@ -27,19 +27,19 @@ class Style(NamedTuple):
 
     meaning: str
     steps: int
-    spread: float  # of the rows at the start, in units of the soft vote's reach
-    stiffness: float  # the penalty on squared log weights and log slopes
+    initial_scale: float  # the rows' standard deviation at the start, in bandwidths of the vote
+    penalty: float  # the penalty on squared log weights and log slopes
     curves: bool = True
     scores: bool = False
     projection: bool = False
-    projection_stiffness: float = 15.0
+    projection_penalty: float = 15.0
 
 
 @dataclass(eq=False)
 class Parameters:
     """All but `projection` are logs, so weights stay positive and curves monotone."""
 
-    zoom: Singles  # one number, which scales all the weights and has no penalty
+    scale: Singles  # one number, which scales all the weights and has no penalty
     weights: Singles  # by input
     bends: Singles  # by curved ramp
     scores: Singles  # by additive score
@@ -58,10 +58,10 @@ class Descent:
         self.basis, self.ramps, self.scores, self.style = basis, ramps, scores, style
         self._rng = np.random.default_rng([seed, 2])
         self._plain_slopes = (basis.spans / basis.heights).astype(np.float32)
-        plain_spread = math.sqrt(self._own_curves(ramps, self._plain_slopes).var(axis=0).sum())
+        plain_deviation = math.sqrt(self._own_curves(ramps, self._plain_slopes).var(axis=0).sum())
         directions = self._rng.standard_normal((ramps.shape[1], rank), np.float32)
         self.parameters = Parameters(
-            zoom=np.full(1, math.log(style.spread / plain_spread), np.float32),
+            scale=np.full(1, math.log(style.initial_scale / plain_deviation), np.float32),
             weights=np.zeros(len(basis.inputs), np.float32),
             bends=np.zeros(basis.n_curved_ramps, np.float32),
             scores=np.full(scores.shape[1], math.log(_FIRST_SCORE_WEIGHT), np.float32),
@@ -71,7 +71,7 @@ class Descent:
     @property
     def slopes(self) -> Singles:
         """Of each ramp, in its input's own curve."""
-        logs = (self.parameters.zoom + self.parameters.weights)[self.basis.owners]
+        logs = (self.parameters.scale + self.parameters.weights)[self.basis.owners]
         logs[: self.basis.n_curved_ramps] += self.parameters.bends
         slopes: Singles = self._plain_slopes * np.exp(logs)
         return slopes
@@ -109,14 +109,14 @@ class Descent:
         own, scaled = len(now.weights), len(now.weights) + len(now.scores)
         by_log = np.einsum("ij,ij->j", by_point[:, :scaled], points[:, :scaled])
         by_curve = ramps[:, : basis.n_curved_ramps].T @ by_point[:, : basis.n_curved]
-        prior = self.style.stiffness / len(targets)
+        prior = self.style.penalty / len(targets)
         return Parameters(
-            zoom=by_log[:own].sum(keepdims=True),
+            scale=by_log[:own].sum(keepdims=True),
             weights=by_log[:own] + prior * now.weights,
             bends=(by_curve * basis.summing(self.slopes)).sum(axis=1) + prior * now.bends,
             scores=by_log[own:],
             projection=ramps.T @ by_point[:, scaled:]
-            + self.style.projection_stiffness / len(targets) * now.projection,
+            + self.style.projection_penalty / len(targets) * now.projection,
         )
 
     def _own_curves(self, ramps: Singles, slopes: Singles) -> Singles:

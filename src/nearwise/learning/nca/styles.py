@@ -1,68 +1,37 @@
-"""From coordinates and outcomes to a learned map, in one of a few styles."""
+"""From examples to curves, in one of a few styles."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.learning.additive import Scores, additive_scores
-from nearwise.learning.basis import Basis, Singles
-from nearwise.learning.descent import Descent, Style
-from nearwise.learning.maps import LearnedMap
+from nearwise.learning.embedding import Examples
+from nearwise.learning.nca.additive import AdditiveScores, additive_scores
+from nearwise.learning.nca.basis import Basis, Singles
+from nearwise.learning.nca.descent import Descent, Style
 from nearwise.runtime.blas import one_blas_thread
 
 STYLES = {
     "weights": Style("a weight for each coordinate", 100, 3.0, 3.0, curves=False),
     "curves": Style("a monotone curve for each coordinate", 120, 3.0, 3.0),
-    "score": Style(
-        "mainly an additive score of the target",
-        60,
-        1.5,
-        30.0,
-        scores=True,
-    ),
-    "full": Style(
-        "curves, and mixtures of columns",
-        200,
-        3.0,
-        3.0,
-        projection=True,
-    ),
+    "score": Style("mainly an additive score of the target", 60, 1.5, 30.0, scores=True),
+    "full": Style("curves, and mixtures of columns", 200, 3.0, 3.0, projection=True),
 }
 
 _LEAST_RANK, _MOST_RANK = 8, 32
 _ROWS_FOR_ALL_STEPS = 4000
 
 
-def learn_map(
-    coordinates: Floats,
-    outcomes: NDArray[Any],
-    sources: Sequence[str],
-    kinds: Sequence[str],
-    style: str,
-    *,
-    units: Ints | None = None,
-    seed: int = 0,
-) -> LearnedMap:
-    """The map under which these rows best predict each other.
-
-    `outcomes` are integer class codes, or float numbers. Rows that share a code in `units` are
-    not allowed to predict each other.
-    """
-    basis = Basis.of(coordinates, kinds, STYLES[style].curves)
+def fit_curves(examples: Examples, style: Style, seed: int) -> tuple[Basis, Floats]:
+    """The basis, and at each of its knots the input's own output, then the shared outputs."""
+    basis = Basis.of(examples.coordinates, examples.kinds, style.curves)
     if not len(basis.inputs):
-        none = np.empty(0)
-        return LearnedMap(
-            list(sources), basis.inputs, np.zeros(1, np.int64), none, none, np.empty((0, 1))
-        )
+        return basis, np.empty((0, 2))
+    targets = _targets(examples.outcomes)
     with one_blas_thread():
-        slopes = _learn_slopes(basis, coordinates, _targets(outcomes), STYLES[style], units, seed)
-    values = basis.at_knots(slopes)
-    starts = np.concatenate([[0], np.cumsum(basis.counts + 1)])
-    own, shared = values[:, 0].copy(), values[:, 1:].copy()
-    return LearnedMap(list(sources), basis.inputs, starts, basis.knots, own, shared)
+        slopes = _learn_slopes(basis, examples.coordinates, targets, style, examples.units, seed)
+    return basis, basis.at_knots(slopes)
 
 
 def _learn_slopes(
@@ -70,7 +39,7 @@ def _learn_slopes(
 ) -> Floats:
     """Each ramp's slope in its own output, then in each shared one."""
     ramps = basis.expand(coordinates)
-    scores = Scores(np.empty((ramps.shape[1], 0)), ramps[:, :0])
+    scores = AdditiveScores(np.empty((ramps.shape[1], 0)), ramps[:, :0])
     if style.scores:
         scores = additive_scores(basis, ramps, targets)
     rank = min(max(_LEAST_RANK, 2 * targets.shape[1]), _MOST_RANK) * style.projection

@@ -1,0 +1,23 @@
+"""The states of earlier model formats, brought up to the present one."""
+
+from collections.abc import Callable
+
+from nearwise.arrays import State
+from nearwise.features import FittedRecipe
+
+
+def _from_format_1(state: State) -> State:
+    """Format 1 had one tie rule, one kind of learned space, and class weights in its shares."""
+    old = state["predictor"]
+    plain = {"kind": "identity", "sources": FittedRecipe.from_state(old["recipe"]).sources}
+    predictor = old | {
+        "setting": old["setting"] | {"ties": "all"},
+        "embedding": old["learned"] | {"kind": "curves"} if old["learned"] else plain,
+        "reading_rules": old["habits"],
+        "reweights_shares": old["balance"]["classes"] is not None,
+    }
+    return state | {"predictor": predictor}
+
+
+# MIGRATIONS[n] takes a state of format n to format n + 1.
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1}
