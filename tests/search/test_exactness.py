@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from search_oracle import assert_exact, assert_same, brute_distances, with_tree
 
-from nearwise.search import Index, engine
+from nearwise.search import Index, searcher
 
 
 def with_rows(values, where, new):
@@ -59,14 +59,14 @@ def test_euclidean_is_brute_force_by_every_route(kind, rows, columns, k, monkeyp
     assert_exact(tree, queries, k, apart)
     for few in queries[:2], queries[-20:]:  # scanned, then screened first
         assert_same(Index(points).neighbors(few, k), tree.neighbors(few, k))
-    monkeypatch.setattr(engine, "scan_cost", lambda *_: np.inf)
+    monkeypatch.setattr(searcher, "scan_cost", lambda *_: np.inf)
     assert_same(Index(points).neighbors(queries, k), tree.neighbors(queries, k))  # flat
 
 
 @pytest.mark.parametrize("distance", ["manhattan", "chebyshev", "minkowski:1.5", "minkowski:40"])
 @pytest.mark.parametrize("kind", DATA)
 def test_the_minkowski_family_is_brute_force(kind, distance, monkeypatch):
-    monkeypatch.setattr(engine, "_BLURRED_SCANS", np.inf)  # spares compiling float64 walks
+    monkeypatch.setattr(searcher, "_IMPRECISE_SCANS", np.inf)  # spares compiling float64 trees
     points, queries = sample(kind, 700, 17 if len(kind) % 2 else 3)
     apart = brute_distances(queries, points, distance)
     assert_exact(with_tree(points, distance), queries, 6, apart)
@@ -100,7 +100,7 @@ def test_a_few_copies_among_many_rows_need_no_merging(kind):
     index, tree = Index(points), with_tree(points)
     assert_same(index.query(queries, 4), tree.query(queries, 4))
     assert_same(index.query(queries[0], 2), ([[0, 0]], [[7, 20_001]]))
-    assert len(index._engine._flat.points) == 40_000
+    assert len(index._searcher._flat.points) == 40_000
     assert_same(index.neighbors(queries[:5], 4), tree.neighbors(queries[:5], 4))
 
 
@@ -118,7 +118,7 @@ def test_one_query_at_a_time_passes_through_every_route(kind):
     for _ in range(3):
         answers = zip(*(index.query(query, 7) for query in queries), strict=True)
         assert_same(map(np.vstack, answers), expected)
-    assert index._engine.layout is not None
+    assert index._searcher.layout is not None
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "grid", "copies", "offset", "far clusters", "tiny"])
@@ -162,7 +162,7 @@ def test_cosine_of_zero_and_of_extreme_vectors():
 @pytest.mark.parametrize("missing", [0, 0.05, 0.6])
 @pytest.mark.parametrize("kind", ["gaussian", "grid", "offset", "mixed scales", "far queries"])
 def test_gower_is_brute_force(kind, missing, monkeypatch):
-    monkeypatch.setattr(engine, "_BLURRED_SCANS", np.inf)
+    monkeypatch.setattr(searcher, "_IMPRECISE_SCANS", np.inf)
     rng, categorical = np.random.default_rng(1), np.arange(6) % 3 == 1
     points, queries = sample(kind, 1200, 6)
     for values, levels in (points, 4), (queries, 5):

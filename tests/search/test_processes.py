@@ -12,7 +12,9 @@ import pytest
 from search_oracle import assert_same
 
 import nearwise as nw
-from nearwise.search import Index, scanning, sieves
+from nearwise.search import Index
+from nearwise.search.brute import scan
+from nearwise.search.kdtree import tree
 
 VALUES = np.round(np.random.default_rng(0).normal(size=(23_000, 10)), 1)
 POINTS, QUERIES = VALUES[:20_000], VALUES[20_000:]
@@ -25,18 +27,18 @@ def default_threads():
 
 
 @pytest.mark.parametrize("threads", [1, 5])
-def test_threads_and_pieces_change_nothing(threads, monkeypatch):
+def test_threads_and_chunks_change_nothing(threads, monkeypatch):
     expected = Index(POINTS).neighbors(QUERIES, 7)
     nw.set_threads(threads)
-    monkeypatch.setattr(sieves, "_GROUP", 5)
-    monkeypatch.setattr(sieves, "_PIECE_ENTRIES", 5000)
+    monkeypatch.setattr(tree, "_BATCH", 5)
+    monkeypatch.setattr(tree, "_CHUNK_ENTRIES", 5000)
     assert_same(Index(POINTS).neighbors(QUERIES, 7), expected)
 
 
-def test_a_scan_in_pieces_is_a_scan_in_one(monkeypatch):
+def test_a_scan_in_chunks_is_a_scan_in_one(monkeypatch):
     points = np.round(POINTS[:, :3])
     expected = [part[:2] for part in Index(points).query(QUERIES[:, :3], 900)]
-    monkeypatch.setattr(scanning, "_PIECE_CELLS", 3000)
+    monkeypatch.setattr(scan, "_CHUNK_CELLS", 3000)
     assert_same(Index(points).query(QUERIES[:2, :3], 900), expected)
 
 
@@ -62,19 +64,19 @@ def test_a_forked_child_can_search():
 
 
 def test_an_interruption_leaves_the_rest_undone_and_the_index_whole(monkeypatch):
-    index, walk, pieces = Index(POINTS), sieves.walk, []
+    index, traverse, chunks = Index(POINTS), tree.traverse, []
 
     def interrupted(*arguments):
-        pieces.append(walk(*arguments))
+        chunks.append(traverse(*arguments))
         raise KeyboardInterrupt
 
     nw.set_threads(2)
     with monkeypatch.context() as patch:
-        patch.setattr(sieves, "_PIECE_WORK", 1e7)
-        patch.setattr(sieves, "walk", interrupted)
+        patch.setattr(tree, "_CHUNK_WORK", 1e7)
+        patch.setattr(tree, "traverse", interrupted)
         with pytest.raises(KeyboardInterrupt):
             index.query(QUERIES, 3)
-    assert len(pieces) <= 2
+    assert len(chunks) <= 2
     assert_same(index.query(QUERIES, 3), Index(POINTS).query(QUERIES, 3))
 
 

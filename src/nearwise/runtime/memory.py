@@ -8,12 +8,16 @@ from nearwise.runtime import cgroups
 _ALWAYS_FITS = 64 * 2**20  # not worth the time it takes to ask
 
 
+def fits(size: float) -> bool:
+    return size <= _ALWAYS_FITS or size <= available_bytes()
+
+
 def check_fits(size: float, what: str, remedy: str) -> None:
     """Raise unless `size` more bytes are available."""
-    if size > _ALWAYS_FITS and size > (available := available_bytes()):
+    if not fits(size):
         raise NearwiseError(
             f"{what} would need {size / 1e9:,.1f} GB of memory, "
-            f"and {available / 1e9:,.1f} GB is available. {remedy}"
+            f"and {available_bytes() / 1e9:,.1f} GB is available. {remedy}"
         )
 
 

@@ -1,29 +1,23 @@
 """Arrays to exact nearest neighbors.
 
-A quick sieve in float32 finds every point that may be wanted, and one float64 routine measures
-and ranks those. The sieve's limits carry proven margins for rounding, so it changes the speed and
-never the answer. docs/search.md has the method and the proof.
+A quick pass in float32 finds every point that may be wanted, and one float64 routine measures and
+ranks those. The first pass allows for its rounding, so it changes the speed and never the answer.
+docs/search.md has the method and the proof. Each line below imports only from those under it.
 
-    index, shares                    the public face
-    inputs, distances, spaces        rows checked, and prepared for their distance
-    merging                          identical rows become one point
-    engine                           chooses a scan, a flat sieve or a tree
-    sieves                           builds one, and spreads queries over it
-      frames, axes                     center, scale, rotate, round
-      layouts, trees                   which points share a leaf; leaves and boxes
-      walking, groups, tiles           the search kernel
-      estimates, margins               rounded distances, and how wrong they can be
-    scanning, screening              measure every point, or named candidates
-    metrics, ranking, answers        exact distances, sorted and cut, as arrays
-    pieces                           large arrays, and work on them over the threads
-    compiling, vectors, selection    how kernels are written: read `compiling` first
+    index, contributions    the public classes and functions
+    searcher                chooses among the methods, and builds only what pays
+    kdtree/, brute/         the methods: a tree in float32, and measuring every point
+    inputs, duplicates      rows are checked, and identical ones merged into one point
+    metrics/                a file for each distance
+    ranking, results        candidates are sorted and cut, and gathered into arrays
+    simd/, chunking         how the hot kernels are written; how work is divided among threads
 """
 
-from nearwise.search.answers import Neighbors
-from nearwise.search.distances import Distance
+from nearwise.search.brute.rerank import rerank
+from nearwise.search.contributions import column_shares
 from nearwise.search.index import Index
+from nearwise.search.metrics.distance import Distance
 from nearwise.search.ranking import TIE_TOLERANCE
-from nearwise.search.scanning import rerank
-from nearwise.search.shares import column_shares
+from nearwise.search.results import Neighbors
 
 __all__ = ["TIE_TOLERANCE", "Distance", "Index", "Neighbors", "column_shares", "rerank"]

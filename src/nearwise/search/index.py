@@ -1,6 +1,7 @@
 """The index: points in, exact neighbors out."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -11,28 +12,62 @@ from numpy.typing import ArrayLike, NDArray
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted, quoted
-from nearwise.runtime.memory import check_fits
-from nearwise.search.answers import Neighbors, Part, empty_neighbors, joined, place
-from nearwise.search.distances import Distance
-from nearwise.search.engine import Engine
-from nearwise.search.inputs import as_points, as_queries
-from nearwise.search.layouts import checked_layout
-from nearwise.search.merging import Points
-from nearwise.search.spaces import space_for
+from nearwise.runtime.memory import check_fits, fits
+from nearwise.search.duplicates import DistinctRows
+from nearwise.search.inputs import as_categorical, as_points, as_queries
+from nearwise.search.kdtree.layout import checked_layout
+from nearwise.search.metrics import TreeMetric
+from nearwise.search.metrics.distance import Distance
+from nearwise.search.ranking import Cutoff
+from nearwise.search.results import (
+    Neighbors,
+    PartialNeighbors,
+    concatenate_lists,
+    copy_lists,
+    empty_neighbors,
+)
+from nearwise.search.searcher import Searcher, TreeSearcher
 
 _FEWER = "Ask for fewer neighbors, or give fewer queries at a time."
+_ENTRY_BYTES = 16  # a row number and a distance
+_SAMPLED_QUERIES = 32
 
 
 class Index:
-    """Exact nearest neighbors among the rows of `points`.
+    """Exact nearest neighbors among the rows of an array.
 
-        distances, rows = Index(points).query(queries, k=5)
+    The answers are those of a float64 brute-force search. The index keeps its own copy of the
+    rows. It can be pickled, shared by threads and used after a fork.
 
-    `distance` is "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`), "cosine" or
-    "gower". For Gower, NaN is missing, and `categorical` flags the columns that hold codes.
-    `layout`, from `layout()` of an index of the same points, saves the slow part of the build.
+    Parameters
+    ----------
+    points : array-like of shape (rows, columns)
+        The rows to search among. Columns are used as they are, without scaling.
+    distance : str, default "euclidean"
+        "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`, or as "minkowski:3"),
+        "cosine" or "gower". Only "gower" allows NaN, which means a missing value.
+    p : float, optional
+        The power of the Minkowski distance, at least 1.
+    categorical : array-like of bool, optional
+        For "gower": True for each column that holds the codes of categories.
+    layout : dict, optional
+        What `layout` gave for an index of the same points. It saves the slow part of the build.
 
-    The index keeps its own copy of the rows, and merges identical ones into distinct *points*.
+    Attributes
+    ----------
+    distance : Distance
+        The distance in use. `str` gives its name.
+    n_rows, n_columns : int
+        The shape of `points`.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> index = nw.Index([[7, 7], [7, 4], [3, 4], [1, 4]], "manhattan")
+    >>> index
+    <Index of 4 rows x 2 columns, manhattan>
+    >>> index.query([[3, 7]], k=2)
+    (array([[3., 4.]]), array([[2, 0]]))
     """
 
     def __init__(
@@ -45,12 +80,15 @@ class Index:
         layout: Mapping[str, Any] | None = None,
     ) -> None:
         self.distance = Distance.parse(distance, p)
-        rows = as_points(points, missing=self.distance.name == "gower")
+        rows = as_points(points, missing=self.distance.encoding == "mixed")
         self.n_rows, self.n_columns = rows.shape
-        self.space = space_for(self.distance, rows, categorical)
-        self._engine = Engine(self.space.metric, self.space.prepare(rows))
+        self._metric = metric = self.distance.fit(rows, as_categorical(categorical, self.n_columns))
+        rows = metric.prepare(rows)
+        self._searcher = (
+            TreeSearcher(metric, rows) if isinstance(metric, TreeMetric) else Searcher(metric, rows)
+        )
         if layout:
-            self._engine.layout = checked_layout(layout, self.n_points)
+            self._searcher.layout = checked_layout(layout, self.n_points)
 
     def __repr__(self) -> str:
         shape = f"{counted(self.n_rows, 'row')} x {counted(self.n_columns, 'column')}"
@@ -58,64 +96,149 @@ class Index:
 
     @property
     def n_points(self) -> int:
-        return len(self._engine.points().values)
+        """The number of distinct rows. Identical rows are merged into one *point*."""
+        return len(self._searcher.points().values)
 
     @property
     def point_of_row(self) -> Ints:
         """Each row's point. Points are numbered in the order of their first rows."""
-        return self._engine.points().point_of_row
+        return self._searcher.points().point_of_row
 
     @property
     def member_starts(self) -> Ints:
         """Point i has the rows `members[member_starts[i] : member_starts[i + 1]]`, ascending."""
-        return self._engine.points().member_starts
+        return self._searcher.points().member_starts
 
     @property
     def members(self) -> Ints:
-        return self._engine.points().members
+        """The row numbers, grouped by point. `member_starts` says where each group begins."""
+        return self._searcher.points().members
 
     def query(self, queries: ArrayLike, k: int) -> tuple[Floats, Ints]:
-        """Distances and rows, each queries x k: nearest first, lowest row first among equals."""
-        prepared, k = self._prepared(queries), self._checked_k(k)
-        points, size = self._engine.points_or_rows(prepared), len(prepared) * k
-        lone = len(prepared) == 1 and not len(points.counts)
-        if lone and (own := self._engine.search_one(points, prepared, k)):
+        """Find the k nearest rows of each query.
+
+        Parameters
+        ----------
+        queries : array-like of shape (queries, columns)
+            Rows with the same columns as the points. A flat list is one query.
+        k : int
+            How many rows to find, from 1 to the number of rows.
+
+        Returns
+        -------
+        distances : ndarray of shape (queries, k)
+            Each query's distances, nearest first.
+        rows : ndarray of shape (queries, k)
+            The row numbers, from 0. Among equal distances the lowest row comes first.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> distances, rows = nw.Index([[0], [2], [5]]).query([[4]], k=2)
+        >>> distances, rows
+        (array([[1., 2.]]), array([[2, 1]]))
+        """
+        prepared, k, searcher = self._prepared(queries), self._checked_k(k), self._searcher
+        points, size = searcher.points_or_rows(prepared), len(prepared) * k
+        single = len(prepared) == 1 and not len(points.counts)
+        if single and (own := searcher.search_one(points, prepared, k)):
             return own[1][None, :k], own[0][None, :k]
-        check_fits(16 * size, f"{size:,} neighbors", _FEWER)
-        found = empty_neighbors(np.arange(0, size + 1, k))
-        self._engine.search(
-            points, prepared, k, np.inf, lambda part: _place_rows(part, points, found)
-        )
+        check_fits(_ENTRY_BYTES * size, f"{size:,} neighbors", _FEWER)
+        found, cutoff = empty_neighbors(np.arange(0, size + 1, k)), Cutoff(k, np.inf, points.counts)
+        searcher.search(points, prepared, cutoff, lambda part: _copy_rows(part, points, found))
         return found.distances.reshape(-1, k), found.points.reshape(-1, k)
 
     def neighbors(self, queries: ArrayLike, k: int) -> Neighbors:
-        """The points that hold the k nearest rows, and every point tied with the k-th row."""
-        prepared, k, engine = self._prepared(queries), self._checked_k(k), self._engine
-        if len(prepared) == 1 and (own := engine.search_one(engine.points(), prepared, k)):
+        """Find the k nearest rows of each query, and all that tie with the k-th.
+
+        A distance ties if it is within a relative 1e-9. The answer lists points, which are
+        distinct rows, so a thousand copies of a row take one entry.
+
+        Parameters
+        ----------
+        queries : array-like of shape (queries, columns)
+            Rows with the same columns as the points. A flat list is one query.
+        k : int
+            How many rows the points must hold between them, from 1 to the number of rows.
+
+        Returns
+        -------
+        Neighbors
+            `starts`, `points` and `distances`. Query i has the entries from `starts[i]` up to
+            `starts[i + 1]`.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.Index([[0], [2], [5]]).neighbors([[1]], k=1)
+        Neighbors(starts=array([0, 2]), points=array([0, 1]), distances=array([1., 1.]))
+        """
+        prepared, k, searcher = self._prepared(queries), self._checked_k(k), self._searcher
+        if len(prepared) == 1 and (own := searcher.search_one(searcher.points(), prepared, k)):
             return Neighbors(np.array((0, len(own[0]))), *own)
         return self._lists(prepared, k, np.inf)
 
     def query_radius(self, queries: ArrayLike, radius: float) -> tuple[list[Floats], list[Ints]]:
-        """For each query, the distances and rows within `radius` of it, nearest first."""
+        """Find all the rows within a distance of each query.
+
+        Parameters
+        ----------
+        queries : array-like of shape (queries, columns)
+            Rows with the same columns as the points. A flat list is one query.
+        radius : float
+            The greatest distance, at least 0. A row at exactly this distance is included.
+
+        Returns
+        -------
+        distances : list of ndarray
+            An array for each query, nearest first.
+        rows : list of ndarray
+            The row numbers, from 0. Among equal distances the lowest row comes first.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> distances, rows = nw.Index([[0], [2], [5]]).query_radius([[1], [6]], radius=1)
+        >>> rows
+        [array([0, 1]), array([2])]
+        """
         if isinstance(radius, bool) or not isinstance(radius, Real) or not float(radius) >= 0:
             raise NearwiseError(f"The radius must be a number of at least 0, not {quoted(radius)}.")
-        found = self._lists(self._prepared(queries), self.n_rows + 1, float(radius))
-        points = self._engine.points()
+        prepared, points = self._prepared(queries), self._searcher.points()
+        self._check_radius_fits(prepared, float(radius))
+        found = self._lists(prepared, self.n_rows + 1, float(radius))
         if len(points.counts):
-            starts = np.concatenate([[0], points.counts[found.points].cumsum()])[found.starts]
-            check_fits(16 * starts[-1], f"{starts[-1]:,} neighbors", _FEWER)
-            part = Part(np.arange(len(starts) - 1), np.diff(found.starts), *found[1:])
-            _place_rows(part, points, found := empty_neighbors(starts))
+            starts = _row_starts(found, points)
+            check_fits(_ENTRY_BYTES * starts[-1], f"{starts[-1]:,} neighbors", _FEWER)
+            part = PartialNeighbors(np.arange(len(prepared)), np.diff(found.starts), *found[1:])
+            _copy_rows(part, points, found := empty_neighbors(starts))
         own = [slice(*ends) for ends in itertools.pairwise(found.starts.tolist())]
         return [found.distances[each] for each in own], [found.points[each] for each in own]
 
     def layout(self) -> dict[str, NDArray[np.integer[Any]]]:
-        """Build the tree now, if it is not built, and give its shape as plain arrays."""
-        return {name: array.copy() for name, array in self._engine.tree().layout._asdict().items()}
+        """Build the search tree now, rather than when the queries call for it, and give its shape.
+
+        Returns
+        -------
+        dict of ndarray
+            The order of the points and the sizes of the nodes, to pass to `Index` as `layout`.
+            It is empty for a distance that uses no tree.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> points = [[0], [2], [5]]
+        >>> layout = nw.Index(points).layout()
+        >>> nw.Index(points, layout=layout).query([[4]], k=1)
+        (array([[1.]]), array([[2]]))
+        """
+        if not isinstance(self._searcher, TreeSearcher):
+            return {}
+        return {name: part.copy() for name, part in self._searcher.tree().layout._asdict().items()}
 
     def _prepared(self, queries: ArrayLike) -> Floats:
-        rows = as_queries(queries, self.n_columns, missing=self.distance.name == "gower")
-        return self.space.prepare(rows)
+        rows = as_queries(queries, self.n_columns, missing=self._metric.encoding == "mixed")
+        return self._metric.prepare(rows)
 
     def _checked_k(self, k: int) -> int:
         if type(k) is int and 0 < k <= self.n_rows:
@@ -127,22 +250,43 @@ class Index:
             )
         return int(k)
 
+    def _check_radius_fits(self, queries: Floats, radius: float) -> None:
+        """Refuse at once where a random sample of the queries leaves no doubt of too many rows."""
+        n, size = len(queries), _SAMPLED_QUERIES
+        most = float(n * self.n_rows)
+        while 32 * size <= n and not fits(_ENTRY_BYTES * most):  # a sample adds 1/32 of the work
+            sample = queries[np.random.default_rng(0).choice(n, size, replace=False)]
+            found = self._lists(sample, self.n_rows + 1, radius)
+            totals = n * np.diff(_row_starts(found, self._searcher.points()))
+            # Five standard errors, so that a few queries with many neighbors cause no refusal.
+            error = 5 * totals.std(ddof=1) / math.sqrt(size)
+            least, most, size = totals.mean() - error, totals.mean() + error, 4 * size
+            check_fits(_ENTRY_BYTES * least, f"An estimated {least:,.0f} or more neighbors", _FEWER)
+
     def _lists(self, queries: Floats, k: int, radius: float) -> Neighbors:
-        parts: list[Part] = []
-        entries = checked = 0
+        parts: list[PartialNeighbors] = []
+        points, entries, checked = self._searcher.points(), 0, 0
 
-        def deliver(part: Part) -> None:  # copies let go of the room that the search did not use
+        def deliver(part: PartialNeighbors) -> None:
             nonlocal entries, checked
-            parts.append(Part(*part[:2], part.points.copy(), part.distances.copy()))
+            # Copies free the space that the search did not use.
+            parts.append(PartialNeighbors(*part[:2], part.points.copy(), part.distances.copy()))
             entries += len(part.points)
-            if entries > 1.25 * checked:  # joining the parts takes as much again
+            if entries > 1.25 * checked:  # the parts grow until the next check, and are then joined
                 checked = entries
-                check_fits(24 * entries, f"More than {entries:,} neighbors", _FEWER)
+                check_fits(1.5 * _ENTRY_BYTES * entries, f"More than {entries:,} neighbors", _FEWER)
 
-        self._engine.search(self._engine.points(), queries, k, radius, deliver)
-        return joined(parts, len(queries))
+        self._searcher.search(points, queries, Cutoff(k, radius, points.counts), deliver)
+        return concatenate_lists(parts, len(queries))
 
 
-def _place_rows(part: Part, points: Points, whole: Neighbors) -> None:
+def _row_starts(found: Neighbors, points: DistinctRows) -> Ints:
+    """Where each query's list would start if points were replaced by their rows."""
+    if not len(points.counts):
+        return found.starts
+    return np.concatenate([[0], points.counts[found.points].cumsum()])[found.starts]
+
+
+def _copy_rows(part: PartialNeighbors, points: DistinctRows, whole: Neighbors) -> None:
     members = points.members if len(points.counts) else points.counts
-    place(part, points.member_starts, members, whole)
+    copy_lists(*part, points.member_starts, members, *whole)

@@ -5,23 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearwise.arrays import Floats
+from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, printable
 from nearwise.runtime.memory import check_fits
-from nearwise.search.compiling import (
-    AHEAD,
-    Pointer,
-    Value,
-    Variable,
-    typed_by,
-    vector_kernel,
-    vector_loop,
-)
-from nearwise.search.pieces import aligned, over_rows
+from nearwise.search.chunking import aligned, map_row_chunks
+from nearwise.search.simd import Pointer, Value, Var, dispatch_by, vector_kernel, vector_loop
+from nearwise.search.simd.values import PREFETCH_AHEAD
 
 _MOST_ROWS = 2**31 - 1  # the kernels number points in 32 bits
-_FEW_CELLS = 2**13  # so few are quicker to read twice than to share out
+_FEW_CELLS = 2**13  # so few are quicker to read twice than to divide among threads
 
 
 def as_points(given: ArrayLike, *, missing: bool) -> Floats:
@@ -57,6 +50,17 @@ def as_queries(given: ArrayLike, width: int, *, missing: bool) -> Floats:
     return _checked_copy(values, "queries", missing)
 
 
+def as_categorical(given: ArrayLike | None, width: int) -> Flags:
+    flags = np.zeros(width, bool) if given is None else np.asarray(given)
+    if flags.shape != (width,) or flags.dtype != bool:
+        raise NearwiseError(
+            f"categorical must be True or False for each column: the points have "
+            f"{counted(width, 'column')}, and it holds {counted(flags.size, 'value')} "
+            f"of type {flags.dtype}."
+        )
+    return flags
+
+
 def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
     if type(given) is np.ndarray and given.dtype.kind == "f":
         return given
@@ -84,7 +88,9 @@ def _checked_copy(values: NDArray[Any], role: str, missing: bool) -> Floats:
         unusable = _copy_canonical(copy, copy, missing)
     else:
         copy = aligned(values.shape, np.float64) if values.size > 2**20 else np.empty(values.shape)
-        unusable = sum(over_rows(lambda own: _fill(values[own], copy[own], missing), *copy.shape))
+        unusable = sum(
+            map_row_chunks(lambda own: _fill(values[own], copy[own], missing), *copy.shape)
+        )
     if unusable:
         raise _refusal(copy, role, missing)
     return copy
@@ -97,16 +103,16 @@ def _fill(values: NDArray[Any], copy: Floats, missing: bool) -> int:
     return _copy_canonical(values, copy, missing)
 
 
-@typed_by(lambda source, out: None)  # a read-only source is served by the same code
+@dispatch_by(lambda source, out: None)  # a read-only source is served by the same code
 @vector_kernel
 def _copy_canonical(source: Pointer, out: Pointer, missing: Value) -> Value:
     """Give equal numbers equal bits, so that rows can be merged by them. Count the unusable."""
-    unusable = Variable(0)
+    unusable = Var(0)
     with vector_loop(source.shape[0] * source.shape[1], source.lanes) as (first, inside):
-        (source + first + AHEAD).prefetch()
-        values = (source + first).load_where(inside) + 0.0  # -0.0 + 0.0 is 0.0
+        (source + first + PREFETCH_AHEAD).prefetch()
+        values = source[first, inside] + 0.0  # -0.0 + 0.0 is 0.0
         absent = ~values.equals(values)
-        (out + first).store_where(inside, values.where(~absent, np.nan))
+        out[first, inside] = values.where(~absent, np.nan)
         unusable.add((abs(values).equals(np.inf) | (absent & ~missing)).count())
     return unusable
 

@@ -5,27 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Ints
-from nearwise.search.compiling import (
+from nearwise.search.simd import (
     DOUBLE,
     INT,
-    Fields,
     Pointer,
+    Struct,
     Value,
-    Variable,
+    Var,
     loop,
-    repeat,
     scratch,
     when,
+    while_loop,
 )
-from nearwise.search.selection import copy
+from nearwise.search.simd.routines import copy
 
 TIE_TOLERANCE = 1e-9
 
 _RUN = 64  # entries sorted by counting, which has no branches; longer lists merge such runs
-_SLACK = 8
+_PADDING = 8
 
 
-class Wanted(NamedTuple):
+class Cutoff(NamedTuple):
     """The k nearest rows and their ties, as far as they lie within the radius."""
 
     k: int
@@ -33,7 +33,7 @@ class Wanted(NamedTuple):
     counts: Ints  # each point's rows; empty where every point is one row
 
 
-class Lists(NamedTuple):
+class NeighborBuffers(NamedTuple):
     """Room for lists of neighbors, end to end, and for one list before it is sorted."""
 
     points: Pointer
@@ -42,28 +42,28 @@ class Lists(NamedTuple):
     new_distances: Pointer
 
 
-def new_lists(points: Pointer, distances: Pointer, longest: Value) -> Lists:
-    room = longest + _SLACK
-    return Lists(points, distances, scratch(INT, room), scratch(DOUBLE, room))
+def new_buffers(points: Pointer, distances: Pointer, longest: Value) -> NeighborBuffers:
+    capacity = longest + _PADDING
+    return NeighborBuffers(points, distances, scratch(INT, capacity), scratch(DOUBLE, capacity))
 
 
-def rank(lists: Fields, start: Value, length: Value, wanted: Fields) -> Value:
+def rank(buffers: Struct, start: Value, length: Value, cutoff: Struct) -> Value:
     """Sort the new list into its place, by distance then point. Say how much of it is wanted."""
-    points, distances = lists.points + start, lists.distances + start
-    _sort(lists.new_points, lists.new_distances, points, distances, length)
-    kept, rows = Variable(wanted.k.min(length)), Variable(wanted.k.min(length))
+    points, distances = buffers.points + start, buffers.distances + start
+    _sort(buffers.new_points, buffers.new_distances, points, distances, length)
+    kept, rows = Var(cutoff.k.min(length)), Var(cutoff.k.min(length))
     last = (length - 1).max(0)
-    with when(wanted.counts.shape[0] > 0):
+    with when(cutoff.counts.shape[0] > 0):
         kept.set(0)
         rows.set(0)
-        with repeat(lambda: (kept < length) & (rows < wanted.k)):
-            rows.add(wanted.counts[points[kept]])
+        with while_loop(lambda: (kept < length) & (rows < cutoff.k)):
+            rows.add(cutoff.counts[points[kept]])
             kept.add(1)
     with when(kept > 0):
         limit = distances[kept - 1] * (1 + TIE_TOLERANCE)
-        with repeat(lambda: (kept < length) & (distances[kept.min(last)] <= limit)):
+        with while_loop(lambda: (kept < length) & (distances[kept.min(last)] <= limit)):
             kept.add(1)
-        with repeat(lambda: (kept > 0) & (distances[(kept - 1).max(0)] > wanted.radius)):
+        with while_loop(lambda: (kept > 0) & (distances[(kept - 1).max(0)] > cutoff.radius)):
             kept.add(-1)
     return kept.now()
 
@@ -72,8 +72,8 @@ def _sort(points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer
     with loop(0, n, _RUN) as start:
         length = (n - start).min(_RUN)
         _sort_run(points + start, keys + start, out_points + start, out_keys + start, length)
-    size = Variable(_RUN)
-    with repeat(lambda: size < n):
+    size = Var(_RUN)
+    with while_loop(lambda: size < n):
         copy(out_points, points, n)
         copy(out_keys, keys, n)
         with loop(0, n, size * 2) as start:
@@ -91,11 +91,11 @@ def _sort_run(
 ) -> None:
     """Each entry's place is the number of entries that come before it."""
     whole = n & -keys.lanes
-    tail = whole.counting(keys.lanes) < n
-    last = (keys + whole).load_where(tail, np.nan), (points + whole).load_where(tail)
+    tail = whole.arange(keys.lanes) < n
+    last = keys[whole, tail].where(tail, np.nan), points[whole, tail]
     with loop(0, n) as entry:
         own = keys[entry], points[entry]
-        place = Variable(_comes_before(*last, *own).count())
+        place = Var(_comes_before(*last, *own).count())
         with loop(0, whole, keys.lanes) as first:
             place.add(_comes_before((keys + first).load(), (points + first).load(), *own).count())
         out_keys[place], out_points[place] = own
@@ -105,7 +105,7 @@ def _merge(
     points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, ends: tuple[Value, ...]
 ) -> None:
     start, middle, stop = ends
-    left, right = Variable(start), Variable(middle)
+    left, right = Var(start), Var(middle)
     with loop(start, stop) as place:
         earlier = _comes_before(keys[right], points[right], keys[left], points[left])
         from_right = left.equals(middle) | (earlier & (right < stop))

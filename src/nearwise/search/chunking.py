@@ -1,4 +1,4 @@
-"""Large arrays: memory that is quick to fill, and work on it in pieces over the threads."""
+"""Large arrays: memory that is quick to fill, and work on it in chunks over the threads."""
 
 import math
 from collections.abc import Callable
@@ -27,13 +27,13 @@ def aligned(shape: tuple[int, ...], real: type) -> NDArray[Any]:
     return memory[start : start + size].view(real).reshape(shape)
 
 
-def in_pieces(work: Callable[[slice], Output], length: int, size: int) -> list[Output]:
-    """One piece is done at once, which matters where it takes only microseconds."""
+def map_chunks(work: Callable[[slice], Output], length: int, size: int) -> list[Output]:
+    """A single chunk is done at once, which matters where it takes only microseconds."""
     if 0 < length <= size:
         return [work(slice(0, length))]
     return parallel_map(work, chunks(length, size))
 
 
-def over_rows(work: Callable[[slice], Output], rows: int, width: int) -> list[Output]:
+def map_row_chunks(work: Callable[[slice], Output], rows: int, width: int) -> list[Output]:
     """For work that takes a few steps for each cell of a table."""
-    return in_pieces(work, rows, _CELLS // (width + 8) + 1)
+    return map_chunks(work, rows, _CELLS // (width + 8) + 1)

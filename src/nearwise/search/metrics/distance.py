@@ -1,15 +1,12 @@
-"""The distances by name."""
+"""A distance as users name it."""
 
-import math
 from dataclasses import dataclass
 from numbers import Real
 
-from nearwise.arrays import Encoding
+from nearwise.arrays import Encoding, Flags, Floats
 from nearwise.errors import NearwiseError, check_choice
 from nearwise.formatting import quoted
-
-NAMES = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "gower")
-_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
+from nearwise.search.metrics import METRICS, DistanceMetric
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class Distance:
     p: float | None = None
 
     def __post_init__(self) -> None:
-        check_choice("distance", self.name, NAMES)
+        check_choice("distance", self.name, METRICS)
         if self.name == "minkowski":
             object.__setattr__(self, "p", _checked_power(self.p))
         elif self.p is not None:
@@ -35,7 +32,7 @@ class Distance:
         if type(text) is str and p is None and text in _PLAIN:
             return _PLAIN[text]
         if not isinstance(text, str | Distance):
-            check_choice("distance", text, NAMES)
+            check_choice("distance", text, METRICS)
         name, colon, written = str(text).strip().lower().partition(":")
         if not colon:
             return cls(name, p)
@@ -49,19 +46,28 @@ class Distance:
 
     @property
     def power(self) -> float | None:
-        """1, 2, p or infinity in the Minkowski family; None for cosine and Gower."""
-        return _POWERS.get(self.name, self.p)
+        """1, 2, p or infinity in the Minkowski family; None for any other distance."""
+        return self.p or METRICS[self.name].power
 
     @property
     def encoding(self) -> Encoding:
         """How a table's columns must be encoded for this distance."""
-        return "mixed" if self.name == "gower" else "numeric"
+        return METRICS[self.name].encoding
+
+    def fit(self, points: Floats, categorical: Flags) -> DistanceMetric:
+        """The code that measures this distance among these points."""
+        if self.encoding != "mixed" and categorical.any():
+            raise NearwiseError(
+                f"categorical belongs to the gower distance, not to {self}. "
+                "Use 'gower', or turn each category into 0/1 columns."
+            )
+        return METRICS[self.name].fit(points, categorical, self.p)
 
     def __str__(self) -> str:
         return self.name if self.p is None else f"{self.name}:{str(self.p).removesuffix('.0')}"
 
 
-_PLAIN = {name: Distance(name) for name in NAMES if name != "minkowski"}
+_PLAIN = {name: Distance(name) for name in METRICS if name != "minkowski"}
 
 
 def _checked_power(p: object) -> float:

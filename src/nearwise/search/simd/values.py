@@ -1,4 +1,4 @@
-"""Numbers, vectors and pointers whose operators emit LLVM instructions. See `compiling`."""
+"""Numbers, vectors and pointers whose operators emit LLVM instructions."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
@@ -28,10 +29,13 @@ def _register_file() -> tuple[int, int]:
 
 REGISTER_BYTES, REGISTERS = _register_file()
 
+# How many float64s ahead to prefetch in a long read: the processor itself stops at every page.
+PREFETCH_AHEAD = 512
+
 
 def _arithmetic(on_integers: str, on_floats: str = "") -> Callable[[Value, Operand], Value]:
     def operate(left: Value, right: Operand) -> Value:
-        emit = getattr(BUILDER.get(), on_integers if left.is_whole else on_floats)
+        emit = getattr(BUILDER.get(), on_integers if left.is_integer else on_floats)
         return Value(emit(left.raw, left.like(right).raw))
 
     return operate
@@ -39,13 +43,13 @@ def _arithmetic(on_integers: str, on_floats: str = "") -> Callable[[Value, Opera
 
 def _comparison(sign: str) -> Callable[[Value, Operand], Value]:
     def compare(left: Value, right: Operand) -> Value:
-        # Python may swap the sides, so neither can rule: a vector's type wins, then the wider.
+        # Python may swap the sides, so the type is a vector's if there is one, else the wider.
         if isinstance(right, Value) and (right.lanes, _bits(right.element)) > (
             left.lanes,
             _bits(left.element),
         ):
             left = right.like(left)
-        emit = BUILDER.get().icmp_signed if left.is_whole else BUILDER.get().fcmp_ordered
+        emit = BUILDER.get().icmp_signed if left.is_integer else BUILDER.get().fcmp_ordered
         return Value(emit(sign, left.raw, left.like(right).raw))
 
     return compare
@@ -58,11 +62,16 @@ class Value:
         self._raw, self.type = raw, raw.type
         self.lanes: int = raw.type.count if isinstance(raw.type, ir.VectorType) else 0
         self.element = raw.type.element if self.lanes else raw.type
-        self.is_whole = isinstance(self.element, ir.IntType)
+        self.is_integer = isinstance(self.element, ir.IntType)
 
     @property
     def raw(self) -> Any:
         return self._raw
+
+    @property
+    def limits(self) -> np.finfo[Any]:
+        """Of its floating-point type."""
+        return np.finfo(f"float{_bits(self.element)}")
 
     __add__ = _arithmetic("add", "fadd")
     __sub__ = _arithmetic("sub", "fsub")
@@ -94,7 +103,7 @@ class Value:
         """`other`, with the type and the lanes of this value."""
         given = other if isinstance(other, Value) else Value(ir.Constant(self.element, other))
         given = given.to(self.element)
-        return given.spread(self.lanes) if self.lanes and not given.lanes else given
+        return given.broadcast(self.lanes) if self.lanes and not given.lanes else given
 
     def to(self, element: Any) -> Value:
         """Converted to another type of number. True becomes 1."""
@@ -102,12 +111,12 @@ class Value:
             return self
         wider = _bits(element) > _bits(self.element)
         if isinstance(element, ir.IntType):
-            name = ("zext" if wider else "trunc") if self.is_whole else "fptosi"
+            name = ("zext" if wider else "trunc") if self.is_integer else "fptosi"
         else:
-            name = "sitofp" if self.is_whole else ("fpext" if wider else "fptrunc")
+            name = "sitofp" if self.is_integer else ("fpext" if wider else "fptrunc")
         return Value(getattr(BUILDER.get(), name)(self.raw, self._shaped(element)))
 
-    def reinterpreted(self, element: Any) -> Value:
+    def bitcast(self, element: Any) -> Value:
         return Value(BUILDER.get().bitcast(self.raw, self._shaped(element)))
 
     def _shaped(self, element: Any) -> Any:
@@ -124,7 +133,7 @@ class Value:
         """The larger; `other` where either is NaN."""
         return self.where(self > other, other)
 
-    def times_plus(self, factor: Operand, addend: Operand) -> Value:
+    def fma(self, factor: Operand, addend: Operand) -> Value:
         """A fused multiply-add, where the processor has one."""
         return self.call("fmuladd", self.like(factor), self.like(addend))
 
@@ -133,15 +142,15 @@ class Value:
         arguments = [value.raw for value in (self, *others)]
         return _llvm(f"{name}.{_suffix(self.type)}", self.type, arguments)
 
-    def spread(self, lanes: int) -> Value:
+    def broadcast(self, lanes: int) -> Value:
         empty = ir.Constant(ir.VectorType(self.type, lanes), ir.Undefined)
-        return Value(BUILDER.get().insert_element(empty, self.raw, INT32(0))).pick([0] * lanes)
+        return Value(BUILDER.get().insert_element(empty, self.raw, INT32(0))).shuffle([0] * lanes)
 
-    def counting(self, lanes: int) -> Value:
+    def arange(self, lanes: int) -> Value:
         """This whole number plus 0, 1, 2..., in 32 bits."""
         return Value(ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))) + self
 
-    def pick(self, lanes: Iterable[int], more: Value | None = None) -> Value:
+    def shuffle(self, lanes: Iterable[int], more: Value | None = None) -> Value:
         """These lanes, numbered through this vector and then through `more`."""
         numbers, second = list(lanes), self if more is None else more
         chosen = ir.Constant(ir.VectorType(INT32, len(numbers)), numbers)
@@ -152,20 +161,22 @@ class Value:
         if self.lanes == 1:
             return Value(BUILDER.get().extract_element(self.raw, INT32(0)))
         half = self.lanes // 2
-        return combine(self.pick(range(half)), self.pick(range(half, 2 * half))).reduce(combine)
+        return combine(self.shuffle(range(half)), self.shuffle(range(half, 2 * half))).reduce(
+            combine
+        )
 
-    def bits(self) -> Value:
+    def to_bits(self) -> Value:
         """The result of a comparison as a whole number, a bit per lane."""
         return Value(BUILDER.get().bitcast(self.raw, ir.IntType(self.lanes))).to(INT)
 
-    def as_flags(self, lanes: int) -> Value:
-        """The reverse of `bits`."""
+    def to_mask(self, lanes: int) -> Value:
+        """The reverse of `to_bits`."""
         flags = ir.VectorType(ir.IntType(1), lanes)
         return Value(BUILDER.get().bitcast(self.to(ir.IntType(lanes)).raw, flags))
 
     def count(self) -> Value:
         """The number of lanes in which a comparison holds."""
-        return self.bits().call("ctpop")
+        return self.to_bits().call("ctpop")
 
 
 Operand: TypeAlias = Value | float
@@ -179,7 +190,11 @@ def constant(number: Operand) -> Value:
 
 
 class Pointer:
-    """An address in an array, indexed as if the array were flat. Nothing checks the bounds."""
+    """An address in an array, indexed as if the array were flat. Nothing checks the bounds.
+
+    `array[i]` is one number. `array[i, mask]` is the vector that starts at i, of which only the
+    mask's lanes are read or written; the others read as 0.
+    """
 
     def __init__(self, raw: Any, shape: tuple[Value, ...] = ()) -> None:
         self.raw, self.shape, self.element = raw, shape, raw.type.pointee
@@ -188,44 +203,41 @@ class Pointer:
     def __add__(self, offset: Operand) -> Pointer:
         return Pointer(BUILDER.get().gep(self.raw, [constant(offset).raw]))
 
-    def __getitem__(self, offset: Operand) -> Value:
-        """Whole numbers are widened to 64 bits, so that no offset made from them overflows."""
-        loaded = Value(BUILDER.get().load((self + offset).raw))
-        return Value(BUILDER.get().sext(loaded.raw, INT)) if loaded.is_whole else loaded
+    def __getitem__(self, where: Operand | tuple[Operand, Value]) -> Value:
+        if isinstance(where, tuple):
+            zeros = self.full(0, where[1].lanes)
+            arguments = [(self + where[0])._of(zeros.type), INT32(1), where[1].raw, zeros.raw]
+            return _llvm(f"masked.load.{_suffix(zeros.type)}.p0", zeros.type, arguments)
+        # Integers are widened to 64 bits, so that no offset made from them overflows.
+        loaded = Value(BUILDER.get().load((self + where).raw))
+        return Value(BUILDER.get().sext(loaded.raw, INT)) if loaded.is_integer else loaded
 
-    def __setitem__(self, offset: Operand, value: Operand) -> None:
-        given, address = constant(value).to(self.element), self + offset
-        BUILDER.get().store(given.raw, address._of(given.type), align=1)
+    def __setitem__(self, where: Operand | tuple[Operand, Value], value: Operand) -> None:
+        given = constant(value).to(self.element)
+        if isinstance(where, tuple):
+            arguments = [given.raw, (self + where[0])._of(given.type), INT32(1), where[1].raw]
+            _llvm(f"masked.store.{_suffix(given.type)}.p0", ir.VoidType(), arguments)
+        else:
+            BUILDER.get().store(given.raw, (self + where)._of(given.type), align=1)
 
     def _of(self, kind: Any) -> Any:
         return BUILDER.get().bitcast(self.raw, kind.as_pointer())
 
-    def filled(self, number: Operand, lanes: int = 0) -> Value:
+    def full(self, number: Operand, lanes: int = 0) -> Value:
         """A vector of this array's type, with one number in every lane."""
-        return constant(number).to(self.element).spread(lanes or self.lanes)
+        return constant(number).to(self.element).broadcast(lanes or self.lanes)
 
     def load(self, lanes: int = 0) -> Value:
         vector = ir.VectorType(self.element, lanes or self.lanes)
         return Value(BUILDER.get().load(self._of(vector), align=1))
 
-    def load_where(self, wanted: Value, otherwise: float = 0) -> Value:
-        """A load that does not touch the memory of the other lanes."""
-        filler = self.filled(otherwise, wanted.lanes)
-        arguments = [self._of(filler.type), INT32(1), wanted.raw, filler.raw]
-        return _llvm(f"masked.load.{_suffix(filler.type)}.p0", filler.type, arguments)
-
-    def store_where(self, wanted: Value, value: Value) -> None:
-        given = value.to(self.element)
-        arguments = [given.raw, self._of(given.type), INT32(1), wanted.raw]
-        _llvm(f"masked.store.{_suffix(given.type)}.p0", ir.VoidType(), arguments)
-
-    def store_packed(self, wanted: Value, value: Value) -> None:
-        """Store the wanted lanes side by side, and rubbish after them up to a whole vector."""
+    def compress_store(self, mask: Value, value: Value) -> None:
+        """Store the mask's lanes side by side, and garbage after them up to a whole vector."""
         packed, builder = ir.Constant(value.type, ir.Undefined), BUILDER.get()
         if REGISTER_BYTES == 64:
-            self[0] = value.call("experimental.vector.compress", wanted, Value(packed))
+            self[0] = value.call("experimental.vector.compress", mask, Value(packed))
             return
-        row = _packing_table(value.lanes) + wanted.bits() * value.lanes
+        row = _packing_table(value.lanes) + mask.to_bits() * value.lanes
         sources, given = row.load(value.lanes).to(INT32).raw, value.raw
         for lane in map(INT32, range(value.lanes)):  # LLVM sees one permutation in this
             moved = builder.extract_element(given, builder.extract_element(sources, lane))

@@ -5,26 +5,15 @@ Keys and outputs need room for a whole vector after their last entry.
 
 import numpy as np
 
-from nearwise.search.compiling import (
-    DOUBLE,
-    INT32,
-    Operand,
-    Pointer,
-    Value,
-    Variable,
-    constant,
-    either,
-    loop,
-    repeat,
-    vector_loop,
-)
+from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, while_loop
+from nearwise.search.simd.values import DOUBLE, INT32, Operand, Pointer, Value, constant
 
-FOLD = 32
+MINIMA = 32  # see `_select_roughly`
 
 
-def tally(keys: Pointer, n: Value, pivot: Value) -> tuple[Value, Value, Value]:
+def count_up_to(keys: Pointer, n: Value, pivot: Value) -> tuple[Value, Value, Value]:
     """How many keys are at most the pivot, the largest of those, and the smallest of the rest."""
-    count, below, above = Variable(0), Variable(keys.filled(-np.inf)), Variable(keys.filled(np.inf))
+    count, below, above = Var(0), Var(keys.full(-np.inf)), Var(keys.full(np.inf))
     with vector_loop(n, keys.lanes) as (first, inside):
         values = (keys + first).load()
         low = values <= pivot
@@ -35,7 +24,7 @@ def tally(keys: Pointer, n: Value, pivot: Value) -> tuple[Value, Value, Value]:
 
 
 def _extremes(keys: Pointer, n: Value) -> tuple[Value, Value]:
-    least, most = Variable(keys.filled(np.inf)), Variable(keys.filled(-np.inf))
+    least, most = Var(keys.full(np.inf)), Var(keys.full(-np.inf))
     with vector_loop(n, keys.lanes) as (first, inside):
         values = (keys + first).load()
         least.set(values.min(least).where(inside, least))
@@ -48,12 +37,12 @@ def select(keys: Pointer, n: Value, fewest: Value, most: Value) -> tuple[Value, 
 
     Also gives the largest key that at most `most` keys do not exceed, as far as that is known.
     """
-    low, high = map(Variable, _extremes(keys, n))
-    before, under, through = Variable(low.like(-np.inf)), Variable(0), Variable(n)
-    with repeat(lambda: (low < high) & (through > most)):
-        share = (fewest + most - under * 2).to(DOUBLE) / ((through - under) * 2)
-        pivot = low + (high.min(1e308) - low) * share.max(0.1).min(0.9)
-        count, below, above = tally(keys, n, pivot.where(pivot < high, low).max(low))
+    low, high = map(Var, _extremes(keys, n))
+    before, under, through = Var(low.like(-np.inf)), Var(0), Var(n)
+    with while_loop(lambda: (low < high) & (through > most)):
+        fraction = (fewest + most - under * 2).to(DOUBLE) / ((through - under) * 2)
+        pivot = low + (high.min(1e308) - low) * fraction.max(0.1).min(0.9)
+        count, below, above = count_up_to(keys, n, pivot.where(pivot < high, low).max(low))
         enough = count >= fewest
         for bound, new in (high, below), (through, count):
             bound.set(new.where(enough, bound))
@@ -63,59 +52,54 @@ def select(keys: Pointer, n: Value, fewest: Value, most: Value) -> tuple[Value, 
 
 
 def select_quickly(
-    keys: Pointer, n: Value, fewest: Value, most: Value, scratch: Pointer, rough: Operand = True
+    keys: Pointer, n: Value, fewest: Value, most: Value, spare: Pointer, rough: Operand = True
 ) -> Value:
     """A key that at least `fewest` keys do not exceed, and usually not many more than `most`."""
-    bound = Variable(0.0)
-    with either((fewest <= FOLD // 2) & rough) as (few, many):
+    bound = Var(0.0)
+    with if_else((fewest <= MINIMA // 2) & rough) as (few, many):
         with few:
-            bound.set(_select_roughly(keys, n, fewest, scratch))
+            bound.set(_select_roughly(keys, n, fewest, spare))
         with many:
             bound.set(select(keys, n, fewest, most)[0])
     return bound
 
 
-def _select_roughly(keys: Pointer, n: Value, fewest: Value, scratch: Pointer) -> Value:
-    """A key that at least `fewest` keys do not exceed, and few more. `fewest` is well under FOLD.
+def _select_roughly(keys: Pointer, n: Value, fewest: Value, spare: Pointer) -> Value:
+    """A key that at least `fewest` keys do not exceed, and few more. `fewest` is under MINIMA.
 
-    The keys are folded into FOLD minima, and each of those is ranked by counting.
+    The keys are reduced to MINIMA minima, and each of those is ranked by counting.
     """
-    folded = Variable(keys.filled(np.inf, FOLD))
-    with vector_loop(n, FOLD) as (first, inside):
-        folded.set((keys + first).load(FOLD).min(folded).where(inside, folded))
-    scratch[0] = folded
-    ranks = Variable(constant(0).to(INT32).spread(FOLD))
-    with loop(0, n.min(FOLD), 4) as first:
+    minima = Var(keys.full(np.inf, MINIMA))
+    with vector_loop(n, MINIMA) as (first, inside):
+        minima.set((keys + first).load(MINIMA).min(minima).where(inside, minima))
+    spare[0] = minima
+    ranks = Var(constant(0).to(INT32).broadcast(MINIMA))
+    with loop(0, n.min(MINIMA), 4) as first:
         for step in range(4):
-            ranks.set((ranks + 1).where(folded >= scratch[first + step], ranks))
-    return folded.where(ranks >= fewest, np.inf).reduce(Value.min)
+            ranks.set((ranks + 1).where(minima >= spare[first + step], ranks))
+    return minima.where(ranks >= fewest, np.inf).reduce(Value.min)
 
 
 def take_between(
     keys: Pointer, items: Pointer, n: Value, low: Operand, high: Operand, out: Pointer
 ) -> Value:
     """Copy, in order, the items whose keys are above `low` and at most `high`. Say how many."""
-    taken = Variable(0)
+    taken = Var(0)
     with vector_loop(n, keys.lanes) as (first, inside):
         values = (keys + first).load()
-        wanted = inside & (values > low) & (values <= high)
-        (out + taken).store_packed(wanted, (items + first).load_where(inside))
-        taken.add(wanted.count())
+        mask = inside & (values > low) & (values <= high)
+        (out + taken).compress_store(mask, items[first, inside])
+        taken.add(mask.count())
     return taken.now()
 
 
 def keep_up_to(keys: Pointer, items: Pointer, n: Value, limit: Value) -> Value:
     """Drop, in place, the keys above the limit and their items. Say how many are left."""
-    kept = Variable(0)
+    kept = Var(0)
     with vector_loop(n, keys.lanes) as (first, inside):
         values = (keys + first).load()
-        wanted = inside & (values <= limit)
-        (items + kept).store_packed(wanted, (items + first).load(keys.lanes))
-        (keys + kept).store_packed(wanted, values)
-        kept.add(wanted.count())
+        mask = inside & (values <= limit)
+        (items + kept).compress_store(mask, (items + first).load(keys.lanes))
+        (keys + kept).compress_store(mask, values)
+        kept.add(mask.count())
     return kept.now()
-
-
-def copy(source: Pointer, out: Pointer, n: Value) -> None:
-    with vector_loop(n, source.lanes) as (first, inside):
-        (out + first).store_where(inside, (source + first).load_where(inside))

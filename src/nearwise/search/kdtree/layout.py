@@ -13,85 +13,86 @@ from numpy.typing import NDArray
 from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError
 from nearwise.runtime.threads import parallel_map, thread_count
-from nearwise.search.compiling import (
+from nearwise.search.kdtree.projection import Reals
+from nearwise.search.simd import (
     INT,
-    Fields,
     Pointer,
+    Struct,
     Value,
-    Variable,
+    Var,
     constant,
     loop,
-    repeat,
     vector_kernel,
     vector_loop,
     when,
+    while_loop,
 )
-from nearwise.search.frames import Reals
-from nearwise.search.selection import copy, select, take_between, tally
+from nearwise.search.simd.routines import copy
+from nearwise.search.simd.selection import count_up_to, select, take_between
 
-LEAF = 64  # the most points in a leaf
-_FEWEST = 16  # the fewest, unless there are fewer in all
+LEAF_SIZE = 64  # the most points in a leaf
+_MIN_LEAF = 16  # the fewest, unless there are fewer in all
 _SAMPLE = 32
-_SLACK = 16  # vector code reads and writes up to a vector past the end of its scratch arrays
-_ROOMY = 16 * LEAF  # from this size on, a part-filled leaf is not worth avoiding
+_PADDING = 16  # vector code reads and writes up to a vector past the end of its scratch arrays
+_LARGE_NODE = 16 * LEAF_SIZE  # from this size on, a part-filled leaf is not worth avoiding
 _GAP = 0.5  # standard deviations of empty space that make a cut worth part-filled leaves
 
 
-class Layout(NamedTuple):
+class TreeLayout(NamedTuple):
     order: NDArray[np.int32]  # the points, leaf after leaf
     sizes: Ints  # the points under each node; a node comes before its left, then its right subtree
 
 
-class _Node(NamedTuple):
+class _Subtree(NamedTuple):
     slot: int  # a node of m points owns 2 * (m // _FEWEST) - 1 slots, so threads never meet
     start: int
     size: int
 
 
-def grown(coordinates: Reals) -> Layout:
+def build_layout(coordinates: Reals) -> TreeLayout:
     """A kd-tree. With no coordinates to split on, the points stay in their order."""
     n = len(coordinates)
-    order, sizes = np.arange(n, dtype=np.int32), np.zeros(2 * (n // _FEWEST) + 1, np.int64)
-    layout = Layout(order, sizes)
+    order, sizes = np.arange(n, dtype=np.int32), np.zeros(2 * (n // _MIN_LEAF) + 1, np.int64)
+    layout = TreeLayout(order, sizes)
     # Large nodes are split a level at a time, which gives every thread work and lets Ctrl-C in.
-    handful = min(max(n // (4 * thread_count()), 4096), 2**17) if thread_count() > 1 else 2**17
+    one_task = min(max(n // (4 * thread_count()), 4096), 2**17) if thread_count() > 1 else 2**17
 
-    def grow(node: _Node) -> list[_Node]:
-        keys = np.empty(node.size + _SLACK, coordinates.dtype)
+    def split(node: _Subtree) -> list[_Subtree]:
+        keys = np.empty(node.size + _PADDING, coordinates.dtype)
         spare, pending = (
             np.empty(len(keys), np.int32),
-            np.empty((node.size // _FEWEST + 2, 3), np.int64),
+            np.empty((node.size // _MIN_LEAF + 2, 3), np.int64),
         )
         pending[0] = node
-        left = _grow(coordinates, layout, pending, node.size <= handful, keys, spare)
-        return [_Node(*child) for child in pending[:left].tolist()]
+        left = _split_nodes(coordinates, layout, pending, node.size <= one_task, keys, spare)
+        return [_Subtree(*child) for child in pending[:left].tolist()]
 
-    nodes = [_Node(0, 0, n)]
+    nodes = [_Subtree(0, 0, n)]
     while nodes:
-        nodes = [child for children in parallel_map(grow, nodes) for child in children]
-    return Layout(order, sizes[sizes > 0])
+        nodes = [child for children in parallel_map(split, nodes) for child in children]
+    return TreeLayout(order, sizes[sizes > 0])
 
 
 @vector_kernel
-def _grow(
+def _split_nodes(
     coordinates: Pointer,
-    layout: Fields,
+    layout: Struct,
     pending: Pointer,
     to_leaves: Value,
     keys: Pointer,
     spare: Pointer,
 ) -> Value:
     """Split the node in `pending`, once or down to its leaves. Say how many nodes are left."""
-    top, going = Variable(1), Variable(True)
-    with repeat(lambda: going & (top > 0)):
+    top, going = Var(1), Var(True)
+    with while_loop(lambda: going & (top > 0)):
         top.add(-1)
         slot, start, size = (pending[top * 3 + field] for field in range(3))
         layout.sizes[slot] = size
-        with when(size > LEAF):
-            cut = Variable(_filling_cut(size // 2, size))
+        with when(size > LEAF_SIZE):
+            cut = Var(_full_leaf_cut(size // 2, size))
             with when(coordinates.shape[1] > 0):
                 cut.set(_split(coordinates, layout.order + start, size, keys, spare))
-            right = slot + cut // _FEWEST * 2, start + cut, size - cut
+            right = slot + cut // _MIN_LEAF * 2, start + cut, size - cut
             for field, value in enumerate([*right, slot + 1, start, cut]):
                 pending[top * 3 + field] = value
             top.add(2)
@@ -102,20 +103,20 @@ def _grow(
 def _split(
     coordinates: Pointer, order: Pointer, size: Value, keys: Pointer, spare: Pointer
 ) -> Value:
-    """Part the points near their mean on the widest axis, and say how many go left."""
+    """Divide the points near their mean on the widest axis, and say how many go left."""
     axis, mean, variance = _widest_axis(coordinates, order, size)
     with loop(0, size) as place:
         keys[place] = coordinates[order[place] * coordinates.shape[1] + axis]
-    count, below, above = tally(keys, size, mean)
-    cut, last, before = Variable(count), Variable(below), Variable(below)
-    natural = (size >= _ROOMY) | (above - below > variance.call("sqrt") * _GAP)
-    fair = count.min(size - count) >= size // 64 + _FEWEST
-    with when(~(natural & fair)):
-        cut.set(_filling_cut(count, size))
+    count, below, above = count_up_to(keys, size, mean)
+    cut, last, before = Var(count), Var(below), Var(below)
+    cut_at_mean = (size >= _LARGE_NODE) | (above - below > variance.call("sqrt") * _GAP)
+    balanced = count.min(size - count) >= size // 64 + _MIN_LEAF
+    with when(~(cut_at_mean & balanced)):
+        cut.set(_full_leaf_cut(count, size))
         chosen, earlier = select(keys, size, cut, cut)
         last.set(chosen)
         before.set(earlier)
-    placed = Variable(take_between(keys, order, size, -np.inf, before, spare))
+    placed = Var(take_between(keys, order, size, -np.inf, before, spare))
     with when(before < last):  # keys equal to the last may lie on both sides of the cut
         placed.add(take_between(keys, order, size, before, last, spare + placed))
     take_between(keys, order, size, last, np.inf, spare + placed)
@@ -123,28 +124,28 @@ def _split(
     return cut
 
 
-def _filling_cut(near: Value, size: Value) -> Value:
-    """A cut that leaves whole leaves on the left, and a fair share on each side."""
-    cut = (near.max(size // 4).min(size - size // 4) + LEAF // 2) // LEAF * LEAF
-    cut = cut.max(LEAF).min((size - _FEWEST) // LEAF * LEAF)
+def _full_leaf_cut(near: Value, size: Value) -> Value:
+    """A cut that leaves whole leaves on the left, and enough points on each side."""
+    cut = (near.max(size // 4).min(size - size // 4) + LEAF_SIZE // 2) // LEAF_SIZE * LEAF_SIZE
+    cut = cut.max(LEAF_SIZE).min((size - _MIN_LEAF) // LEAF_SIZE * LEAF_SIZE)
     return cut.where(cut > 0, size // 2)
 
 
 def _widest_axis(coordinates: Pointer, order: Pointer, size: Value) -> tuple[Value, Value, Value]:
     """The axis of greatest variance in a sample, with its mean and that variance."""
-    width, lanes, zero = coordinates.shape[1], coordinates.lanes, coordinates.filled(0)
-    best, axes, means = Variable(zero - 1), Variable(constant(0).counting(lanes)), Variable(zero)
+    width, lanes, zero = coordinates.shape[1], coordinates.lanes, coordinates.full(0)
+    best, axes, means = Var(zero - 1), Var(constant(0).arange(lanes)), Var(zero)
     with vector_loop(width, lanes) as (first, inside):
-        origin = (coordinates + width * order[0] + first).load_where(inside)
-        total, squares = Variable(zero), Variable(zero)
+        origin = coordinates[width * order[0] + first, inside]
+        total, squares = Var(zero), Var(zero)
         with loop(0, _SAMPLE) as step:
             point = order[step * size // _SAMPLE]
-            gaps = (coordinates + width * point + first).load_where(inside) - origin
+            gaps = coordinates[width * point + first, inside] - origin
             total.add(gaps)
-            squares.set(gaps.times_plus(gaps, squares))
+            squares.set(gaps.fma(gaps, squares))
         mean = total / _SAMPLE
         variance = (squares / _SAMPLE - mean * mean).max(0).where(inside, -1)
-        axes.set(first.counting(lanes).where(variance > best, axes))
+        axes.set(first.arange(lanes).where(variance > best, axes))
         means.set((origin + mean).where(variance > best, means))
         best.set(variance.max(best))
     widest = best.reduce(Value.max)
@@ -154,18 +155,18 @@ def _widest_axis(coordinates: Pointer, order: Pointer, size: Value) -> tuple[Val
 
 def right_children(sizes: Ints) -> Ints:
     """Each node's right child: the first node to start where its left child ends. 0 for a leaf."""
-    held = sizes * (sizes <= LEAF)
-    starts, inner = np.cumsum(held) - held, np.flatnonzero(sizes[:-1] > LEAF)
+    held = sizes * (sizes <= LEAF_SIZE)
+    starts, inner = np.cumsum(held) - held, np.flatnonzero(sizes[:-1] > LEAF_SIZE)
     right = np.zeros(len(sizes), np.int64)
     right[inner] = np.searchsorted(starts, starts[inner] + sizes[inner + 1])
     return right
 
 
-def checked_layout(given: Mapping[str, Any], n_points: int) -> Layout:
+def checked_layout(given: Mapping[str, Any], n_points: int) -> TreeLayout:
     """A copy of a layout from outside, if it is a whole tree over exactly these points."""
-    named = isinstance(given, Mapping) and set(given) == set(Layout._fields)
-    if named and all(_is_list_up_to(given[name], n_points) for name in Layout._fields):
-        layout = Layout(given["order"].astype(np.int32), given["sizes"].astype(np.int64))
+    named = isinstance(given, Mapping) and set(given) == set(TreeLayout._fields)
+    if named and all(_is_list_up_to(given[name], n_points) for name in TreeLayout._fields):
+        layout = TreeLayout(given["order"].astype(np.int32), given["sizes"].astype(np.int64))
         if np.array_equal(np.sort(layout.order), np.arange(n_points)) and _is_tree(layout):
             return layout
     raise NearwiseError(
@@ -180,12 +181,12 @@ def _is_list_up_to(values: Any, most: int) -> bool:
     return bool(len(values) and values.min() >= 0 and values.max() <= most)
 
 
-def _is_tree(layout: Layout) -> bool:
+def _is_tree(layout: TreeLayout) -> bool:
     """Whether each node splits exactly in two, into parts that are not too small."""
     sizes, n = layout.sizes, len(layout.order)
-    if sizes[0] != n or sizes[-1] > LEAF or sizes.min() < min(n, _FEWEST):
+    if sizes[0] != n or sizes[-1] > LEAF_SIZE or sizes.min() < min(n, _MIN_LEAF):
         return False
-    inner = np.flatnonzero(sizes > LEAF)
+    inner = np.flatnonzero(sizes > LEAF_SIZE)
     right = right_children(sizes)[inner]
     if len(sizes) != 2 * len(inner) + 1 or (right >= len(sizes)).any():
         return False

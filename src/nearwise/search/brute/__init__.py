@@ -1,0 +1,6 @@
+"""Search with no index structure.
+
+scan      measures every point, or every listed candidate
+screen    a quicker first pass for several Euclidean queries on a small table
+rerank    the public way to measure listed candidates
+"""

@@ -1,0 +1,186 @@
+"""Measure every point, or every listed candidate."""
+
+import numpy as np
+
+from nearwise.arrays import Floats, Ints
+from nearwise.errors import NearwiseError
+from nearwise.search.brute.screen import MOST_COLUMNS, screened
+from nearwise.search.chunking import map_chunks
+from nearwise.search.metrics import DistanceMetric, Euclidean, TreeMetric
+from nearwise.search.ranking import TIE_TOLERANCE, Cutoff, new_buffers, rank
+from nearwise.search.results import EMPTY, ZERO, PartialNeighbors, empty_partial
+from nearwise.search.simd import (
+    Pointer,
+    Struct,
+    Value,
+    Var,
+    dispatch_by,
+    if_else,
+    loop,
+    vector_kernel,
+    vector_loop,
+    when,
+)
+from nearwise.search.simd.selection import keep_up_to, select
+
+_CHUNK_CELLS = 2**18
+_SCREENED_QUERIES, _SCREENED_POINTS = 3, 2**14  # the fewest, and the most
+
+
+def scan_batch(metric: DistanceMetric, points: Floats) -> int:
+    """How many queries `scan` takes at once."""
+    if _can_screen(metric, len(points)):
+        return max(1, min(_CHUNK_CELLS // 2 // len(points), 64 * _CHUNK_CELLS // points.size))
+    return max(1, _CHUNK_CELLS // (points.size + 4 * len(points)))
+
+
+def scan_cost(metric: TreeMetric, n: int, n_queries: int) -> float:
+    """In rough processor cycles."""
+    if n_queries >= _SCREENED_QUERIES and _can_screen(metric, n):
+        return n * (8 + metric.width + n_queries * (2 + metric.width / 6))
+    return n_queries * n * (12 + metric.width * metric.measure_cost)
+
+
+def _can_screen(metric: DistanceMetric, n: int) -> bool:
+    return type(metric) is Euclidean and n <= _SCREENED_POINTS and metric.width <= MOST_COLUMNS
+
+
+def scan(
+    metric: DistanceMetric, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff
+) -> PartialNeighbors:
+    """Measure every point, for at most `scan_batch` queries."""
+    n, listed, spans = len(points), EMPTY, EMPTY
+    if not isinstance(metric, TreeMetric):
+        return _scan_pairwise(metric, points, queries[chosen], cutoff)._replace(queries=chosen)
+    if len(chosen) == 1:
+        nearest, distances = scan_one(metric, points, queries[chosen], cutoff)
+        return PartialNeighbors(chosen, np.array([len(nearest)]), nearest, distances)
+    if len(chosen) >= _SCREENED_QUERIES and _can_screen(metric, n) and n > 2 * cutoff.k:
+        listed, spans = screened(metric, points, queries, chosen, cutoff.k)
+    part = empty_partial(chosen, len(listed) or len(chosen) * n)
+    return part.cut(measure_lists(metric, queries, points, cutoff, listed, spans, 0, n, 0, *part))
+
+
+def _scan_pairwise(
+    metric: DistanceMetric, points: Floats, queries: Floats, cutoff: Cutoff
+) -> PartialNeighbors:
+    """For a distance that has no vector code."""
+    n, table = len(points), np.array(metric.pairwise(queries, points), np.float64, order="C")
+    if table.shape != (len(queries), n) or not (table >= 0).all():
+        raise NearwiseError(
+            f"The {metric.name} distance must give a number of at least 0 for each pair of rows, "
+            "and did not. Use another distance for this data."
+        )
+    part = empty_partial(np.arange(len(queries)), table.size)
+    return part.cut(
+        measure_lists(_Precomputed(n), table, points, cutoff, EMPTY, EMPTY, 0, n, 0, *part)
+    )
+
+
+class _Precomputed(TreeMetric):
+    """Each query is the list of its distances from all the points."""
+
+    def measure_list(
+        self, query: Pointer, points: Pointer, listed: Pointer, n: Value, out: Pointer
+    ) -> None:
+        with loop(0, n) as entry:
+            out[entry] = query[listed[entry]]
+
+
+def scan_one(
+    metric: TreeMetric, points: Floats, query: Floats, cutoff: Cutoff
+) -> tuple[Ints, Floats]:
+    """A lone query's points and distances. Many points are shared among the threads."""
+
+    def among(start: int, size: int, listed: Ints = EMPTY) -> tuple[Ints, Floats]:
+        buffers = np.empty(1, np.int64), np.empty(size, np.int64), np.empty(size)
+        n = measure_lists(
+            metric, query, points, cutoff, listed, EMPTY, start, size, 0, ZERO, *buffers
+        )
+        return buffers[1][:n].copy(), buffers[2][:n].copy()
+
+    most = _CHUNK_CELLS // (metric.width + 4) + 1
+    if len(points) <= most:
+        return among(0, len(points))
+    best = map_chunks(lambda each: among(each.start, each.stop - each.start)[0], len(points), most)
+    candidates = np.concatenate(best)
+    return among(0, len(candidates), candidates)
+
+
+@dispatch_by(lambda metric, queries: type(metric))
+@vector_kernel
+def measure_lists(
+    metric: TreeMetric,
+    queries: Pointer,
+    points: Pointer,
+    cutoff: Struct,
+    listed: Pointer,
+    spans: Pointer,
+    start: Value,
+    longest: Value,
+    fewest: Value,
+    chosen: Pointer,
+    lengths: Pointer,
+    out_points: Pointer,
+    out_distances: Pointer,
+) -> Value:
+    """Say how many entries the lists took, or -1 for candidates that cannot be measured.
+
+    `spans` has each chosen query's first entry and its stop; without it, all have the `longest`
+    entries from `start`. `listed` has the point of each entry; without it, an entry is its own
+    point. A query whose candidates hold fewer than `fewest` rows gets an empty list.
+    """
+    buffers, filled, valid = new_buffers(out_points, out_distances, longest), Var(0), Var(True)
+    span = Var(start), Var(start + longest)
+    with loop(0, chosen.shape[0]) as number:
+        with when(spans.shape[0] > 0):
+            for end, own in enumerate(span):
+                own.set(spans[number * 2 + end])
+        held, rows = _gather(
+            listed, span, points.shape[0], cutoff.counts, buffers.new_points, valid
+        )
+        query = queries + chosen[number] * metric.width
+        metric.measure_list(query, points, buffers.new_points, held, buffers.new_distances)
+        with vector_loop(held, points.lanes) as (first, inside):
+            distances = buffers.new_distances[first, inside]
+            valid.set(valid & (~distances.equals(distances)).to_bits().equals(0))
+        held = held.where(valid & (rows >= fewest), 0)
+        lengths[number] = rank(buffers, filled, _drop_distant(buffers, held, cutoff), cutoff)
+        filled.add(lengths[number])
+    return filled.where(valid, -1)
+
+
+def _gather(
+    listed: Pointer,
+    span: tuple[Value, Value],
+    n_points: Value,
+    counts: Pointer,
+    out: Pointer,
+    valid: Var,
+) -> tuple[Value, Value]:
+    """List a query's candidates that stand for any rows. Give their number, and their rows'."""
+    first, stop = span
+    held, rows = Var(0), Var(0)
+    with if_else(listed.shape[0] > 0) as (is_listed, is_range):
+        with is_range:
+            held.set(stop - first)
+            with loop(0, held, out.lanes) as place:
+                out[place] = (first + place).arange(out.lanes)
+        with is_listed, loop(first, stop) as entry:
+            point, count = listed[entry], Var(1)
+            valid.set(valid & (point >= 0) & (point < n_points))
+            with when(valid & (counts.shape[0] > 0)):
+                count.set(counts[point])
+            out[held] = point
+            held.add(valid & (count > 0))
+            rows.add(count)
+    return held.now(), rows.now()
+
+
+def _drop_distant(buffers: Struct, held: Value, cutoff: Struct) -> Value:
+    """Drop what is sure not to be wanted, since that is quicker than sorting it."""
+    limit = Var(cutoff.radius)
+    with when(held > cutoff.k + 16):
+        kth, _ = select(buffers.new_distances, held, cutoff.k, cutoff.k + 8)
+        limit.set((kth * (1 + TIE_TOLERANCE)).min(limit))
+    return keep_up_to(buffers.new_distances, buffers.new_points, held, limit)

@@ -1,0 +1,108 @@
+"""Identical rows become one point, so that heavy ties cost no more than light ones."""
+
+import functools
+import random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearwise.arrays import Floats, Ints
+from nearwise.runtime.compiling import kernel
+from nearwise.search.chunking import map_row_chunks
+from nearwise.search.results import EMPTY
+from nearwise.search.simd import Pointer, Value, Var, loop, prefetch, vector_kernel, vector_loop
+from nearwise.search.simd.values import PREFETCH_AHEAD
+
+_LOOK_AHEAD = 16
+_SAMPLE = 1024
+_LOW_HALF = 2**32 - 1
+
+
+class DistinctRows(NamedTuple):
+    """Each distinct row is a *point*. Points are numbered in the order of their first rows."""
+
+    values: Floats
+    counts: Ints  # empty where every point is one row
+    member_starts: Ints
+    members: Ints
+    point_of_row: Ints
+
+
+def unmerged(rows: Floats) -> DistinctRows:
+    """Each row as a point of its own. It lists no members."""
+    return DistinctRows(rows, EMPTY, EMPTY, EMPTY, EMPTY)
+
+
+def merge_duplicates(rows: Floats) -> DistinctRows:
+    bits, hashes, keys = rows.view(np.int64), np.empty(len(rows), np.int64), _keys(rows.shape[1])
+    map_row_chunks(lambda part: _hash_rows(bits[part], keys, hashes[part]), *rows.shape)
+    table = np.zeros(2 << len(rows).bit_length(), np.int32)
+    point_of_row = np.empty(len(rows), np.int64)
+    if _number_points(bits, hashes, table, point_of_row) == len(rows):
+        return DistinctRows(rows, EMPTY, np.arange(len(rows) + 1), point_of_row, point_of_row)
+    counts, members = np.bincount(point_of_row), stable_argsort(point_of_row)
+    starts = np.concatenate([[0], counts.cumsum()])
+    return DistinctRows(
+        rows.take(members[starts[:-1]], axis=0), counts, starts, members, point_of_row
+    )
+
+
+def may_have_duplicates(rows: Floats) -> bool:
+    """False only where the rows are many, and a sample of them holds no copies."""
+    if (stride := len(rows) // _SAMPLE) < 16:
+        return True
+    sample = rows[_keys(_SAMPLE) % stride + np.arange(_SAMPLE) * stride]
+    return len(merge_duplicates(sample).counts) > 0
+
+
+def stable_argsort(groups: Ints) -> Ints:
+    """A stable argsort of small whole numbers. Packing them is quicker where they are many."""
+    if len(groups) < 256:
+        return groups.argsort(kind="stable")
+    order = groups << 32
+    order |= np.arange(len(groups))
+    order.sort()
+    order &= _LOW_HALF
+    return order
+
+
+@functools.lru_cache(maxsize=16)
+def _keys(width: int) -> Ints:
+    return np.frombuffer(random.Random(0).randbytes(8 * width), np.int64)
+
+
+@vector_kernel
+def _hash_rows(bits: Pointer, keys: Pointer, hashes: Pointer) -> None:
+    """A sum of products of halves (the NH hash), mixed so that its low bits serve as a slot."""
+    width = bits.shape[1]
+    with loop(0, bits.shape[0]) as row:
+        sums = Var(bits.full(0))
+        with vector_loop(width, bits.lanes) as (first, inside):
+            (bits + row * width + first + PREFETCH_AHEAD).prefetch()
+            keyed = bits[row * width + first, inside] ^ keys[first, inside]
+            sums.add((keyed & _LOW_HALF) * (keyed >> 32))
+        total = sums.reduce(Value.__add__)
+        hashes[row] = ((total ^ (total >> 32)) * 0x2545F4914F6CDD1D) >> 24
+
+
+@kernel
+def _number_points(bits: Ints, hashes: Ints, table: NDArray[np.int32], point_of_row: Ints) -> int:
+    """`table` is an open hash table of first rows, plus 1. Say how many points there are."""
+    n, last, n_points = len(bits), len(table) - 1, 0
+    for row in range(n):
+        prefetch(table, hashes[min(row + _LOOK_AHEAD, n - 1)] & last)
+        slot = hashes[row] & last
+        while table[slot] > 0:
+            held = table[slot] - 1
+            differing = hashes[held] ^ hashes[row]
+            for column in range(0 if differing else bits.shape[1]):
+                differing |= bits[held, column] ^ bits[row, column]
+            if not differing:
+                point_of_row[row] = point_of_row[held]
+                break
+            slot = (slot + 1) & last
+        else:
+            table[slot], point_of_row[row] = row + 1, n_points
+            n_points += 1
+    return n_points

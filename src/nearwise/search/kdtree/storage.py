@@ -1,0 +1,196 @@
+"""The tree as kernels read it: leaves stored axis by axis, and a box around every node."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearwise.arrays import Floats, Ints
+from nearwise.runtime.compiling import kernel
+from nearwise.search.chunking import aligned, map_chunks
+from nearwise.search.kdtree.layout import LEAF_SIZE, TreeLayout, right_children
+from nearwise.search.kdtree.projection import MISSING, Projection, Projector, Reals
+from nearwise.search.simd import (
+    INT,
+    Pointer,
+    Struct,
+    Value,
+    Var,
+    dispatch_by,
+    loop,
+    scratch,
+    vector_kernel,
+    while_loop,
+)
+from nearwise.search.simd.routines import TRANSPOSED, transpose
+
+# The fields of a node. Its left child is the next node; a leaf has 0 for its right.
+SIZE, RIGHT, LEAF_NUMBER, AXIS = range(4)
+NODE = 4
+
+_CHUNK_CELLS = 2**18
+
+
+class TreeArrays(NamedTuple):
+    nodes: NDArray[np.int32]
+    cuts: Reals  # where each node parts its children on its axis; only a guide
+    boxes: Reals  # node x (lowest, highest) x boxed axes
+    # leaf x (coordinates, then -1/2 the squared length on the leading axes and on all) x LEAF_SIZE
+    leaves: Reals
+    points: NDArray[np.int32]  # leaf x LEAF_SIZE; a part-filled leaf repeats its last point
+    leaf_sizes: Ints
+    size: int  # this and the next two are the projection's
+    n_boxed: int
+    n_leading: int
+    first_full: int  # the coordinates from this one on give the whole distance
+
+
+def build_arrays(
+    projection: Projection, points: Floats, layout: TreeLayout, real: type
+) -> tuple[TreeArrays, int]:
+    """The tree, and its height."""
+    tree = _empty_tree(projection, layout, real)
+    [leaf_nodes], n_leaves = (layout.sizes <= LEAF_SIZE).nonzero(), len(tree.leaf_sizes)
+    starts = tree.leaf_sizes.cumsum() - tree.leaf_sizes
+
+    def fill(leaves: slice) -> None:
+        order = layout.order[starts[leaves.start] :]
+        _fill_leaves(tree, projection, leaves.start, leaf_nodes[leaves], points, order)
+
+    # Threads take long runs, so as not to clear the same huge pages.
+    fewest = _CHUNK_CELLS // (LEAF_SIZE * (projection.size + 8)) + 1
+    map_chunks(fill, n_leaves, min(max(n_leaves // 4 + 1, fewest), 16 * fewest))
+    heights = np.zeros(len(tree.nodes), np.int64)
+    _join_boxes(tree.nodes, tree.boxes, tree.cuts, heights)
+    return tree, int(heights[0])
+
+
+def _empty_tree(projection: Projection, layout: TreeLayout, real: type) -> TreeArrays:
+    is_leaf = layout.sizes <= LEAF_SIZE
+    leaf_sizes, nodes = layout.sizes[is_leaf], np.zeros((len(is_leaf), NODE), np.int32)
+    nodes[:, SIZE], nodes[:, RIGHT] = layout.sizes, right_children(layout.sizes)
+    nodes[:, LEAF_NUMBER] = is_leaf.cumsum() - 1
+    return TreeArrays(
+        nodes,
+        np.full(len(nodes), np.inf, real),
+        np.empty((len(nodes), 2, projection.n_boxed), real),
+        aligned((len(leaf_sizes), projection.size + 2, LEAF_SIZE), real),
+        aligned((len(leaf_sizes), LEAF_SIZE), np.int32),
+        leaf_sizes,
+        projection.size,
+        projection.n_boxed,
+        projection.n_leading,
+        projection.size - len(projection.center),
+    )
+
+
+@vector_kernel
+def _fill_leaves(
+    tree: Struct,
+    projection: Struct,
+    first: Value,
+    leaf_nodes: Pointer,
+    points: Pointer,
+    order: Pointer,
+) -> None:
+    start, projector = Var(0), Projector(projection, MISSING)
+    rows, width = scratch(tree.leaves.element, LEAF_SIZE, tree.size), points.shape[1]
+    with loop(0, leaf_nodes.shape[0]) as step:
+        leaf, chosen = first + step, order + start
+        block, count = leaf_block(tree, leaf), tree.leaf_sizes[leaf]
+        projector.fill(rows, count, tree.size, lambda number: points + chosen[number] * width)
+        with loop(0, LEAF_SIZE, TRANSPOSED) as place:
+            sources = [(place + row).min(count - 1) for row in range(TRANSPOSED)]
+            for row, source in enumerate(sources):
+                tree.points[leaf * LEAF_SIZE + place + row] = chosen[source]
+            transpose(
+                [rows + source * tree.size for source in sources],
+                tree.size,
+                block + place,
+                LEAF_SIZE,
+            )
+        _fill_box_and_lengths(tree, block, node_box(tree, leaf_nodes[step]))
+        start.add(count)
+
+
+def leaf_block(tree: Struct, leaf: Value) -> Pointer:
+    return tree.leaves + leaf * (tree.size + 2) * LEAF_SIZE  # type: ignore[no-any-return]
+
+
+def node_box(tree: Struct, node: Value) -> Pointer:
+    return tree.boxes + node * 2 * tree.n_boxed  # type: ignore[no-any-return]
+
+
+def _fill_box_and_lengths(tree: Struct, block: Pointer, box: Pointer) -> None:
+    """A leaf's box, and its points' lengths."""
+    with loop(0, tree.n_boxed) as axis:
+        values = (block + axis * LEAF_SIZE).load(LEAF_SIZE)
+        box[axis], box[tree.n_boxed + axis] = values.reduce(Value.min), values.reduce(Value.max)
+    for row, axes in enumerate([(0, tree.n_leading), (tree.first_full, tree.size)]):
+        total = Var(block.full(0, LEAF_SIZE))
+        with loop(*axes) as axis:
+            values = (block + axis * LEAF_SIZE).load(LEAF_SIZE)
+            total.set(values.fma(values, total))
+        block[(tree.size + row) * LEAF_SIZE] = total * -0.5
+
+
+@kernel
+def _join_boxes(nodes: NDArray[np.int32], boxes: Reals, cuts: Reals, heights: Ints) -> None:
+    """Give each inner node its height, its children's box, and the widest axis that parts them."""
+    for node in range(len(nodes) - 1, -1, -1):
+        left, right, widest = node + 1, nodes[node, RIGHT], 0.0
+        if right == 0:
+            continue
+        heights[node] = max(heights[left], heights[right]) + 1
+        for axis in range(boxes.shape[2]):
+            left_low, left_high = boxes[left, 0, axis], boxes[left, 1, axis]
+            right_low, right_high = boxes[right, 0, axis], boxes[right, 1, axis]
+            boxes[node, 0, axis] = min(left_low, right_low)
+            boxes[node, 1, axis] = max(left_high, right_high)
+            if left_high <= right_low and widest < right_high - left_low:
+                widest = right_high - left_low
+                nodes[node, AXIS], cuts[node] = axis, (left_high + right_low) * 0.5
+
+
+def nearer_child(tree: Struct, node: Value, query: Pointer) -> Value:
+    beyond: Value = query[tree.nodes[node * NODE + AXIS]] > tree.cuts[node]
+    # Arithmetic, so that LLVM makes no branch of it: the side is as good as random.
+    right: Value = tree.nodes[node * NODE + RIGHT]
+    return node + 1 + beyond.to(INT) * (right - node - 1)
+
+
+@dispatch_by(lambda tree, projection: tree.leaves.dtype)
+@vector_kernel
+def locate(
+    tree: Struct,
+    projection: Struct,
+    queries: Pointer,
+    fewest: Value,
+    out: Pointer,
+    start_nodes: Pointer,
+) -> None:
+    """Each query's coordinates and start node."""
+    n, width = queries.shape
+    Projector(projection, np.nan).fill(out, n, tree.size, lambda number: queries + number * width)
+    _find_start_nodes(tree, out, fewest, start_nodes)
+
+
+def _find_start_nodes(
+    tree: Struct, coordinates: Pointer, fewest: Value, start_nodes: Pointer
+) -> None:
+    """For each query, the smallest node on its side of every cut that has `fewest` points."""
+    with loop(
+        0, start_nodes.shape[0], 4
+    ) as first:  # four at once, to overlap their waits on memory
+        queries = [(first + step).min(start_nodes.shape[0] - 1) for step in range(4)]
+        nodes, moved = [Var(0) for _ in queries], Var(tree.nodes[RIGHT] > 0)
+        with while_loop(moved.now):
+            moved.set(False)
+            for query, node in zip(queries, nodes, strict=True):
+                inner = tree.nodes[node * NODE + RIGHT] > 0
+                child = nearer_child(tree, node * inner, coordinates + query * tree.size)
+                onward = inner & (tree.nodes[child * NODE + SIZE] >= fewest)
+                node.set(child.where(onward, node))
+                moved.set(moved | onward)
+        for query, node in zip(queries, nodes, strict=True):
+            start_nodes[query] = node

@@ -1,0 +1,15 @@
+"""The distances. To add one, subclass `DistanceMetric` in a file of its own and list it here."""
+
+from nearwise.search.metrics.base import DistanceMetric, TreeMetric
+from nearwise.search.metrics.chebyshev import Chebyshev
+from nearwise.search.metrics.cosine import Cosine
+from nearwise.search.metrics.euclidean import Euclidean
+from nearwise.search.metrics.gower import Gower
+from nearwise.search.metrics.manhattan import Manhattan
+from nearwise.search.metrics.minkowski import Minkowski
+
+__all__ = ["METRICS", "DistanceMetric", "Euclidean", "TreeMetric"]
+
+METRICS: dict[str, type[DistanceMetric]] = {
+    metric.name: metric for metric in (Euclidean, Manhattan, Chebyshev, Minkowski, Cosine, Gower)
+}

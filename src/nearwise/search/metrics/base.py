@@ -1,0 +1,105 @@
+"""What a distance declares: a little to be scanned, and more to be searched by the kd-tree."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nearwise.arrays import Encoding, Flags, Floats
+from nearwise.search.simd import Operand, Pointer, Value, loop
+
+# Emits the differences along one axis: a vector for each of the estimates that are being made.
+Gaps: TypeAlias = Callable[[Value], list[Value]]
+Axes: TypeAlias = tuple[Operand, Operand]  # start and stop
+
+
+class DistanceMetric:
+    """A distance, fitted to the points of an index. A new one needs only `name` and `pairwise`."""
+
+    name: ClassVar[str]
+    # "mixed" rows may hold NaN for a missing value, and codes in the columns flagged categorical.
+    encoding: ClassVar[Encoding] = "numeric"
+    power: ClassVar[float | None] = None  # its p, if it is a Minkowski distance
+
+    @classmethod
+    def fit(cls, points: Floats, categorical: Flags, p: float | None) -> "DistanceMetric":
+        """Learn from the points whatever the distance depends on, such as the columns' ranges."""
+        return cls()
+
+    def prepare(self, rows: Floats) -> Floats:
+        """Points or queries as they are measured, in C order. It may overwrite `rows`."""
+        return rows
+
+    def pairwise(self, queries: Floats, points: Floats) -> Floats:
+        """Queries x points: the distances, each at least 0. Several threads may call it at once."""
+        raise NotImplementedError
+
+    def column_terms(self, queries: Floats, points: Floats) -> Floats:
+        """Points x columns: what each column adds to the distance from the query in the same row.
+
+        By default that is the distance that would be left if no other column differed.
+        """
+        alone, pairs = np.eye(points.shape[1], dtype=bool), zip(queries, points, strict=True)
+        return np.vstack([self.pairwise(a[None], np.where(alone, b, a)) for a, b in pairs])
+
+
+class _KernelArguments(NamedTuple):
+    """A number and an array in Python; a `Value` and a `Pointer` while a kernel compiles."""
+
+    width: Any  # of the prepared rows
+    parameters: Any = np.empty(0)
+
+
+class TreeMetric(_KernelArguments, DistanceMetric):
+    """A distance in vector code, with `measure` and `estimate` in place of `pairwise`.
+
+    It is a named tuple so that kernels can take it. They compile for each subclass on first use.
+    """
+
+    # Estimates are sums of squares, so rows may be rotated and dot products used.
+    squared: ClassVar[bool] = False
+    # The distance divides each column by a size of its own, which `column_scaling` gives.
+    scales_columns: ClassVar[bool] = False
+    estimate_error: ClassVar[float] = 0.0  # relative, beyond that of rounding
+    accumulators: ClassVar[int] = 1  # the registers that one estimate occupies
+    # Roughly, the multiplications per column. These choose the method, and never the answer.
+    measure_cost: ClassVar[int] = 1
+    estimate_cost: ClassVar[int] = 3
+
+    @classmethod
+    def fit(cls, points: Floats, categorical: Flags, p: float | None) -> "TreeMetric":
+        return cls(points.shape[1])
+
+    def measure(self, a: Pointer, b: Pointer) -> Value:
+        """Emit the float64 distance between two rows: the one routine behind every answer."""
+        raise NotImplementedError
+
+    def measure_list(
+        self, query: Pointer, points: Pointer, listed: Pointer, n: Value, out: Pointer
+    ) -> None:
+        """Emit the distances to the first `n` listed points."""
+        with loop(0, n) as entry:
+            out[entry] = self.measure(query, points + listed[entry] * self.width)
+
+    def estimate(self, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:
+        """Emit distances between rounded coordinates, for leaves and bounding boxes alike."""
+        raise NotImplementedError
+
+    def radius_length(self, radius: float) -> float:
+        """How far apart two prepared rows lie when their distance is `radius`."""
+        return radius
+
+    def column_scaling(self, points: Floats) -> tuple[Floats, Floats]:
+        """Each column's origin and factor. Only for a distance that `scales_columns`."""
+        raise NotImplementedError
+
+    def column_terms(self, queries: Floats, points: Floats) -> Floats:
+        return relative_gaps(queries, points) ** (self.power or 2)
+
+
+def relative_gaps(queries: Floats, points: Floats) -> Floats:
+    """Each gap over the largest in its row, so that no power of it overflows."""
+    gaps = np.abs(points / 2 - queries / 2)  # halves cannot overflow
+    largest = gaps.max(axis=1, keepdims=True)
+    relative: Floats = gaps / np.where(largest > 0, largest, 1)
+    return relative

@@ -1,0 +1,59 @@
+"""Cosine distance: 1 - the cosine of the angle between two rows."""
+
+import math
+
+import numpy as np
+
+from nearwise.arrays import Flags, Floats
+from nearwise.search.chunking import map_row_chunks
+from nearwise.search.metrics.base import TreeMetric
+from nearwise.search.metrics.euclidean import Euclidean
+from nearwise.search.metrics.sums import LANES, reduce_gaps
+from nearwise.search.simd import Pointer, Value, Var, constant, loop, vector_kernel, vector_loop
+
+
+class Cosine(TreeMetric):
+    """Rows are scaled to length 1, where the straight line ranks them as the angle does.
+
+    They gain a last column, 1 for a zero vector and else 0, which sets it at right angles to all.
+    """
+
+    name = "cosine"
+    squared, estimate_cost = True, 1
+    estimate = Euclidean.estimate
+
+    @classmethod
+    def fit(cls, points: Floats, categorical: Flags, p: float | None) -> TreeMetric:
+        return cls(points.shape[1] + 1)
+
+    def prepare(self, rows: Floats) -> Floats:
+        units = np.empty((len(rows), self.width))
+        map_row_chunks(lambda chunk: _normalise(rows[chunk], units[chunk]), *rows.shape)
+        return units
+
+    def measure(self, a: Pointer, b: Pointer) -> Value:
+        """Half the squared chord: 1 - cos, but exactly 0 between a row and its copy."""
+        distance = reduce_gaps(a, b, self.width, lambda gap: gap * gap) * 0.5
+        return distance.min(2).where(a[self.width - 1].equals(b[self.width - 1]), 1)
+
+    def radius_length(self, radius: float) -> float:
+        return math.sqrt(2 * radius)
+
+
+@vector_kernel
+def _normalise(rows: Pointer, units: Pointer) -> None:
+    """Dividing by the largest first keeps squares in range, and makes exact multiples equal."""
+    width = rows.shape[1]
+    with loop(0, rows.shape[0]) as number:
+        row, unit = rows + number * width, units + number * (width + 1)
+        sizes, squares = Var(rows.full(0, LANES)), Var(rows.full(0, LANES))
+        with vector_loop(width, LANES) as (first, inside):
+            sizes.set(abs(row[first, inside]).max(sizes))
+        largest = sizes.reduce(Value.max)
+        with vector_loop(width, LANES) as (first, inside):
+            unit[first, inside] = shrunk = row[first, inside] / largest.where(largest > 0, 1)
+            squares.add(shrunk * shrunk)
+        factor = constant(1.0) / squares.reduce(Value.__add__).max(1).call("sqrt")
+        with vector_loop(width, LANES) as (first, inside):
+            unit[first, inside] *= factor
+        unit[width] = constant(0.0).where(largest > 0, 1)

@@ -1,0 +1,162 @@
+"""Chooses how to search, and builds no more than the queries so far have paid for.
+
+There are three methods, each dearer to prepare and cheaper to ask: a scan, a flat float32 copy and
+a tree. Costs are in rough processor cycles. They choose the method, and never change the answer.
+"""
+
+import numpy as np
+
+from nearwise.arrays import Floats, Ints
+from nearwise.search.brute.scan import scan, scan_batch, scan_cost, scan_one
+from nearwise.search.chunking import map_chunks
+from nearwise.search.duplicates import DistinctRows, may_have_duplicates, merge_duplicates, unmerged
+from nearwise.search.kdtree.layout import TreeLayout
+from nearwise.search.kdtree.projection import SPARSE_COST
+from nearwise.search.kdtree.tree import KDTree
+from nearwise.search.metrics import DistanceMetric, TreeMetric
+from nearwise.search.ranking import Cutoff
+from nearwise.search.results import Deliver, PartialNeighbors
+
+_TRAVERSAL_OVERHEAD = 20_000  # what a tree needs of Python beyond what a scan does
+_IMPRECISE_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
+_WIDEST_FOR_FLOAT32 = 20_000
+
+
+class Searcher:
+    """Scans, under any distance.
+
+    Threads share it without locks, so a fork can leave none held. Each part is built aside and
+    published whole; at worst two threads build the same part.
+    """
+
+    def __init__(self, metric: DistanceMetric, rows: Floats | DistinctRows) -> None:
+        self.metric, self._rows = metric, rows
+        self.layout: TreeLayout | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Trees are left behind: they are large, and aligned for this process."""
+        return type(self), (self.metric, self._rows), {"layout": self.layout}
+
+    def points(self) -> DistinctRows:
+        rows = self._rows
+        if not isinstance(rows, DistinctRows):
+            rows = self._rows = merge_duplicates(rows)
+        return rows
+
+    def points_or_rows(self, queries: Floats) -> DistinctRows:
+        """For a search whose answer is rows, which need not be merged unless that saves time."""
+        return self.points()
+
+    def search(
+        self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
+    ) -> None:
+        """Deliver every query's list, in parts, from any thread."""
+        self._scan(points.values, queries, np.arange(len(queries)), cutoff, deliver)
+
+    def search_one(self, points: DistinctRows, query: Floats, k: int) -> tuple[Ints, Floats] | None:
+        """A single query's list without the overhead of `search`, or None if it needs that."""
+        return None
+
+    def _scan(
+        self, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
+    ) -> None:
+        map_chunks(
+            lambda chunk: deliver(scan(self.metric, points, queries, chosen[chunk], cutoff)),
+            len(chosen),
+            scan_batch(self.metric, points),
+        )
+
+
+class TreeSearcher(Searcher):
+    """Scans at first, and builds a flat copy or a tree once that costs less."""
+
+    metric: TreeMetric
+
+    def __init__(self, metric: TreeMetric, rows: Floats | DistinctRows) -> None:
+        super().__init__(metric, rows)
+        self._real = np.float32 if metric.width <= _WIDEST_FOR_FLOAT32 else np.float64
+        self._flat: KDTree | None = None
+        self._tree: KDTree | None = None
+        self._float64_tree: KDTree | None = None
+        self._spent_scanning = self._spent_flat = 0.0
+        self._imprecise = 0
+
+    def points_or_rows(self, queries: Floats) -> DistinctRows:
+        rows = self._rows
+        if isinstance(rows, DistinctRows):
+            return rows
+        n = len(rows)
+        if self._scan_is_cheaper(n, scan_cost(self.metric, n, len(queries))):
+            return unmerged(rows)
+        is_flat = self._flat_is_cheaper(n, self._flat_cost(n, queries))
+        return unmerged(rows) if is_flat and not may_have_duplicates(rows) else self.points()
+
+    def tree(self) -> KDTree:
+        if self._tree is None:
+            self._tree = KDTree.split(self.metric, self.points().values, self._real, self.layout)
+            self.layout, self._flat = self._tree.layout, None
+        return self._tree
+
+    def search(
+        self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
+    ) -> None:
+        if (tree := self._choose(points, queries)) is None:
+            super().search(points, queries, cutoff, deliver)
+        elif len(imprecise := tree.search(queries, cutoff, deliver)):
+            if len(points.members):
+                imprecise = self._search_in_float64(queries, imprecise, cutoff, deliver)
+            self._scan(points.values, queries, imprecise, cutoff, deliver)
+
+    def search_one(self, points: DistinctRows, query: Floats, k: int) -> tuple[Ints, Floats] | None:
+        cutoff = Cutoff(k, np.inf, points.counts)
+        if (tree := self._choose(points, query)) is None:
+            return scan_one(self.metric, points.values, query, cutoff)
+        return tree.search_one(query, cutoff)
+
+    def _choose(self, points: DistinctRows, queries: Floats) -> KDTree | None:
+        """The tree for these queries, or None for a scan. A split tree holds only merged points."""
+        n, is_merged = len(points.values), len(points.members) > 0
+        if self._scan_is_cheaper(n, cost := scan_cost(self.metric, n, len(queries))):
+            self._spent_scanning += cost
+            return None
+        if is_merged and self._tree:
+            return self._tree
+        if not self._flat_is_cheaper(n, cost := self._flat_cost(n, queries)) and is_merged:
+            return self.tree()
+        self._spent_flat += cost
+        if (flat := self._flat) is None or flat.points is not points.values:
+            flat = self._flat = KDTree.flat(self.metric, points.values, self._real)
+        return flat
+
+    def _scan_is_cheaper(self, n: int, cost: float) -> bool:
+        if cost <= _TRAVERSAL_OVERHEAD:
+            return True
+        built = self._flat is not None or self._tree is not None
+        preparing: int = 1_000_000 + n * (40 + 6 * self.metric.width)
+        return not built and self._spent_scanning + cost <= preparing
+
+    def _flat_cost(self, n: int, queries: Floats) -> float:
+        width, used = int(self.metric.width), float(self.metric.width * self.metric.estimate_cost)
+        if self.metric.squared:
+            used = min(used, SPARSE_COST * np.count_nonzero(queries[:4]) / len(queries[:4]))
+        # However few the queries, each call reads all of the points from memory.
+        return n * max(len(queries) * (used + 8) / 32, width)
+
+    def _flat_is_cheaper(self, n: int, cost: float) -> bool:
+        tree_cost: int = 500_000 + 10_000 * self.metric.width + n * (120 + 8 * self.metric.width)
+        return self.layout is None and self._spent_flat + cost < tree_cost
+
+    def _search_in_float64(
+        self, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
+    ) -> Ints:
+        """Answer queries whose candidates float32 could not tell apart. Give those left to scan."""
+        self._imprecise += len(chosen)
+        if self._imprecise <= _IMPRECISE_SCANS or self._real is np.float64:
+            return chosen
+        if self._float64_tree is None:
+            self._float64_tree = KDTree.split(self.metric, self.points().values, np.float64, None)
+
+        def renumbered(part: PartialNeighbors) -> None:
+            deliver(part._replace(queries=chosen[part.queries]))
+
+        return chosen[self._float64_tree.search(queries[chosen], cutoff, renumbered)]
