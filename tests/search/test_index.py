@@ -138,6 +138,26 @@ def test_an_answer_too_large_for_memory_is_refused(method, monkeypatch):
         getattr(Index(CLOUD), method)(CLOUD, 1000)
 
 
+@pytest.mark.parametrize("points", [CLOUD, np.round(CLOUD / 3)])
+def test_a_radius_far_too_large_is_refused_from_a_sample(points, monkeypatch):
+    index, asked = Index(points), []
+    search = index._searcher.search
+    monkeypatch.setattr(index._searcher, "search", lambda *a: asked.append(len(a[1])) or search(*a))
+    monkeypatch.setattr(memory, "available_bytes", lambda: 10**8)
+    with pytest.raises(nw.NearwiseError, match="About 40,000,000 neighbors would need"):
+        index.query_radius(np.tile(points, (10, 1)), 99)
+    assert sum(asked) < 100
+
+
+def test_a_few_queries_with_many_neighbors_are_not_refused(monkeypatch):
+    index, queries = Index(CLOUD), np.full((512, 6), 999.0)
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 10**6)
+    for first in range(32):  # the sample meets some of these
+        near = np.where(np.arange(512)[:, None] % 64 == first, 0, queries)
+        assert sum(map(len, index.query_radius(near, 99)[1])) == 8 * len(CLOUD)
+
+
 @pytest.mark.parametrize(
     ("text", "power"),
     [("euclidean", 2), ("manhattan", 1), ("chebyshev", np.inf), ("minkowski:3", 3),

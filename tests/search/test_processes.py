@@ -1,5 +1,6 @@
 """Threads, forks, interruptions and other processors change no answer."""
 
+import inspect
 import multiprocessing
 import os
 import platform
@@ -12,9 +13,11 @@ import pytest
 from search_oracle import assert_same
 
 import nearwise as nw
+from nearwise.runtime import kernel_cache
 from nearwise.search import Index
-from nearwise.search.brute import scan
-from nearwise.search.kdtree import tree
+from nearwise.search.brute import scan, screen
+from nearwise.search.kdtree import traversal, tree
+from nearwise.search.metrics import METRICS
 
 VALUES = np.round(np.random.default_rng(0).normal(size=(23_000, 10)), 1)
 POINTS, QUERIES = VALUES[:20_000], VALUES[20_000:]
@@ -33,6 +36,15 @@ def test_threads_and_chunks_change_nothing(threads, monkeypatch):
     monkeypatch.setattr(tree, "_BATCH", 5)
     monkeypatch.setattr(tree, "_CHUNK_ENTRIES", 5000)
     assert_same(Index(POINTS).neighbors(QUERIES, 7), expected)
+
+
+def test_retrying_in_chunks_changes_nothing(monkeypatch):
+    index, queries = Index(POINTS), QUERIES[:40]
+    index.layout()
+    expected = index.query_radius(queries, 4)
+    monkeypatch.setattr(tree, "_CHUNK_ENTRIES", 5000)
+    for found, wanted in zip(index.query_radius(queries, 4), expected, strict=True):
+        assert_same(found, wanted)
 
 
 def test_a_scan_in_chunks_is_a_scan_in_one(monkeypatch):
@@ -78,6 +90,14 @@ def test_an_interruption_leaves_the_rest_undone_and_the_index_whole(monkeypatch)
             index.query(QUERIES, 3)
     assert len(chunks) <= 2
     assert_same(index.query(QUERIES, 3), Index(POINTS).query(QUERIES, 3))
+
+
+@pytest.mark.parametrize("function", [scan.scan, screen.screened, traversal._finish])
+def test_editing_any_distance_would_recompile_the_kernels_that_take_one(function, monkeypatch):
+    read, seen = kernel_cache._read_module, set()
+    monkeypatch.setattr(kernel_cache, "_read_module", lambda *a: seen.add(a[0]) or read(*a))
+    kernel_cache._source_digest(function)
+    assert {inspect.getfile(metric) for metric in METRICS.values()} <= seen
 
 
 SEARCH = """

@@ -11,8 +11,9 @@ from nearwise.arrays import Floats, Ints
 from nearwise.runtime.compiling import kernel
 from nearwise.search.chunking import map_row_chunks
 from nearwise.search.results import EMPTY
-from nearwise.search.simd import Pointer, Value, Var, loop, prefetch, vector_kernel, vector_loop
-from nearwise.search.simd.values import PREFETCH_AHEAD
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.kernels import prefetch, vector_kernel
+from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value
 
 _LOOK_AHEAD = 16
 _SAMPLE = 1024

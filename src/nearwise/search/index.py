@@ -30,7 +30,7 @@ from nearwise.search.searcher import Searcher, TreeSearcher
 
 _FEWER = "Ask for fewer neighbors, or give fewer queries at a time."
 _ENTRY_BYTES = 16  # a row number and a distance
-_SAMPLED_QUERIES = 32
+_SAMPLED_QUERIES = 16  # at first; a sample is never more than a sixteenth of the queries
 
 
 class Index:
@@ -83,10 +83,8 @@ class Index:
         rows = as_points(points, missing=self.distance.encoding == "mixed")
         self.n_rows, self.n_columns = rows.shape
         self._metric = metric = self.distance.fit(rows, as_categorical(categorical, self.n_columns))
-        rows = metric.prepare(rows)
-        self._searcher = (
-            TreeSearcher(metric, rows) if isinstance(metric, TreeMetric) else Searcher(metric, rows)
-        )
+        kind: Any = TreeSearcher if isinstance(metric, TreeMetric) else Searcher
+        self._searcher: Searcher = kind(metric, metric.prepare(rows))
         if layout:
             self._searcher.layout = checked_layout(layout, self.n_points)
 
@@ -253,15 +251,16 @@ class Index:
     def _check_radius_fits(self, queries: Floats, radius: float) -> None:
         """Refuse at once where a random sample of the queries leaves no doubt of too many rows."""
         n, size = len(queries), _SAMPLED_QUERIES
-        most = float(n * self.n_rows)
-        while 32 * size <= n and not fits(_ENTRY_BYTES * most):  # a sample adds 1/32 of the work
+        most = 2.0 * n * self.n_rows  # the peak, in entries: the answer is built from a copy
+        while 16 * size <= n and not fits(_ENTRY_BYTES * most):
             sample = queries[np.random.default_rng(0).choice(n, size, replace=False)]
             found = self._lists(sample, self.n_rows + 1, radius)
-            totals = n * np.diff(_row_starts(found, self._searcher.points()))
+            rows = np.diff(_row_starts(found, self._searcher.points()))
+            peaks = n * (rows + np.diff(found.starts))
             # Five standard errors, so that a few queries with many neighbors cause no refusal.
-            error = 5 * totals.std(ddof=1) / math.sqrt(size)
-            least, most, size = totals.mean() - error, totals.mean() + error, 4 * size
-            check_fits(_ENTRY_BYTES * least, f"An estimated {least:,.0f} or more neighbors", _FEWER)
+            error = 5 * peaks.std(ddof=1) / math.sqrt(size)
+            least, most, size = peaks.mean() - error, peaks.mean() + error, 4 * size
+            check_fits(_ENTRY_BYTES * least, f"About {n * rows.mean():,.0f} neighbors", _FEWER)
 
     def _lists(self, queries: Floats, k: int, radius: float) -> Neighbors:
         parts: list[PartialNeighbors] = []

@@ -10,8 +10,9 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, printable
 from nearwise.runtime.memory import check_fits
 from nearwise.search.chunking import aligned, map_row_chunks
-from nearwise.search.simd import Pointer, Value, Var, dispatch_by, vector_kernel, vector_loop
-from nearwise.search.simd.values import PREFETCH_AHEAD
+from nearwise.search.simd.control_flow import Var, vector_loop
+from nearwise.search.simd.kernels import dispatch_by, vector_kernel
+from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value
 
 _MOST_ROWS = 2**31 - 1  # the kernels number points in 32 bits
 _FEW_CELLS = 2**13  # so few are quicker to read twice than to divide among threads

@@ -5,19 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Ints
-from nearwise.search.simd import (
-    DOUBLE,
-    INT,
-    Pointer,
-    Struct,
-    Value,
-    Var,
-    loop,
-    scratch,
-    when,
-    while_loop,
-)
+from nearwise.search.simd.control_flow import Var, loop, when, while_loop
+from nearwise.search.simd.kernels import Struct, scratch
 from nearwise.search.simd.routines import copy
+from nearwise.search.simd.values import DOUBLE, INT, Pointer, Value
 
 TIE_TOLERANCE = 1e-9
 

@@ -8,7 +8,7 @@ import numpy as np
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.compiling import kernel
 from nearwise.runtime.threads import parallel_map
-from nearwise.search.simd import prefetch
+from nearwise.search.simd.kernels import prefetch
 
 EMPTY, ZERO = np.empty(0, np.int64), np.zeros(1, np.int64)
 
@@ -92,15 +92,16 @@ def copy_lists(
     for position in range(len(queries)):
         # Queries come in the tree's order, so each one's place is far from the last.
         prefetch(starts, queries[min(position + 12, last)])
-        soon = starts[queries[min(position + 6, last)]]
-        prefetch(out, soon)
-        prefetch(out_distances, soon)
+        soon = queries[min(position + 6, last)]
+        for end in starts[soon], starts[soon + 1]:
+            prefetch(out, end)
+            prefetch(out_distances, end)
         start, stop = starts[queries[position]], starts[queries[position] + 1]
         length, filled = max(lengths[position], 0), start
         if len(members) == 0:
             for step in range(min(length, stop - start)):
-                out[start + step] = points[source + step]
-                out_distances[start + step] = distances[source + step]
+                to, at = np.uint64(start + step), np.uint64(source + step)  # unsigned, to vectorise
+                out[to], out_distances[to] = points[at], distances[at]
         else:
             for entry in range(source, source + length):
                 first, distance = member_starts[points[entry]], distances[entry]

@@ -1,9 +1,6 @@
 """Measure given candidates with the routine that an index uses."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_count
@@ -28,17 +25,16 @@ def rerank(
     rows, which may be none. A query whose candidates hold fewer than k rows gets an empty list.
     """
     if distance.power is None:
-        raise NearwiseError(f"rerank needs a Minkowski distance, not {distance}. Search afresh.")
-    queries, points = _plain(queries, np.float64), _plain(points, np.float64)
+        raise NearwiseError(f"rerank needs a Minkowski distance, not {distance}. Use an Index.")
+    # The kernel is compiled once, for C-contiguous and writable arrays.
+    queries, points = (np.require(rows, np.float64, "CW") for rows in (queries, points))
     if queries.shape != (len(candidate_lists), points.shape[1]) or len(counts) != len(points):
         raise NearwiseError("rerank needs a list per query, a count per point and equal widths.")
-    starts, listed = _plain(candidates.starts, np.int64), _plain(candidates.points, np.int64)
+    starts, listed = (np.require(each, np.int64, "CW") for each in candidates[:2])
     if starts[0] != 0 or starts[-1] != len(listed) or (starts[1:] < starts[:-1]).any():
-        raise NearwiseError(
-            "rerank needs whole lists of candidates, as Index.neighbors gives them."
-        )
+        raise NearwiseError("rerank needs whole lists of candidates, as from Index.neighbors.")
     spans = np.column_stack([starts[:-1][candidate_lists], starts[1:][candidate_lists]])
-    cutoff = Cutoff(check_count("k", k), np.inf, _plain(counts, np.int64))
+    cutoff = Cutoff(check_count("k", k), np.inf, np.require(counts, np.int64, "CW"))
     metric, sizes = distance.fit(points, np.zeros(points.shape[1], bool)), spans[:, 1] - spans[:, 0]
     part = empty_partial(np.arange(len(queries)), sizes.sum())
     selection = listed, spans.ravel(), 0, int(sizes.max(initial=0)), cutoff.k
@@ -47,9 +43,3 @@ def rerank(
             f"Each candidate must be one of the {len(points):,} points, with no NaN."
         )
     return Neighbors(np.concatenate([[0], part.lengths.cumsum()]), *part.cut(filled)[2:])
-
-
-def _plain(array: ArrayLike, dtype: type) -> Any:
-    """As the kernel's one signature has it: contiguous and writable."""
-    plain: Any = np.ascontiguousarray(array, dtype)
-    return plain if plain.flags.writeable else plain.copy()

@@ -9,19 +9,10 @@ from nearwise.search.chunking import map_chunks
 from nearwise.search.metrics import DistanceMetric, Euclidean, TreeMetric
 from nearwise.search.ranking import TIE_TOLERANCE, Cutoff, new_buffers, rank
 from nearwise.search.results import EMPTY, ZERO, PartialNeighbors, empty_partial
-from nearwise.search.simd import (
-    Pointer,
-    Struct,
-    Value,
-    Var,
-    dispatch_by,
-    if_else,
-    loop,
-    vector_kernel,
-    vector_loop,
-    when,
-)
+from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when
+from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
 from nearwise.search.simd.selection import keep_up_to, select
+from nearwise.search.simd.values import Pointer, Value
 
 _CHUNK_CELLS = 2**18
 _SCREENED_QUERIES, _SCREENED_POINTS = 3, 2**14  # the fewest, and the most
@@ -36,9 +27,10 @@ def scan_batch(metric: DistanceMetric, points: Floats) -> int:
 
 def scan_cost(metric: TreeMetric, n: int, n_queries: int) -> float:
     """In rough processor cycles."""
+    width: int = metric.width
     if n_queries >= _SCREENED_QUERIES and _can_screen(metric, n):
-        return n * (8 + metric.width + n_queries * (2 + metric.width / 6))
-    return n_queries * n * (12 + metric.width * metric.measure_cost)
+        return n * (8 + width + n_queries * (2 + width / 6))
+    return n_queries * n * (12 + width * metric.measure_cost)
 
 
 def _can_screen(metric: DistanceMetric, n: int) -> bool:
@@ -90,14 +82,12 @@ class _Precomputed(TreeMetric):
 def scan_one(
     metric: TreeMetric, points: Floats, query: Floats, cutoff: Cutoff
 ) -> tuple[Ints, Floats]:
-    """A lone query's points and distances. Many points are shared among the threads."""
+    """A single query's points and distances. Many points are divided among the threads."""
 
     def among(start: int, size: int, listed: Ints = EMPTY) -> tuple[Ints, Floats]:
-        buffers = np.empty(1, np.int64), np.empty(size, np.int64), np.empty(size)
-        n = measure_lists(
-            metric, query, points, cutoff, listed, EMPTY, start, size, 0, ZERO, *buffers
-        )
-        return buffers[1][:n].copy(), buffers[2][:n].copy()
+        out = np.empty(1, np.int64), np.empty(size, np.int64), np.empty(size)
+        n = measure_lists(metric, query, points, cutoff, listed, EMPTY, start, size, 0, ZERO, *out)
+        return out[1][:n].copy(), out[2][:n].copy()
 
     most = _CHUNK_CELLS // (metric.width + 4) + 1
     if len(points) <= most:
@@ -134,13 +124,11 @@ def measure_lists(
     span = Var(start), Var(start + longest)
     with loop(0, chosen.shape[0]) as number:
         with when(spans.shape[0] > 0):
-            for end, own in enumerate(span):
-                own.set(spans[number * 2 + end])
-        held, rows = _gather(
-            listed, span, points.shape[0], cutoff.counts, buffers.new_points, valid
-        )
-        query = queries + chosen[number] * metric.width
-        metric.measure_list(query, points, buffers.new_points, held, buffers.new_distances)
+            for side, end in enumerate(span):
+                end.set(spans[number * 2 + side])
+        query, own = queries + chosen[number] * metric.width, buffers.new_points
+        held, rows = _gather(listed, span, points.shape[0], cutoff.counts, own, valid)
+        metric.measure_list(query, points, own, held, buffers.new_distances)
         with vector_loop(held, points.lanes) as (first, inside):
             distances = buffers.new_distances[first, inside]
             valid.set(valid & (~distances.equals(distances)).to_bits().equals(0))

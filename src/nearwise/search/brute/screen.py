@@ -10,19 +10,11 @@ from nearwise.arrays import Floats, Ints
 from nearwise.search.metrics import DistanceMetric, TreeMetric
 from nearwise.search.metrics.sums import SMALLEST_SAFE_SUM
 from nearwise.search.ranking import TIE_TOLERANCE
-from nearwise.search.simd import (
-    DOUBLE,
-    Pointer,
-    Value,
-    Var,
-    dispatch_by,
-    loop,
-    scratch,
-    vector_kernel,
-    vector_loop,
-)
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.kernels import dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, transpose
 from nearwise.search.simd.selection import MINIMA, select_quickly
+from nearwise.search.simd.values import DOUBLE, Pointer, Value
 
 MOST_COLUMNS = 2**16  # keeps the rounding of a sum far below the tolerance for ties
 _BLOCK, _VECTORS = 64, 8  # the points that are transposed at once, and the vectors summed at once

@@ -8,26 +8,15 @@ from nearwise.search.kdtree.error_bounds import search_radius
 from nearwise.search.kdtree.layout import LEAF_SIZE
 from nearwise.search.kdtree.projection import SPARSE_COST
 from nearwise.search.metrics import TreeMetric
-from nearwise.search.simd import (
-    DOUBLE,
-    INT,
-    INT32,
-    Pointer,
-    Struct,
-    Value,
-    Var,
-    loop,
-    scratch,
-    vector_loop,
-    when,
-)
+from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
+from nearwise.search.simd.kernels import Struct, scratch
 from nearwise.search.simd.routines import copy, dot
 from nearwise.search.simd.selection import MINIMA, keep_up_to, select_quickly
+from nearwise.search.simd.values import DOUBLE, INT, INT32, Pointer, Value
 
 _VECTOR = 16  # the most lanes that a register has
-OVERRUN = (
-    LEAF_SIZE + MINIMA
-)  # what a leaf, and vector code after it, can touch past the candidates held
+# What a leaf, and vector code after it, can touch past the candidates held.
+OVERRUN = LEAF_SIZE + MINIMA
 _NEVER = 2**31 - 1
 
 
@@ -93,10 +82,8 @@ class QueryBatch:
         return self.row(slot + self.slots), self.memory.offsets + slot * self.memory.rows.shape[2]
 
     def candidates_of(self, slot: Value) -> tuple[Pointer, Pointer]:
-        return (
-            self.memory.estimates + slot * self.capacity,
-            self.memory.candidates + slot * self.capacity,
-        )
+        start = slot * self.capacity
+        return self.memory.estimates + start, self.memory.candidates + start
 
     def overflowed(self, slot: Value) -> Value:
         """Whether a query has dropped out, with more candidates than it can hold."""
@@ -108,23 +95,21 @@ class QueryBatch:
         with loop(0, tree.n_boxed) as axis:
             self.by_axis[axis * self.stride + slot] = query[axis]
         if self.squared:
-            self.square[slot] = dot(
-                query + tree.first_full, query + tree.first_full, tree.size - tree.first_full
-            )
+            full = query + tree.first_full
+            self.square[slot] = dot(full, full, tree.size - tree.first_full)
             self.leading_square[slot] = dot(query, query, tree.n_leading)
-        self.length[slot] = (
-            self.square[slot].call("sqrt") if self.squared else _manhattan_length(query, tree.size)
-        )
+            self.length[slot] = self.square[slot].call("sqrt")
+        else:
+            self.length[slot] = _manhattan_length(query, tree.size)
         self.start_node[slot], self.held[slot], self.cancellation[slot] = start_node, 0, 0
         self.tighten_at[slot] = self.nearest.min(self.capacity - OVERRUN)
         self._set_limits(slot, radius)
 
     def _set_limits(self, slot: Value, kth: Value) -> None:
-        limit = search_radius(
-            self.bounds, kth, self.length[slot], self.cancellation[slot], self.squared
-        )
+        cancellation = self.cancellation[slot]
+        limit = search_radius(self.bounds, kth, self.length[slot], cancellation, self.squared)
         self.kth[slot], self.box_limit[slot] = kth, limit
-        self.point_limit[slot] = limit + self.cancellation[slot]
+        self.point_limit[slot] = limit + cancellation
 
     def choose_form(self, count: Value) -> None:
         """Dot products take half the work of differences, but cancel where neighbors are close."""
@@ -150,11 +135,9 @@ class QueryBatch:
             (values, offsets), found = self.sparse_row(slot), Var(0)
             with vector_loop(width, self.lanes) as (first, inside):
                 own = self.row(slot)[first_full + first, inside]
-                nonzero = abs(own) > 0
+                nonzero, axes = abs(own) > 0, (first_full + first).arange(self.lanes)
                 (values + found).compress_store(nonzero, own)
-                (offsets + found).compress_store(
-                    nonzero, (first_full + first).arange(self.lanes) * LEAF_SIZE
-                )
+                (offsets + found).compress_store(nonzero, axes * LEAF_SIZE)
                 found.add(nonzero.count())
             self.nonzeros[slot] = found
             self.most_nonzeros.set(found.max(self.most_nonzeros))
@@ -170,19 +153,14 @@ class QueryBatch:
     def tighten(self, slot: Value) -> None:
         """Shrink a query's limits to its k-th candidate, and drop the candidates outside them."""
         (estimates, candidates), capacity = self.candidates_of(slot), self.capacity - OVERRUN
-        with when(self.held[slot] >= self.nearest):
-            self._set_limits(slot, self.kth[slot].min(self._kth_bound(estimates, self.held[slot])))
-            self.held[slot] = keep_up_to(
-                estimates, candidates, self.held[slot], self.point_limit[slot]
-            )
+        with when((held := self.held[slot]) >= self.nearest):
+            self._set_limits(slot, self.kth[slot].min(self._kth_bound(estimates, held)))
+            self.held[slot] = keep_up_to(estimates, candidates, held, self.point_limit[slot])
         held = self.held[slot]
         self.tighten_at[slot] = (held + held // 2 + 1).min(capacity)
         with when(held > capacity - capacity // 8):
-            self.tighten_at[slot], self.box_limit[slot], self.point_limit[slot] = (
-                _NEVER,
-                -np.inf,
-                -np.inf,
-            )
+            self.tighten_at[slot] = _NEVER
+            self.box_limit[slot] = self.point_limit[slot] = -np.inf
 
     def _kth_bound(self, estimates: Pointer, held: Value) -> Value:
         k, spare = self.nearest, self.memory.leaf_sums + self.slots * LEAF_SIZE

@@ -9,7 +9,8 @@ from nearwise.search.kdtree.pca import SKEW
 from nearwise.search.kdtree.projection import Projection
 from nearwise.search.metrics import TreeMetric
 from nearwise.search.ranking import TIE_TOLERANCE
-from nearwise.search.simd import Struct, Value
+from nearwise.search.simd.kernels import Struct
+from nearwise.search.simd.values import Value
 
 
 class ErrorBounds(NamedTuple):

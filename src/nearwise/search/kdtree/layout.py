@@ -14,21 +14,11 @@ from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError
 from nearwise.runtime.threads import parallel_map, thread_count
 from nearwise.search.kdtree.projection import Reals
-from nearwise.search.simd import (
-    INT,
-    Pointer,
-    Struct,
-    Value,
-    Var,
-    constant,
-    loop,
-    vector_kernel,
-    vector_loop,
-    when,
-    while_loop,
-)
+from nearwise.search.simd.control_flow import Var, loop, vector_loop, when, while_loop
+from nearwise.search.simd.kernels import Struct, vector_kernel
 from nearwise.search.simd.routines import copy
 from nearwise.search.simd.selection import count_up_to, select, take_between
+from nearwise.search.simd.values import INT, Pointer, Value, constant
 
 LEAF_SIZE = 64  # the most points in a leaf
 _MIN_LEAF = 16  # the fewest, unless there are fewer in all

@@ -14,8 +14,8 @@ from nearwise.search.kdtree.batch import QueryBatch
 from nearwise.search.kdtree.layout import LEAF_SIZE
 from nearwise.search.kdtree.storage import leaf_block
 from nearwise.search.metrics import TreeMetric
-from nearwise.search.simd import Pointer, Value, Var, constant, if_else, loop, when
-from nearwise.search.simd.values import REGISTERS
+from nearwise.search.simd.control_flow import Var, if_else, loop, when
+from nearwise.search.simd.values import REGISTERS, Pointer, Value, constant
 
 # A tile is this many vectors of points by up to six queries: three quarters of the registers.
 _VECTORS = REGISTERS // 8

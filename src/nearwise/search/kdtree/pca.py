@@ -6,8 +6,9 @@ import numpy as np
 
 from nearwise.arrays import Floats
 from nearwise.runtime.compiling import kernel
-from nearwise.search.simd import Pointer, vector_kernel
+from nearwise.search.simd.kernels import vector_kernel
 from nearwise.search.simd.routines import matmul
+from nearwise.search.simd.values import Pointer
 
 # The most by which a product of two axes may differ from 0 or 1. The error bounds allow for it.
 SKEW = 1e-12

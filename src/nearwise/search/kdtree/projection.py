@@ -11,18 +11,10 @@ from nearwise.arrays import Floats
 from nearwise.search.chunking import map_row_chunks
 from nearwise.search.kdtree.pca import principal_axes, product
 from nearwise.search.metrics import TreeMetric
-from nearwise.search.simd import (
-    DOUBLE,
-    Pointer,
-    Struct,
-    Value,
-    loop,
-    scratch,
-    vector_kernel,
-    vector_loop,
-    when,
-)
+from nearwise.search.simd.control_flow import loop, vector_loop, when
+from nearwise.search.simd.kernels import Struct, scratch, vector_kernel
 from nearwise.search.simd.routines import matmul
+from nearwise.search.simd.values import DOUBLE, Pointer, Value
 
 # float32, or float64 for data that float32 cannot tell apart.
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -70,6 +62,7 @@ def pca_projection(metric: TreeMetric, points: Floats, real: type) -> Projection
         return projection
     sample = _clipped_sample(projection, points)
     sparse = SPARSE_COST * np.count_nonzero(sample) < sample.size
+    # Rotating costs `count` multiplications a column, so wide rows get only their first axes.
     count = width if width <= (24 if sparse else 40) else 16 if sparse or width < 96 else 32
     sample -= sample.mean(axis=0)
     axes = principal_axes(sample[: len(sample) * 3 // 4 + 1], count)

@@ -10,19 +10,10 @@ from nearwise.runtime.compiling import kernel
 from nearwise.search.chunking import aligned, map_chunks
 from nearwise.search.kdtree.layout import LEAF_SIZE, TreeLayout, right_children
 from nearwise.search.kdtree.projection import MISSING, Projection, Projector, Reals
-from nearwise.search.simd import (
-    INT,
-    Pointer,
-    Struct,
-    Value,
-    Var,
-    dispatch_by,
-    loop,
-    scratch,
-    vector_kernel,
-    while_loop,
-)
+from nearwise.search.simd.control_flow import Var, loop, while_loop
+from nearwise.search.simd.kernels import Struct, dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, transpose
+from nearwise.search.simd.values import INT, Pointer, Value
 
 # The fields of a node. Its left child is the next node; a leaf has 0 for its right.
 SIZE, RIGHT, LEAF_NUMBER, AXIS = range(4)
@@ -33,7 +24,7 @@ _CHUNK_CELLS = 2**18
 
 class TreeArrays(NamedTuple):
     nodes: NDArray[np.int32]
-    cuts: Reals  # where each node parts its children on its axis; only a guide
+    cuts: Reals  # where each node divides its children on its axis; only a guide
     boxes: Reals  # node x (lowest, highest) x boxed axes
     # leaf x (coordinates, then -1/2 the squared length on the leading axes and on all) x LEAF_SIZE
     leaves: Reals
@@ -103,12 +94,8 @@ def _fill_leaves(
             sources = [(place + row).min(count - 1) for row in range(TRANSPOSED)]
             for row, source in enumerate(sources):
                 tree.points[leaf * LEAF_SIZE + place + row] = chosen[source]
-            transpose(
-                [rows + source * tree.size for source in sources],
-                tree.size,
-                block + place,
-                LEAF_SIZE,
-            )
+            source_rows = [rows + source * tree.size for source in sources]
+            transpose(source_rows, tree.size, block + place, LEAF_SIZE)
         _fill_box_and_lengths(tree, block, node_box(tree, leaf_nodes[step]))
         start.add(count)
 
@@ -136,7 +123,7 @@ def _fill_box_and_lengths(tree: Struct, block: Pointer, box: Pointer) -> None:
 
 @kernel
 def _join_boxes(nodes: NDArray[np.int32], boxes: Reals, cuts: Reals, heights: Ints) -> None:
-    """Give each inner node its height, its children's box, and the widest axis that parts them."""
+    """Give each inner node its height, its children's box, and the widest axis between them."""
     for node in range(len(nodes) - 1, -1, -1):
         left, right, widest = node + 1, nodes[node, RIGHT], 0.0
         if right == 0:
@@ -179,9 +166,7 @@ def _find_start_nodes(
     tree: Struct, coordinates: Pointer, fewest: Value, start_nodes: Pointer
 ) -> None:
     """For each query, the smallest node on its side of every cut that has `fewest` points."""
-    with loop(
-        0, start_nodes.shape[0], 4
-    ) as first:  # four at once, to overlap their waits on memory
+    with loop(0, start_nodes.shape[0], 4) as first:  # four at once, to overlap waits on memory
         queries = [(first + step).min(start_nodes.shape[0] - 1) for step in range(4)]
         nodes, moved = [Var(0) for _ in queries], Var(tree.nodes[RIGHT] > 0)
         with while_loop(moved.now):

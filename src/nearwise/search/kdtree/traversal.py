@@ -9,21 +9,9 @@ from nearwise.search.kdtree.projection import SPARSE_COST, Reals
 from nearwise.search.kdtree.storage import LEAF_NUMBER, NODE, RIGHT, nearer_child, node_box
 from nearwise.search.metrics import TreeMetric
 from nearwise.search.ranking import TIE_TOLERANCE, new_buffers, rank
-from nearwise.search.simd import (
-    DOUBLE,
-    Pointer,
-    Struct,
-    Value,
-    Var,
-    constant,
-    dispatch_by,
-    if_else,
-    loop,
-    vector_kernel,
-    when,
-    while_loop,
-)
-from nearwise.search.simd.values import REGISTER_BYTES
+from nearwise.search.simd.control_flow import Var, if_else, loop, when, while_loop
+from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
+from nearwise.search.simd.values import DOUBLE, REGISTER_BYTES, Pointer, Value, constant
 
 # In place of a list's length: it needs more capacity, or more digits than the coordinates have.
 NEEDS_CAPACITY, NEEDS_PRECISION = -1, -2
@@ -61,9 +49,8 @@ def traverse(
 
     Say how many entries they took; or the complement, ~entries, if some query is left unanswered.
     """
-    batch = QueryBatch(
-        metric, tree, bounds, new_memory(tree, height, slots, capacity), located.nearest
-    )
+    memory = new_memory(tree, height, slots, capacity)
+    batch = QueryBatch(metric, tree, bounds, memory, located.nearest)
     buffers, filled, n = new_buffers(points, distances, capacity), Var(0), lengths.shape[0]
     traversal, complete = Traversal(metric, batch), Var(True)
     with loop(0, n, batch.slots) as first:
@@ -104,16 +91,14 @@ class Traversal:
         batch.by_dot.set(False)
         batch.by_sparse.set(False)
         with while_loop(lambda: first <= count):
-            at_start, stop = first < count, Var(first + 1)
-            with while_loop(
-                lambda: (stop < count) & batch.start_node[stop].equals(batch.start_node[first])
-            ):
+            at_start, stop, node = first < count, Var(first + 1), batch.start_node[first]
+            with while_loop(lambda: (stop < count) & batch.start_node[stop].equals(node)):
                 stop.add(1)
             if batch.squared:
                 with when(~at_start):
                     batch.choose_form(count)
             self._activate_root(first.where(at_start, 0), stop.min(count))
-            self._descend(batch.start_node[first].where(at_start, 0), at_start)
+            self._descend(node.where(at_start, 0), at_start)
             first.set(stop)
 
     def _activate_root(self, start: Value, stop: Value) -> None:
@@ -144,9 +129,8 @@ class Traversal:
                     self._push(right + node + 1 - near, level + 1)
                     self._push(near, level + 1)
                 with leaf:
-                    self._scan_leaf(
-                        self.tree.nodes[node * NODE + LEAF_NUMBER], self._list_active(after)
-                    )
+                    number = self.tree.nodes[node * NODE + LEAF_NUMBER]
+                    self._scan_leaf(number, self._list_active(after))
 
     def _test_box(self, node: Value, done: Value, before: Pointer, after: Pointer) -> None:
         """Note the queries near a node's box, except those whose start node is `done`."""
@@ -155,9 +139,8 @@ class Traversal:
             entry = before[place + 1]
             first = entry >> 32
             near = self._box_estimates(node, first) <= (batch.box_limit + first).load()
-            reached = (
-                near & ~(batch.start_node + first).load(batch.lanes).equals(done)
-            ).to_bits() & entry
+            searched = (batch.start_node + first).load(batch.lanes).equals(done)
+            reached = (near & ~searched).to_bits() & entry
             after[kept + 1] = first << 32 | reached
             kept.add(reached > 0)
         after[0] = kept
@@ -178,11 +161,9 @@ class Traversal:
     def _list_active(self, reached: Pointer) -> Value:
         lanes, count = self.batch.lanes, Var(0)
         with loop(0, reached[0]) as place:
-            entry = reached[place + 1]
-            (self.batch.active + count).compress_store(
-                entry.to_mask(lanes), (entry >> 32).arange(lanes)
-            )
-            count.add(entry.to_mask(lanes).count())
+            mask, first = reached[place + 1].to_mask(lanes), reached[place + 1] >> 32
+            (self.batch.active + count).compress_store(mask, first.arange(lanes))
+            count.add(mask.count())
         return count.now()
 
     def _scan_leaf(self, leaf: Value, reached: Value) -> None:
@@ -199,9 +180,8 @@ class Traversal:
     def _note_gain(self, reached: Value, passed: Value) -> None:
         tree, batch = self.tree, self.batch
         sparse_cost = batch.most_nonzeros.to(DOUBLE) * SPARSE_COST
-        saved = (sparse_cost.where(batch.by_sparse, tree.size - tree.first_full) + 3) * (
-            reached - passed
-        )
+        full_cost = sparse_cost.where(batch.by_sparse, tree.size - tree.first_full) + 3
+        saved = full_cost * (reached - passed)
         self.leading_gain.set(self.leading_gain * 0.75 + saved - reached * (tree.n_leading + 3))
 
 
@@ -210,12 +190,8 @@ def _load_queries(located: Struct, batch: QueryBatch, chosen: Pointer, count: Va
         query, ahead = chosen[slot], chosen[(slot + 8).min(count - 1)]
         (located.start_nodes + ahead).prefetch()
         _prefetch_row(located.coordinates, ahead)
-        batch.load_query(
-            slot,
-            located.coordinates + query * batch.tree.size,
-            located.start_nodes[query],
-            located.radius,
-        )
+        row = located.coordinates + query * batch.tree.size
+        batch.load_query(slot, row, located.start_nodes[query], located.radius)
 
 
 def _tighten_all(batch: QueryBatch, count: Value) -> None:
@@ -257,9 +233,6 @@ def _finish(
     with when(batch.overflowed(slot)):  # with true ties, or points that only round alike?
         distances = buffers.distances + start
         kth = distances[located.nearest.min(held) - 1].min(cutoff.radius)
-        length.set(
-            constant(NEEDS_CAPACITY).where(
-                distances[held // 2] <= kth * (1 + TIE_TOLERANCE), NEEDS_PRECISION
-            )
-        )
+        mostly_tied = distances[held // 2] <= kth * (1 + TIE_TOLERANCE)
+        length.set(constant(NEEDS_CAPACITY).where(mostly_tied, NEEDS_PRECISION))
     return length

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from nearwise.arrays import Encoding, Flags, Floats
-from nearwise.search.simd import Operand, Pointer, Value, loop
+from nearwise.search.simd.control_flow import loop
+from nearwise.search.simd.values import Operand, Pointer, Value
 
 # Emits the differences along one axis: a vector for each of the estimates that are being made.
 Gaps: TypeAlias = Callable[[Value], list[Value]]

@@ -6,7 +6,7 @@ from nearwise.arrays import Floats
 from nearwise.search.metrics.base import Axes, Gaps, TreeMetric, relative_gaps
 from nearwise.search.metrics.sums import accumulate, reduce_gaps
 from nearwise.search.ranking import TIE_TOLERANCE
-from nearwise.search.simd import Pointer, Value
+from nearwise.search.simd.values import Pointer, Value
 
 
 class Chebyshev(TreeMetric):

@@ -9,7 +9,9 @@ from nearwise.search.chunking import map_row_chunks
 from nearwise.search.metrics.base import TreeMetric
 from nearwise.search.metrics.euclidean import Euclidean
 from nearwise.search.metrics.sums import LANES, reduce_gaps
-from nearwise.search.simd import Pointer, Value, Var, constant, loop, vector_kernel, vector_loop
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.kernels import vector_kernel
+from nearwise.search.simd.values import Pointer, Value, constant
 
 
 class Cosine(TreeMetric):

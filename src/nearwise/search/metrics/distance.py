@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
+
 from nearwise.arrays import Encoding, Flags, Floats
 from nearwise.errors import NearwiseError, check_choice
 from nearwise.formatting import quoted
@@ -56,7 +58,7 @@ class Distance:
 
     def fit(self, points: Floats, categorical: Flags) -> DistanceMetric:
         """The code that measures this distance among these points."""
-        if self.encoding != "mixed" and categorical.any():
+        if self.encoding != "mixed" and np.count_nonzero(categorical):
             raise NearwiseError(
                 f"categorical belongs to the gower distance, not to {self}. "
                 "Use 'gower', or turn each category into 0/1 columns."

@@ -10,7 +10,8 @@ from nearwise.search.metrics.sums import (
     reduce_gaps,
     root_of_powers,
 )
-from nearwise.search.simd import Pointer, Value, Var, loop, when
+from nearwise.search.simd.control_flow import Var, loop, when
+from nearwise.search.simd.values import Pointer, Value
 
 
 class Euclidean(TreeMetric):

@@ -6,7 +6,8 @@ from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError
 from nearwise.search.metrics.base import Axes, Gaps, TreeMetric
 from nearwise.search.metrics.sums import LANES
-from nearwise.search.simd import DOUBLE, Pointer, Value, Var, constant, loop, vector_loop
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.values import DOUBLE, Pointer, Value, constant
 
 
 class Gower(TreeMetric):

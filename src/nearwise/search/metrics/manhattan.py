@@ -2,7 +2,7 @@
 
 from nearwise.search.metrics.base import Axes, Gaps, TreeMetric
 from nearwise.search.metrics.sums import accumulate, reduce_gaps
-from nearwise.search.simd import Pointer, Value
+from nearwise.search.simd.values import Pointer, Value
 
 
 class Manhattan(TreeMetric):

@@ -10,8 +10,9 @@ from nearwise.search.metrics.chebyshev import Chebyshev
 from nearwise.search.metrics.euclidean import Euclidean
 from nearwise.search.metrics.manhattan import Manhattan
 from nearwise.search.metrics.sums import Term, accumulate, root_of_powers
-from nearwise.search.simd import Pointer, Value, Var, constant, loop
+from nearwise.search.simd.control_flow import Var, loop
 from nearwise.search.simd.routines import exp2, log2
+from nearwise.search.simd.values import Pointer, Value, constant
 
 
 class Minkowski(TreeMetric):

@@ -6,7 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from nearwise.search.metrics.base import Axes, Gaps
-from nearwise.search.simd import Pointer, Value, Var, loop, when
+from nearwise.search.simd.control_flow import Var, loop, when
+from nearwise.search.simd.values import Pointer, Value
 
 Term: TypeAlias = Callable[[Value], Value]
 Combine: TypeAlias = Callable[[Value, Value], Value]

@@ -20,13 +20,3 @@ every call is inlined. What is left for run time is said with `loop`, `while_loo
     routines        copying, products, transposing, logarithms
     selection       the k-th smallest, and filtering
 """
-
-from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when, while_loop
-from nearwise.search.simd.kernels import Struct, dispatch_by, prefetch, scratch, vector_kernel
-from nearwise.search.simd.values import DOUBLE, INT, INT32, Operand, Pointer, Value, constant
-
-__all__ = [
-    "DOUBLE", "INT", "INT32", "Operand", "Pointer", "Struct", "Value", "Var", "constant",
-    "dispatch_by", "if_else", "loop", "prefetch", "scratch", "vector_kernel", "vector_loop",
-    "when", "while_loop",
-]  # fmt: skip
