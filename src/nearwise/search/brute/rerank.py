@@ -27,14 +27,14 @@ def rerank(
     if distance.power is None:
         raise NearwiseError(f"rerank needs a Minkowski distance, not {distance}. Use an Index.")
     # The kernel is compiled once, for C-contiguous and writable arrays.
-    queries, points = (np.require(rows, np.float64, "CW") for rows in (queries, points))
+    queries, points = (np.require(rows, np.float64, ["C", "W"]) for rows in (queries, points))
     if queries.shape != (len(candidate_lists), points.shape[1]) or len(counts) != len(points):
         raise NearwiseError("rerank needs a list per query, a count per point and equal widths.")
-    starts, listed = (np.require(each, np.int64, "CW") for each in candidates[:2])
+    starts, listed = (np.require(each, np.int64, ["C", "W"]) for each in candidates[:2])
     if starts[0] != 0 or starts[-1] != len(listed) or (starts[1:] < starts[:-1]).any():
         raise NearwiseError("rerank needs whole lists of candidates, as from Index.neighbors.")
     spans = np.column_stack([starts[:-1][candidate_lists], starts[1:][candidate_lists]])
-    cutoff = Cutoff(check_count("k", k), np.inf, np.require(counts, np.int64, "CW"))
+    cutoff = Cutoff(check_count("k", k), np.inf, np.require(counts, np.int64, ["C", "W"]))
     metric, sizes = distance.fit(points, np.zeros(points.shape[1], bool)), spans[:, 1] - spans[:, 0]
     part = empty_partial(np.arange(len(queries)), sizes.sum())
     selection = listed, spans.ravel(), 0, int(sizes.max(initial=0)), cutoff.k
