@@ -75,6 +75,17 @@ def test_residual_plots_show_the_residuals():
     assert [title.split(": ")[1] for title in titles] == result.assumptions["verdict"].to_list()
 
 
+def test_whole_numbers_are_jittered_within_their_own_strips():
+    table = make()
+    table["x"] = 10 * table["x"].astype(int)
+    result = nw.regress(table, "y ~ x")
+    drawn, again = (points(nw.plot.residuals(result, "x", ax=Figure())) for _ in range(2))
+    assert len(set(drawn[:, 0])) == 120
+    assert 2 < np.abs(drawn[:, 0] - table["x"]).max() <= 3
+    np.testing.assert_array_equal(drawn[:, 1], result.rows["residual"])
+    np.testing.assert_array_equal(drawn, again)
+
+
 def test_boxes_mark_each_groups_mean():
     table = make()
     means = nw.group_means(table, "y", "g")

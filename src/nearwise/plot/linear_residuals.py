@@ -1,5 +1,7 @@
 """A regression's residuals: a plot for each of the four assumptions, and their histogram."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -26,6 +28,8 @@ _MAX_MODELS = 6
 _TREND_BINS = 15
 _ROWS_A_BIN = 15
 _QQ_POINTS = 1_000
+_JITTER = 0.3  # of the smallest gap between values, so that their strips stay apart
+_MAX_JITTERED_VALUES = 200  # with more, a strip is narrower than a dot
 
 
 def residuals(
@@ -38,7 +42,8 @@ def residuals(
     result : Regression
         What `nw.regress` returned.
     against : str, optional
-        A predictor to put on the horizontal axis. A category gets a box for each level.
+        A predictor to put on the horizontal axis. A category gets a box for each level, and whole
+        numbers are jittered sideways so that their dots do not overlap.
     ax : matplotlib axes or an empty figure, optional
         Where to draw. By default, in a new pyplot figure.
 
@@ -214,10 +219,22 @@ def _residuals(ax: Axes, fit: LinearFit, against: ModelVariable | None = None) -
         places = positions_by_value(against.values(fit.group.columns))
         boxes(ax, {level: fit.residuals[rows.to_numpy()] for level, rows in places.items()})
     else:
-        scatter_sample(ax, positions(against, fit.group), fit.residuals)
+        across, remark = _jittered(positions(against, fit.group))
+        scatter_sample(ax, across, fit.residuals, remark=remark)
         _trend(ax, against.numbers(fit.group), fit.residuals)
     _zero_line(ax)
     canvas.label(ax, x=_fitted_name(fit) if against is None else against.name, y="residual")
+
+
+def _jittered(values: Any) -> tuple[Any, str]:
+    """Whole numbers that repeat are spread sideways, or their dots would hide one another."""
+    if values.dtype.kind != "f" or (values != values.round()).any():
+        return values, ""
+    distinct = np.unique(values)
+    if not 1 < len(distinct) <= min(_MAX_JITTERED_VALUES, len(values) / 2):
+        return values, ""
+    width = _JITTER * np.diff(distinct).min()
+    return values + np.random.default_rng(0).uniform(-width, width, len(values)), "jittered"
 
 
 def _order(ax: Axes, fit: LinearFit) -> None:
