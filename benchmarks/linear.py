@@ -6,7 +6,8 @@ statsmodels is handed a finished matrix, and gives estimates, errors, p-values, 
 nearwise starts from a polars table and a formula. Times are CPU seconds on one thread, the best of
 several. The checks of the assumptions run only when asked for, and are timed apart.
 
-It also counts how often a table that meets every assumption is told that it violates one.
+It also counts how often a table that meets every assumption is told that it violates one, and
+how often a slope of 0 is rejected at the 5% level when the residuals' spread is unequal.
 """
 
 import argparse
@@ -80,6 +81,25 @@ def false_alarms(rows, tables=500):
     return alarms / tables
 
 
+SPREADS = {
+    "equal": lambda x: (x, 1),
+    "proportional to a lognormal x": lambda x: (np.exp(x), np.exp(x)),
+    "wide at both ends": lambda x: (x, np.abs(x)),
+    "three times as wide in a small group": lambda x: (x > 1, 1 + 2 * (x > 1)),
+    "slightly rising": lambda x: (x, np.exp(x / 4)),
+}
+
+
+def false_rejections(spread, rows, robust, tables=500):
+    """The share of tables in which a true slope of 0 has p < 0.05."""
+    rng, rejected = np.random.default_rng(0), 0
+    for _ in range(tables):
+        x, width = spread(np.r_[1.5, 2, rng.normal(size=rows - 2)])  # no group is ever empty
+        table = {"x": x, "y": width * rng.normal(size=rows)}
+        rejected += nw.regress(table, "y ~ x", robust=robust).terms["p_value"][1] < 0.05
+    return rejected / tables
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -94,6 +114,11 @@ def main():
     print(f"The worst ratio is {worst:.2f}; the target is {TARGET}.")
     for rows in (30, 300, 3_000):
         print(f"False alarms on clean tables of {rows:,} rows: {false_alarms(rows):.1%}")
+    print("| spread | rows | default | robust=False | robust=True |\n|" + " --- |" * 5)
+    for name, spread in SPREADS.items():
+        for rows in (50, 200):
+            shares = (f"{false_rejections(spread, rows, r):.1%}" for r in (None, False, True))
+            print(f"| {name} | {rows} | {' | '.join(shares)} |")
     return int(worst > TARGET)
 
 

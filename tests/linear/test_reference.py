@@ -31,7 +31,7 @@ def close(expected):
 @pytest.mark.parametrize("place", range(5))
 def test_models_match_r(reference, varieties, place):
     expected = reference["models"][place]
-    result = nw.regress(varieties, expected["formula"])
+    result = nw.regress(varieties, expected["formula"], robust=False)
     assert result.terms["term"].to_list() == [term["term"] for term in expected["terms"]]
     for name in FIGURES:
         assert result.terms[name].to_list() == close([term[name] for term in expected["terms"]])

@@ -38,7 +38,7 @@ def codes(result):
 @pytest.mark.parametrize("errors", ["classical", "HC3", "clustered"])
 def test_estimates_match_statsmodels_own_formulas(table, formula, errors):
     ours, theirs = {
-        "classical": ({}, {}),
+        "classical": ({"robust": False}, {}),
         "HC3": ({"robust": True}, {"cov_type": "HC3"}),
         "clustered": (
             {"cluster": "firm"},

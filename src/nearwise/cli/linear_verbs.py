@@ -46,8 +46,12 @@ def regress(
     by: By = None,
     where: Where = None,
     robust: Annotated[
-        bool, option("Standard errors that allow for unequal spread.", "--robust")
-    ] = False,
+        bool | None,
+        option(
+            "Standard errors that allow for unequal spread. By default, where it is unequal.",
+            "--robust/--no-robust",
+        ),
+    ] = None,
     cluster: Annotated[
         str | None, option("Standard errors clustered by this column.", metavar="COLUMN")
     ] = None,

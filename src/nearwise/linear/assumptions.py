@@ -13,14 +13,13 @@ from scipy import linalg, special
 
 from nearwise.arrays import Flags, Floats
 from nearwise.linear.least_squares import LinearFit
+from nearwise.linear.standard_errors import MIN_DF_RESID, SIGNIFICANCE
 
 Verdict = Literal["ok", "minor", "violated", "unchecked"]
 
-SIGNIFICANCE = 0.01
 # Rules of thumb for the least size that matters, and the size of no departure at all.
 LIMITS = {"linearity": 0.02, "independence": 0.2, "normality": 0.05, "equal_variance": 1.5}
 _IDEALS = {"linearity": 0.0, "independence": 0.0, "normality": 0.0, "equal_variance": 1.0}
-MIN_DF_RESID = 8  # with fewer, no test could show anything
 _SHAPIRO_ROWS = 5_000  # its p-value is not reliable beyond this
 
 

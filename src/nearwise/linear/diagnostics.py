@@ -25,7 +25,7 @@ _NO_DEPARTURE = {
     "linearity": "No sign of a curve that the model misses.",
     "independence": "No sign that a row's residual follows the one before it.",
     "normality": "No sign that the residuals depart from a bell curve.",
-    "equal_variance": "No sign that the residuals' spread changes with the predictors.",
+    "equal_variance": "No sign that the residuals' spread grows or shrinks with a predictor.",
 }
 
 
@@ -74,7 +74,7 @@ class Diagnostics:
                 return "With so few rows, take the intervals and p-values as rough."
         if errors == "classical":
             return "The intervals assume one spread; robust (--robust) corrects those of the terms."
-        return "The terms' standard errors allow for that; the intervals of predictions do not."
+        return "The terms' robust errors allow for that; the intervals of predictions do not."
 
 
 def diagnose(fit: LinearFit) -> Diagnostics:

@@ -24,6 +24,7 @@ from nearwise.linear.standard_errors import Covariance
 from nearwise.runtime.memory import check_fits
 
 _MATRIX_COPIES = 5  # at the peak of the singular value decomposition
+_EXACT = 1e-22  # an unexplained share of the variance this small is rounding error
 _ROUNDING = 1e-13  # a deviation this small beside the values themselves is rounding error
 
 
@@ -62,7 +63,7 @@ class LinearFit:
     @property
     def is_exact(self) -> bool:
         """Whether the residuals are only rounding error."""
-        return self.residual_squares <= 1e-22 * self.total_squares
+        return self.residual_squares <= _EXACT * self.total_squares
 
     def statistics(self) -> dict[str, Any]:
         """Without an intercept, R² is measured from zero, as in R."""
@@ -100,7 +101,9 @@ class LinearFit:
         return matrix
 
 
-def fit_group(formula: Formula, group: Subgroup, robust: bool, cluster: str | None) -> LinearFit:
+def fit_group(
+    formula: Formula, group: Subgroup, robust: bool | None, cluster: str | None
+) -> LinearFit:
     from statsmodels.regression.linear_model import OLS
 
     _check_rows(group, len(formula.terms) + formula.intercept)
@@ -113,6 +116,9 @@ def fit_group(formula: Formula, group: Subgroup, robust: bool, cluster: str | No
     findings += collinearity.check(gram, design, group)
     # R² is not taken from statsmodels, so it need not search the matrix for a constant.
     ols = OLS(centred, matrix, hasconst=False).fit()
+    if robust is None and cluster is None:
+        is_exact = ols.wresid @ ols.wresid <= _EXACT * total_squares
+        robust = not is_exact and standard_errors.has_unequal_variance(ols, formula.intercept)
     if cluster is not None:
         covariance = standard_errors.clustered(ols, design, group, cluster)
     elif robust:

@@ -36,6 +36,8 @@ class Regression(Result):
         The formula; `str` gives its text.
     level : float
         The coverage of the intervals.
+    robust : bool or None
+        As it was given. `statistics` has the kind of standard `errors` that each model got.
     cluster : str or None
         The column by which the standard errors are clustered.
     selection, fits, fit_findings
@@ -53,6 +55,7 @@ class Regression(Result):
     formula: Formula
     selection: Selection
     level: float
+    robust: bool | None
     cluster: str | None
     fits: list[LinearFit]
     terms: pl.DataFrame
@@ -159,7 +162,7 @@ class Regression(Result):
     def sections(self) -> list[Section]:
         """The parts of the printed summary."""
         return [
-            summary.overview(self.fits, self.selection, self.cluster),
+            summary.overview(self.fits, self.selection, self.robust, self.cluster),
             *summary.model_sections(self.diagnostics, self.terms, self.level),
             *display.findings_section(self.fit_findings),
         ]
@@ -181,7 +184,7 @@ def regress(
     by: str | None = None,
     where: str | None = None,
     *,
-    robust: bool = False,
+    robust: bool | None = None,
     cluster: str | None = None,
     level: float = 0.95,
 ) -> Regression:
@@ -199,8 +202,10 @@ def regress(
         A column. Each of its groups gets a model of its own.
     where : str, optional
         A condition that rows must meet, such as "country = 'US' AND price < 100".
-    robust : bool, default False
-        Whether the standard errors allow for residuals of unequal spread (HC3).
+    robust : bool, optional
+        Whether the standard errors allow for residuals of unequal spread (HC3). By default they do
+        if the residuals show such a spread, and the summary says so. False gives the classical
+        errors of R's `lm`.
     cluster : str, optional
         A column within whose values the rows may be alike, such as a firm or a patient. The
         standard errors then allow for that, and for unequal spread.
@@ -232,7 +237,7 @@ def regress(
     )
     fit_findings += [finding for fit in fits for finding in (*fit.findings, *_exactness(fit))]
     terms = _stacked(selection, fits, [list(term_rows(fit, level)) for fit in fits])
-    return Regression(parsed, selection, level, cluster, fits, terms, fit_findings)
+    return Regression(parsed, selection, level, robust, cluster, fits, terms, fit_findings)
 
 
 def _exactness(fit: LinearFit) -> list[Finding]:

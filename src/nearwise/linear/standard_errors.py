@@ -1,8 +1,12 @@
-"""The covariance of the coefficients: classical, robust to unequal variance, or clustered."""
+"""The covariance of the coefficients: classical, robust to unequal variance, or clustered.
+
+`ols` is always the result of statsmodels' OLS.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from nearwise.arrays import Floats
 from nearwise.findings import Finding
@@ -10,6 +14,8 @@ from nearwise.formatting import quoted
 from nearwise.linear.design import Design
 from nearwise.linear.selection import Subgroup, UnusableGroupError
 
+SIGNIFICANCE = 0.01  # of every test of the residuals
+MIN_DF_RESID = 8  # with fewer, no such test could show anything
 _FEW_CLUSTERS = 30
 
 
@@ -22,23 +28,54 @@ class Covariance(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
+def has_unequal_variance(ols: Any, intercept: bool) -> bool:
+    """Whether the squared residuals depend on the predictors, by either of two n R² tests.
+
+    The first is Breusch and Pagan's. It misses a spread that is wide at both ends, which misleads
+    classical errors most. So the second asks, for each coefficient, whether the rows that weigh
+    most in it have unusual residuals. Both reuse the fit's pseudo-inverse: statsmodels' tests
+    would fit again, and double the time of every regression.
+    """
+    matrix, inverse = ols.model.exog, ols.model.pinv_wexog
+    squares = ols.wresid * ols.wresid
+    n, slopes, mean = len(squares), len(inverse) - intercept, squares.mean()
+    squares -= mean
+    variance = squares @ squares / n
+    if not slopes or ols.df_resid < MIN_DF_RESID or variance <= 1e-20 * mean**2:
+        return False
+    if special.chdtrc(slopes, (squares @ matrix) @ (inverse @ squares) / variance) < SIGNIFICANCE:
+        return True
+    for row in inverse[int(intercept) :]:
+        weights = row * row
+        weights -= (typical := weights.mean())
+        if (total := weights @ weights) > 1e-12 * n * typical**2:
+            statistic = (weights @ squares) ** 2 / (total * variance)
+            if special.chdtrc(1, statistic) < SIGNIFICANCE / slopes:
+                return True
+    return False
+
+
 def classical(ols: Any) -> Covariance:
-    """`ols`, here and below, is the result of statsmodels' OLS."""
     return Covariance(ols.cov_params(), "classical", int(ols.df_resid))
 
 
 def hc3(ols: Any, group: Subgroup) -> Covariance:
     """statsmodels' own HC3 is slow on wide matrices, and undefined where a leverage is 1."""
-    inverse, df = ols.model.pinv_wexog, int(ols.df_resid)
+    inverse = ols.model.pinv_wexog
     unexplained = 1 - np.einsum("ij,ji->i", ols.model.exog, inverse)
-    if unexplained.min() > 1e-9:
-        weighted = inverse * (ols.wresid / unexplained)
-        return Covariance(weighted @ weighted.T, "HC3", df)
-    message = (
-        f"Row {group.rows[unexplained.argmin()]} alone decides a coefficient{group.suffix}, as the "
-        "only row of a level does. The robust errors are HC1 in place of HC3, and too small for it."
-    )
-    return Covariance(ols.cov_HC1, "HC1", df, (Finding("lone_row", (), message),))
+    # At a leverage of 1 the residual is 0 whatever the variance, so the pooled variance stands in.
+    alone = unexplained <= 1e-9
+    deviations = ols.wresid / np.maximum(unexplained, 1e-9)
+    findings = []
+    if alone.any():
+        deviations[alone] = ols.scale**0.5
+        message = (
+            f"Row {group.rows[alone.argmax()]} alone decides a coefficient{group.suffix}, as the "
+            "only row of a level does. Its standard error assumes that the row's spread is typical."
+        )
+        findings.append(Finding("lone_row", (), message))
+    weighted = inverse * deviations
+    return Covariance(weighted @ weighted.T, "HC3", int(ols.df_resid), tuple(findings))
 
 
 def clustered(ols: Any, design: Design, group: Subgroup, cluster: str) -> Covariance:

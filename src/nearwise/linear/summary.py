@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from nearwise.formatting import MISSING, counted, decimal, joined, number, percent, quoted
+from nearwise.formatting import MISSING, counted, decimal, joined, listing, number, percent, quoted
 from nearwise.linear.diagnostics import Diagnostics, size_text
 from nearwise.linear.display import bullets, grid, interval_cell, interval_name, p_cell
 from nearwise.linear.least_squares import LinearFit
@@ -30,7 +30,9 @@ def model_sections(
     return sections
 
 
-def overview(fits: list[LinearFit], selection: Selection, cluster: str | None) -> Section:
+def overview(
+    fits: list[LinearFit], selection: Selection, robust: bool | None, cluster: str | None
+) -> Section:
     """How well the models fit, on which rows, and with what kind of standard error."""
     formula, n = fits[0].design.formula, sum(fit.n for fit in fits)
     blocks: list[Block] = []
@@ -42,8 +44,14 @@ def overview(fits: list[LinearFit], selection: Selection, cluster: str | None) -
     blocks += selection.sentences()
     if cluster is not None:
         blocks.append(f"Standard errors are clustered by {cluster}.")
-    elif kinds := sorted({fit.covariance.kind for fit in fits} - {"classical"}):
-        blocks.append(f"Standard errors are robust to unequal spread ({joined(kinds)}).")
+    elif robust:
+        blocks.append("Standard errors are robust to unequal spread (HC3).")
+    elif unequal := [fit.group.label for fit in fits if fit.covariance.kind == "HC3"]:
+        groups = f" where {selection.by} is {listing(unequal, last='or')}" if selection.by else ""
+        blocks.append(
+            f"The residuals' spread is unequal{groups}, so the standard errors are robust to that "
+            "(HC3). For the classical ones, as in R, use robust=False (--no-robust)."
+        )
     if len(fits) > _MAX_MODELS:
         blocks.append(f"The first {_MAX_MODELS} are shown; .terms (--json) has them all.")
     if formula.terms:
