@@ -17,7 +17,7 @@ from nearwise.linear import display
 from nearwise.linear.display import interval_name
 from nearwise.linear.means import GroupMeans, compare_means
 from nearwise.linear.selection import (
-    Selection,
+    RowSelection,
     Subgroup,
     UnusableGroupError,
     check_level,
@@ -49,7 +49,7 @@ class Correlation(Result):
         The coverage of the intervals.
     findings : list of Finding
         The groups that have no correlation, and why.
-    selection : Selection
+    selection : RowSelection
         The rows used, which the plots draw.
 
     Examples
@@ -64,7 +64,7 @@ class Correlation(Result):
     y: ModelVariable
     method: str
     level: float
-    selection: Selection
+    selection: RowSelection
     table: pl.DataFrame
     findings: list[Finding]
 

@@ -14,7 +14,7 @@ from nearwise.formatting import MISSING, number, quoted
 from nearwise.linear import display
 from nearwise.linear.display import interval_name
 from nearwise.linear.selection import (
-    Selection,
+    RowSelection,
     Subgroup,
     UnusableGroupError,
     check_level,
@@ -59,7 +59,7 @@ class GroupMeans(Result):
     """
 
     variable: ModelVariable
-    selection: Selection
+    selection: RowSelection
     groups: list[Subgroup]
     level: float
     table: pl.DataFrame
@@ -155,7 +155,7 @@ def group_means(
 
 def compare_means(
     variable: ModelVariable,
-    selection: Selection,
+    selection: RowSelection,
     groups: list[Subgroup],
     level: float,
     findings: Sequence[Finding] = (),

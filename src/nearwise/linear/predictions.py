@@ -11,7 +11,7 @@ from nearwise.expressions import INVERTIBLE
 from nearwise.formatting import counted, listing
 from nearwise.linear.design import codes
 from nearwise.linear.least_squares import LinearFit
-from nearwise.linear.selection import Selection, positions_by_value, unnamed_columns
+from nearwise.linear.selection import RowSelection, positions_by_value, unnamed_columns
 from nearwise.linear.variables import ModelVariable
 from nearwise.runtime.threads import chunks
 from nearwise.tables import TableLike, as_table, read_as, schema_of
@@ -53,7 +53,7 @@ def fitted_line(
 
 
 def predict(
-    fits: Sequence[LinearFit], selection: Selection, table: TableLike, level: float
+    fits: Sequence[LinearFit], selection: RowSelection, table: TableLike, level: float
 ) -> pl.DataFrame:
     """A row for each row of the table, by the model of its group."""
     columns, height = _read(fits[0], table)
@@ -89,7 +89,7 @@ def _read(fit: LinearFit, table: TableLike) -> tuple[dict[str, pl.Series], int]:
 
 def _rows_by_fit(
     fits: Sequence[LinearFit],
-    selection: Selection,
+    selection: RowSelection,
     columns: Mapping[str, pl.Series],
     height: int,
     culprits: dict[str, None],

@@ -15,7 +15,7 @@ from nearwise.linear.diagnostics import MEASURES, Diagnostics, diagnose
 from nearwise.linear.formula import Formula, parse_formula
 from nearwise.linear.interpretation import term_rows
 from nearwise.linear.least_squares import LinearFit, fit_group
-from nearwise.linear.selection import Selection, check_level, optional_column, select
+from nearwise.linear.selection import RowSelection, check_level, optional_column, select
 from nearwise.tables import TableLike, as_table
 from nearwise.views import Result, Section, plain
 
@@ -53,7 +53,7 @@ class Regression(Result):
     """
 
     formula: Formula
-    selection: Selection
+    selection: RowSelection
     level: float
     robust: bool | None
     cluster: str | None
@@ -261,7 +261,7 @@ def _assumption_rows(diagnosed: Diagnostics) -> list[dict[str, Any]]:
 
 
 def _stacked(
-    selection: Selection,
+    selection: RowSelection,
     fits: list[LinearFit],
     rows: list[list[dict[str, Any]]],
     names: list[str] | None = None,
@@ -275,7 +275,7 @@ def _stacked(
 
 
 def _labelled(
-    selection: Selection, fits: list[LinearFit], table: pl.DataFrame, counts: list[int]
+    selection: RowSelection, fits: list[LinearFit], table: pl.DataFrame, counts: list[int]
 ) -> pl.DataFrame:
     labels = pl.Series([fit.group.label for fit in fits], dtype=selection.by_type)
     return selection.with_labels(table, labels.gather(np.repeat(np.arange(len(fits)), counts)))

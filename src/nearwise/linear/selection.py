@@ -48,7 +48,7 @@ class Subgroup:
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class RowSelection:
     """Groups in sorted order; just one without `by`. `incomplete` columns have missing values."""
 
     groups: list[Subgroup]
@@ -102,7 +102,7 @@ class Selection:
 
 def select(
     table: pl.DataFrame, expressions: Sequence[Expression], by: str | None, where: str | None
-) -> Selection:
+) -> RowSelection:
     """The columns that the expressions read, in the rows that meet `where`, by group."""
     if table.is_empty():
         raise NearwiseError("The table has no rows. Give one that has some.")
@@ -123,7 +123,7 @@ def select(
             "Use columns with fewer gaps."
         )
     by_type = None if by is None else table[by].dtype
-    return Selection(
+    return RowSelection(
         groups, by, by_type, where, table.height - len(kept), len(kept) - used, incomplete
     )
 

@@ -8,7 +8,7 @@ from nearwise.formatting import MISSING, counted, decimal, joined, listing, numb
 from nearwise.linear.diagnostics import Diagnostics, size_text
 from nearwise.linear.display import bullets, grid, interval_cell, interval_name, p_cell
 from nearwise.linear.least_squares import LinearFit
-from nearwise.linear.selection import Selection
+from nearwise.linear.selection import RowSelection
 from nearwise.views import Block, Bullet, Grid, Section
 
 _MAX_MODELS = 8
@@ -31,7 +31,7 @@ def model_sections(
 
 
 def overview(
-    fits: list[LinearFit], selection: Selection, robust: bool | None, cluster: str | None
+    fits: list[LinearFit], selection: RowSelection, robust: bool | None, cluster: str | None
 ) -> Section:
     """How well the models fit, on which rows, and with what kind of standard error."""
     formula, n = fits[0].design.formula, sum(fit.n for fit in fits)
