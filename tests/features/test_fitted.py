@@ -208,16 +208,6 @@ def test_encoding_with_a_stored_recipe_needs_no_heavy_library():
     assert done.stdout.strip() == b"[]", done.stderr
 
 
-@pytest.mark.parametrize(("stored", "encoding"), [(False, "numeric"), (True, "mixed")])
-def test_a_state_of_format_1_gives_its_encoding(stored, encoding):
-    fitted = plan_columns(mixed(), RECIPES[0]).prepare(mixed()).fit(encoding=encoding)
-    state = fitted.to_state() | {"gower": stored}
-    del state["encoding"]
-    loaded = FittedRecipe.from_state(state)
-    assert loaded.encoding == encoding
-    np.testing.assert_array_equal(loaded.encode(mixed()), fitted.encode(mixed()))
-
-
 PIECES = st.text("abAß |;NS\t", max_size=4) | st.sampled_from(["NA", "n/a", "null", "?", "1"])
 
 

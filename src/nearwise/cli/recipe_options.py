@@ -34,6 +34,7 @@ def _recipe(
     ] = False,
     text: Annotated[Names, _help("Turn free text into coordinates.")] = None,
     text_dimensions: Annotated[int, _help("Coordinates for each text column.", "N")] = 64,
+    calendar: Annotated[Names, _help("Also use a date's weekday, season and time of day.")] = None,
 ) -> Any:
     return nw.Recipe(**locals())
 

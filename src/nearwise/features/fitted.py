@@ -303,8 +303,6 @@ class FittedRecipe(Result):
 
     @classmethod
     def from_state(cls, state: State) -> "FittedRecipe":
-        if "encoding" not in state:  # format 1 named the one distance that needs the mixed one
-            state = state | {"encoding": {False: "numeric", True: "mixed"}[state["gower"]]}
         schema, encoding = dict(state["schema"]), state["encoding"]
         require(encoding in get_args(Encoding), "encoding")
         require(all(type(c) is str and k in get_args(Kind) for c, k in schema.items()), "columns")

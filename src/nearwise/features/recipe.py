@@ -63,6 +63,8 @@ class Recipe:
         Whether keywords must match in upper and lower case too.
     text_dimensions : int
         How many coordinates each column of `text` gets.
+    calendar : str or list of str, optional
+        Columns of dates that also give their weekday, season and time of day.
 
     Examples
     --------
@@ -86,6 +88,7 @@ class Recipe:
     match_case: bool
     text: tuple[str, ...]
     text_dimensions: int
+    calendar: tuple[str, ...]
 
     def __init__(
         self,
@@ -103,6 +106,7 @@ class Recipe:
         ordered: Names | Mapping[str, Sequence[str | float]] = None,
         match_case: bool = False,
         text_dimensions: int = 64,
+        calendar: Names = (),
     ) -> None:
         vars(self).update(
             drop=options.column_names("drop", drop),
@@ -118,6 +122,7 @@ class Recipe:
             match_case=_switch("match_case", match_case),
             text=options.column_names("text", text),
             text_dimensions=check_count(option_name("text_dimensions"), text_dimensions),
+            calendar=options.column_names("calendar", calendar),
         )
 
     def fit(self, table: TableLike, target: str | None = None) -> FittedRecipe:

@@ -28,7 +28,7 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
     usable = usable_rows(new, target.column, predictor.balance.rows)
     if left_out := len(new) - len(usable):
         warn(f"Left out {counted(left_out, 'row')} with no {quoted(target.column)} or no weight.")
-    rows = pl.concat([predictor.rows, new[usable]], how="vertical_relaxed")
+    rows = pl.concat([predictor.rows, predictor.recipe.redact(new[usable])], how="vertical_relaxed")
     own = predictor.row_coordinates(np.arange(len(predictor.rows)))
     index = index_for(
         np.vstack([own, coordinates[usable]]),

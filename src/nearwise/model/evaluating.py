@@ -25,7 +25,7 @@ def evaluate_table(
         rows = batch.typed
         check_numbers(rows[target.column], target, batch.first_row)
         evaluator.add(rows[target.column], answers)
-        overlap.add(rows)
+        overlap.add(predictor.recipe.redact(rows))
     return evaluator.evaluation(overlap.findings())
 
 
@@ -75,7 +75,7 @@ class _Overlap:
 
     def __init__(self, predictor: Predictor) -> None:
         self._columns = [*predictor.recipe.schema, predictor.outcome.target.column]
-        self._held = predictor.rows[self._columns]
+        self._held = predictor.recipe.redact(predictor.rows[self._columns])
         self._fingerprints = row_fingerprints(self._held)
         self._sorted = np.sort(self._fingerprints.to_numpy())
         self._rows = self._matches = self._checksum = 0

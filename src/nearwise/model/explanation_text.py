@@ -131,7 +131,9 @@ class QueryText:
 
     def _average(self) -> str:
         plain_mean = np.allclose(self.neighbors["weight"], 1 / self.verdict["voters"])
-        mean = "geometric mean" if self.predictor.outcome.target.transform else "average"
+        target = self.predictor.outcome.target
+        mean = f"average, on the {target.transform} scale," if target.transform else "average"
+        mean = "geometric mean" if target.is_log else mean
         return (
             f"The {'' if plain_mean else 'weighted '}{mean} of "
             f"{counted(self.verdict['voters'], 'voter')} is {number(self.verdict['prediction'])}."

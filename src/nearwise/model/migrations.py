@@ -9,8 +9,10 @@ from nearwise.features import FittedRecipe
 def _from_format_1(state: State) -> State:
     """Format 1 had one tie rule, one kind of learned space, and class weights in its shares."""
     old = state["predictor"]
-    plain = {"kind": "identity", "sources": FittedRecipe.from_state(old["recipe"]).sources}
+    recipe = old["recipe"] | {"encoding": {False: "numeric", True: "mixed"}[old["recipe"]["gower"]]}
+    plain = {"kind": "identity", "sources": FittedRecipe.from_state(recipe).sources}
     predictor = old | {
+        "recipe": recipe,
         "setting": old["setting"] | {"ties": "all"},
         "embedding": old["learned"] | {"kind": "curves"} if old["learned"] else plain,
         "reading_rules": old["habits"],

@@ -71,7 +71,7 @@ class Predictor:
         recipe = space.encoded.recipe
         kept = {*recipe.schema, outcome.target.column, data.id, balance.rows}
         rows = pl.DataFrame([column for column in frame if column.name in kept])
-        rows = rows if len(data) == len(frame) else rows[data.rows]
+        rows = recipe.redact(rows if len(data) == len(frame) else rows[data.rows])
         coordinates = space.coordinates(np.arange(len(data)))
         index = index_for(coordinates, space.categorical, setting.metric.distance)
         return cls(

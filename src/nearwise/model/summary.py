@@ -55,7 +55,8 @@ def _title(predictor: Predictor) -> str:
     outcome = predictor.outcome
     title = f"kNN {outcome.task} of {quoted(outcome.target.column)}"
     if outcome.target.transform:
-        return f"{title}, averaged on the log scale; predictions and scores are in its own units."
+        scale = f"averaged on the {outcome.target.transform} scale"
+        return f"{title}, {scale}; predictions and scores are in its own units."
     if not outcome.labels:
         return f"{title}: it predicts the average of the nearest rows."
     title += f": {len(outcome.labels)} classes ({listing(outcome.labels, limit=3)})."

@@ -18,7 +18,7 @@ from nearwise.model.record import Record
 from nearwise.model.summary import summarise
 from nearwise.runtime.files import PathLike
 from nearwise.scoring import Evaluation, evaluation_from_state
-from nearwise.tables import ReadOptions, TableLike, keeps_types, write_table
+from nearwise.tables import ReadOptions, TableLike, check_fork_safe, keeps_types, write_table
 from nearwise.views import Result, Section, plain
 
 
@@ -368,4 +368,5 @@ def load(path: PathLike) -> Model:
     >>> nw.load("sizes.nw").k
     3
     """
+    check_fork_safe()
     return storage.read_state(path, Model._from_state)

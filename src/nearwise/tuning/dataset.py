@@ -85,7 +85,10 @@ class Dataset:
         positive: Any = None,
         adapt_recipe: Callable[[pl.DataFrame, Recipe, list[str]], Recipe] | None = None,
     ) -> "Dataset":
-        """Check the columns that were named, and decide the role of every other."""
+        """Check the columns that were named, and decide the role of every other.
+
+        Where the recipe is adapted to the table, it may use the time column too.
+        """
         parsed, balance = Target.parse(target, frame.columns), balance or Balance()
         named = {"id": id, "group": group, "time": time, "weights": balance.rows}
         id, group, time, weights = (_other_column(frame, parsed, *item) for item in named.items())
@@ -97,8 +100,9 @@ class Dataset:
         reserved = [name for name in (parsed.column, id, group, time, weights) if name is not None]
         recipe = recipe or Recipe()
         if adapt_recipe is not None:
+            reserved = [name for name in reserved if name != time or name in (id, group, weights)]
             recipe = adapt_recipe(frame, recipe, reserved)
-        plan, actual = plan_columns(frame, recipe, reserved), outcome.encode(values)
+        plan, actual = plan_columns(frame, recipe, reserved, parsed.column), outcome.encode(values)
         strata = actual if outcome.labels else quantile_strata(actual)
         partition = Partition.of(
             _compared(frame, rows, plan, id, (group, time)), strata, group, time

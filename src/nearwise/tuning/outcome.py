@@ -105,10 +105,11 @@ def check_numbers(values: pl.Series, target: Target, first_row: int = 0) -> None
             f"The target {quoted(values.name)} is infinite in row {first_row + rows[0]:,}. "
             "Correct that value or leave it blank."
         )
-    if target.transform and len(rows := (values <= 0).arg_true()):
+    if target.transform and len(rows := np.flatnonzero(target.undefined(values.to_numpy()))):
         raise NearwiseError(
-            f"The log of {quoted(values.name)} is undefined in row {first_row + rows[0]:,}, where "
-            f"it is {values[rows[0]]}. Use the column itself as the target, or remove such rows."
+            f"The {target.transform} of {quoted(values.name)} is undefined in row "
+            f"{first_row + rows[0]:,}, where it is {values[int(rows[0])]}. Use the column itself "
+            "as the target, or remove such rows."
         )
 
 
@@ -119,7 +120,9 @@ def _task_for(values: pl.Series, distinct: int, target: Target, task: str | None
     if task is not None:
         check_choice("task", task, (CLASSIFICATION, REGRESSION))
     if target.transform and (task == CLASSIFICATION or not numeric):
-        raise NearwiseError(f"Classes have no log. Give {name} itself as the target.")
+        raise NearwiseError(
+            f"Classes have no {target.transform}. Give {name} itself as the target."
+        )
     if task == REGRESSION and not (numeric or values.dtype == pl.Boolean):
         raise NearwiseError(
             f"Regression needs numbers, and {name} is text. Leave out task (--task)."
