@@ -119,10 +119,8 @@ def read_as(
         return frame
     notes = Notes()
     with open_source(source, options, schema) as blocks:
-        context = ParsingContext(
-            concatenate(blocks(notes, False)), Conventions(options, habits), notes
-        )
-        frame = cast(context, schema, optional)
+        cells = concatenate(blocks(notes, False))
+        frame = cast(ParsingContext(cells, Conventions(options, habits), notes), schema, optional)
     notes.issue(title_of(source))
     return frame
 

@@ -8,12 +8,17 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import listing, quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.columns.ambiguity import Conventions
-from nearwise.tables.columns.parsing import ColumnParser, ParsingContext, plain_numbers
+from nearwise.tables.columns.parsing import (
+    ColumnParser,
+    ParsingContext,
+    ValueCounts,
+    plain_numbers,
+    value_counts,
+)
 from nearwise.tables.names import match_columns
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions, flag
 from nearwise.tables.rules import ReadingRules
-from nearwise.tables.values.counts import ValueCounts, value_counts
 from nearwise.tables.values.dates import dates_in, looks_like_date
 from nearwise.tables.values.dtypes import as_text, to_standard_dtype
 from nearwise.tables.values.missing import set_null, without_markers
@@ -38,9 +43,7 @@ def infer_types(
     free = [name for name in cells.frame.columns if cells.is_untyped(name) and name not in forced]
     plain = _without_codes(plain_numbers(context, free), cells.frame)
     texts = [given for given in cells.frame if given.dtype == pl.String and given.name not in plain]
-    counts = {
-        counted_values.spellings.name: counted_values for counted_values in value_counts(texts)
-    }
+    counts = {found.spellings.name: found for found in value_counts(texts)}
     columns = [
         plain[name] if name in plain else _typed(given, forced.get(name), context, counts.get(name))
         for name, given in cells.frame.to_dict().items()
@@ -108,10 +111,7 @@ def _without_codes(plain: dict[str, pl.Series], frame: pl.DataFrame) -> dict[str
 
 
 def _typed(
-    given: pl.Series,
-    forced: str | None,
-    context: ParsingContext,
-    counted_values: ValueCounts | None,
+    given: pl.Series, forced: str | None, context: ParsingContext, counts: ValueCounts | None
 ) -> pl.Series:
     given = without_markers(to_standard_dtype(given), context.options)
     settled = {
@@ -120,7 +120,7 @@ def _typed(
     }
     if settled.get(forced or "", forced is None and given.dtype != pl.String):
         return given
-    text = ColumnParser(as_text(given), context, counted_values)
+    text = ColumnParser(as_text(given), context, counts)
     if forced == "number_columns":
         return text.accept(text.numbers(), forced)
     if forced == "date_columns":
@@ -150,7 +150,7 @@ def _values(text: ColumnParser) -> pl.Series | None:
 
 
 def _holds_numbers(text: ColumnParser) -> bool:
-    values = text.parse_numbers.under(True, strictly=False)
+    values = text.as_numbers.under(True, strictly=False)
     if values.count() == 0 or are_codes(text.per_row(text.candidates)):
         return False
     unparsed = text.unparsed(values)

@@ -4,8 +4,10 @@ Training and prediction share this file, so that a cell means the same to both. 
 who names the kind: `inference` works it out, and `casting` takes it from the model.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,7 +17,6 @@ from nearwise.tables.columns.ambiguity import Conventions, Interpretations, pars
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions
 from nearwise.tables.schema import DTYPES
-from nearwise.tables.values.counts import ValueCounts, value_counts
 from nearwise.tables.values.dates import dates_in, has_times
 from nearwise.tables.values.escaping import unescape_formulas
 from nearwise.tables.values.missing import (
@@ -74,14 +75,41 @@ def _lacks_only_missing(numbers: pl.Series, cells: pl.Series) -> bool:
     return cells.filter(numbers.is_null()).is_in(["", *_USUAL_MARKERS]).all()
 
 
+class ValueCounts(NamedTuple):
+    """A text column's distinct spellings, and how many rows hold each."""
+
+    spellings: pl.Series
+    counts: pl.Series
+    merged: bool  # False where most cells differ, so that each stays a spelling of its own
+
+
+def value_counts(columns: Sequence[pl.Series]) -> list[ValueCounts]:
+    """The columns are counted side by side."""
+    repeating = [given for given in columns if not _mostly_distinct(given)]
+    counting = [pl.LazyFrame({"cell": given}).group_by("cell").len() for given in repeating]
+    merged = {}
+    for given, counted_cells in zip(repeating, pl.collect_all(counting), strict=True):
+        cells, counts = counted_cells.drop_nulls().sort("cell")
+        merged[given.name] = ValueCounts(cells.alias(given.name), counts.cast(pl.Int64), True)
+    return [
+        merged.get(given.name) or ValueCounts(given, given.is_not_null().cast(pl.Int64), False)
+        for given in columns
+    ]
+
+
+def _mostly_distinct(given: pl.Series) -> bool:
+    sample = given.head(5000)
+    return len(sample) == 5000 and sample.n_unique() > 2500
+
+
 class ColumnParser:
     """A column of text. Each distinct spelling is parsed once, and `per_row` expands the result."""
 
     def __init__(
-        self, given: pl.Series, context: ParsingContext, counted_values: ValueCounts | None = None
+        self, given: pl.Series, context: ParsingContext, counts: ValueCounts | None = None
     ) -> None:
         self.given, self.context, self.name = given, context, given.name
-        self._spellings, self.counts, merged = counted_values or value_counts([given])[0]
+        self._spellings, self.counts, merged = counts or value_counts([given])[0]
         self.mostly_distinct = not merged
         self.text = normalize_text(self._spellings)
         if context.cells.origin == "text":
@@ -115,17 +143,17 @@ class ColumnParser:
         bad, good = self.rows_with(unparsed), self.rows_with(values.is_not_null())
         if bad <= max(1, _UNPARSED_SHARE * good) and good >= 3 * bad:
             return True
-        return (
-            self.text.filter(unparsed).n_unique() <= _FEW_WORDS and values.n_unique() > _MANY_VALUES
-        )
+        words = self.text.filter(unparsed).n_unique()
+        return words <= _FEW_WORDS and values.n_unique() > _MANY_VALUES
 
     @cached_property
-    def parse_numbers(self) -> Interpretations:
+    def as_numbers(self) -> Interpretations:
+        """Each spelling's value under either decimal mark."""
         return parse_numbers(self.candidates)
 
     def numbers(self, whole: bool = False) -> pl.Series:
         """Each spelling as a number. `whole` says that a model expects integers."""
-        parsed, context = self.parse_numbers, self.context
+        parsed, context = self.as_numbers, self.context
         point = context.conventions.uses_point(self.text, parsed, context.cells, whole)
         values = parsed.under(point, strictly=context.options.decimal is not None)
         if context.cells.origin == "workbook":  # its own numbers have points, whatever is typed
@@ -147,11 +175,8 @@ class ColumnParser:
 
     def dates(self, expected: bool = False) -> pl.Series:
         """Each spelling as a date, or as a datetime where any has a time."""
-        parsed, context = (
-            Interpretations(*dates_in(self.candidates, compact=expected)),
-            self.context,
-        )
-        day_first = context.conventions.has_day_first(self.text, parsed, context.cells)
+        parsed = Interpretations(*dates_in(self.candidates, compact=expected))
+        day_first = self.context.conventions.has_day_first(self.text, parsed, self.context.cells)
         values = parsed.under(day_first, strictly=parsed.ambiguous.any())
         timed = has_times(self.text.filter(values.is_not_null()))
         return values if timed else values.cast(DTYPES["date"])
@@ -164,10 +189,8 @@ class ColumnParser:
 
     def levels(self) -> pl.Series:
         """Each spelling as text. A typed source has its own null, and needs no markers."""
-        untyped = self.context.cells.origin != "typed"
-        missing = is_marker(
-            self.text, TEXT_MARKERS if untyped else frozenset(), self.context.options
-        )
+        markers = frozenset() if self.context.cells.origin == "typed" else TEXT_MARKERS
+        missing = is_marker(self.text, markers, self.context.options)
         self._note_markers(self.text.filter(missing))
         return set_null(self.text, missing)
 
@@ -199,7 +222,7 @@ class ColumnParser:
     def _note_spelling(self, values: pl.Series) -> None:
         notes, name = self.context.notes, quoted(self.name)
         written = self.text.filter(values.is_not_null())
-        with_point = self.parse_numbers.first.filter(values.is_not_null())
+        with_point = self.as_numbers.first.filter(values.is_not_null())
         if self.context.options.decimal is None:
             if with_point.ne_missing(values.drop_nulls().cast(pl.Float64)).any():
                 notes.add("read decimal commas in {}", "decimal", name)

@@ -99,12 +99,10 @@ class _DataProfile:
         self.least_width = max(place for row in later for place, cell in enumerate(row, 1) if cell)
         self.types = {}
         for place, cells in enumerate(zip(*later, strict=True)):
-            types = Counter(
-                cell_type for cell_type in map(_type_of, cells) if cell_type != "missing"
-            )
-            for cell_type, count in types.most_common(1):
-                if cell_type != "word" and 2 * count > types.total():
-                    self.types[place] = cell_type
+            types = Counter(kind for kind in map(_type_of, cells) if kind != "missing")
+            for kind, count in types.most_common(1):
+                if kind != "word" and 2 * count > types.total():
+                    self.types[place] = kind
 
     def aligned(self, row: Row) -> Row:
         """A header row over its columns: numpy starts it with #, and R skips the row names."""
@@ -125,10 +123,8 @@ class _DataProfile:
     def words_and_values(self, row: Row) -> tuple[int, int]:
         """How many of the row's cells clash with their column's type, and how many suit it."""
         row = self.aligned(row)
-        pairs = [
-            (_type_of(row[at]), cell_type) for at, cell_type in self.types.items() if at < len(row)
-        ]
-        values = sum(found == cell_type for found, cell_type in pairs)
+        pairs = [(_type_of(row[at]), kind) for at, kind in self.types.items() if at < len(row)]
+        values = sum(found == kind for found, kind in pairs)
         return sum(found != "missing" for found, _ in pairs) - values, values
 
     def is_labels(self, row: Row) -> bool:

@@ -5,6 +5,7 @@ all in silence. So its result is checked, and text with any such irregularity is
 """
 
 import mmap
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from numpy.typing import NDArray
 
 from nearwise.tables.formats.delimited.dialect import Dialect
 from nearwise.tables.layout.grid import with_lines
-from nearwise.tables.values.counts import ValueCounts, value_counts
 
 Bytes = bytes | mmap.mmap
 _CHUNK = 2**18  # bytes that are compared at once
@@ -52,38 +52,37 @@ def _checked(
     cells: pl.DataFrame, data: Bytes, start: int, separator: str, first_line: int
 ) -> pl.DataFrame | None:
     """The grid, if `cells` is a true account of the data from `start` on."""
-    quotes = _count(data, '"', start)
-    if quotes % 2 or _has_lone_return(data):
+    if _has_lone_return(data):
         return None
     texts = cells.select(pl.col(pl.String))
-    quotable = value_counts(texts.get_columns()) if quotes else []
-    quotes_or_breaks = _any_cell(quotable, '["\n]')
-    if quotes_or_breaks and _any_cell(quotable, '^ +"'):
+    inside = _count_in_cells(texts, f'"\n{separator}') if data.find(b'"', start) >= 0 else Counter()
+    if inside['"'] and any(column.str.contains('^ +"').any() for column in texts):
+        return None
+    # A quote left open shows as a line break in a cell, unless no line break follows it.
+    if (inside['"'] or inside["\n"] or data[-1:] != b"\n") and _count(data, '"', start) % 2:
         return None
     if cells.to_series(-1).has_nulls():  # perhaps a short row, which only a count can tell
-        between_cells = _count(data, separator, start) - _count_in_cells(quotable, separator)
+        between_cells = _count(data, separator, start) - inside[separator]
         if between_cells != cells.height * (cells.width - 1):
             return None
     lines = pl.int_range(first_line, first_line + cells.height, eager=True)
-    if quotes_or_breaks:
+    if inside["\n"]:
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cast(pl.Int64)
         lines += texts.select(breaks.cum_sum() - breaks).to_series()
     return with_lines(cells, lines)
 
 
-def _any_cell(columns: list[ValueCounts], pattern: str) -> bool:
-    return any(column.spellings.str.contains(pattern).any() for column in columns)
-
-
-def _count_in_cells(columns: list[ValueCounts], character: str) -> int:
-    found = (c.spellings.str.count_matches(character, literal=True) * c.counts for c in columns)
-    return sum(int(times.sum()) for times in found)
+def _count_in_cells(texts: pl.DataFrame, characters: str) -> Counter[str]:
+    """Searching a column as one long string is faster than searching each of its cells."""
+    counts: Counter[str] = Counter()
+    for column in texts:
+        joined = column.str.join("").item().encode()
+        counts.update({c: _count(joined, c, 0) for c in characters if c.encode() in joined})
+    return counts
 
 
 def _count(data: Bytes, character: str, start: int) -> int:
-    if (first := data.find(character.encode(), start)) < 0:
-        return 0
-    return sum(int(np.count_nonzero(c[:_CHUNK] == ord(character))) for c in _chunks(data, first))
+    return sum(int(np.count_nonzero(c[:_CHUNK] == ord(character))) for c in _chunks(data, start))
 
 
 def _has_lone_return(data: Bytes) -> bool:
