@@ -71,6 +71,7 @@ def test_joblib_workers():
     ("n_jobs", "expected"), [(None, 8), (-1, 8), (-2, 7), (-99, 1), (np.int64(3), 3), (99, 8)]
 )
 def test_n_jobs(n_jobs, expected):
+    nw.set_threads(8)  # on another thread, OpenMP would give the real number of cores
     with limit_threads(n_jobs), ThreadPoolExecutor(1) as elsewhere:
         assert thread_count() == expected
         assert elsewhere.submit(thread_count).result() == 8

@@ -21,7 +21,7 @@ _NEVER = 2**31 - 1
 
 
 class BatchMemory(NamedTuple):
-    """The memory of a batch. `QueryBatch` names the rows of the first three arrays."""
+    """The memory of a batch. `BatchState` names the rows of the first three arrays."""
 
     reals: Pointer
     doubles: Pointer
@@ -52,7 +52,7 @@ def new_memory(tree: Struct, height: Value, slots: Value, capacity: Value) -> Ba
     )
 
 
-class QueryBatch:
+class BatchState:
     """Emits the bookkeeping of a batch, inside the traversal's kernel."""
 
     def __init__(

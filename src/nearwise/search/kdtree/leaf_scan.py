@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nearwise.search.kdtree.batch import QueryBatch
+from nearwise.search.kdtree.batch import BatchState
 from nearwise.search.kdtree.layout import LEAF_SIZE
 from nearwise.search.kdtree.storage import leaf_block
 from nearwise.search.metrics import TreeMetric
@@ -27,7 +27,7 @@ Sums: TypeAlias = Callable[[list[Value], Value], list[Value]]
 class LeafScan:
     """Emits one pass over a leaf, on its leading axes or on all."""
 
-    def __init__(self, metric: TreeMetric, batch: QueryBatch, leaf: Value, leading: Value) -> None:
+    def __init__(self, metric: TreeMetric, batch: BatchState, leaf: Value, leading: Value) -> None:
         tree = batch.tree
         self.metric, self.batch, self.leading = metric, batch, leading
         self.block, self.leaf_sums = leaf_block(tree, leaf), batch.memory.leaf_sums
@@ -123,7 +123,7 @@ def _add_products(totals: list[Var], points: list[Value], factor: Value) -> None
         total.set(values.fma(factor, total))
 
 
-def collect(batch: QueryBatch, leaf: Value, passed: Value) -> None:
+def collect(batch: BatchState, leaf: Value, passed: Value) -> None:
     """Add to the candidates of each query that passed the points within its limit."""
     size, points = batch.tree.leaf_sizes[leaf], batch.tree.points + leaf * LEAF_SIZE
     factor = constant(-2.0).where(batch.by_dot, 1)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nearwise.arrays import Floats, Ints
-from nearwise.search.kdtree.batch import QueryBatch, new_memory
+from nearwise.search.kdtree.batch import BatchState, new_memory
 from nearwise.search.kdtree.leaf_scan import LeafScan, collect
 from nearwise.search.kdtree.projection import SPARSE_COST, Reals
 from nearwise.search.kdtree.storage import LEAF_NUMBER, NODE, RIGHT, nearer_child, node_box
@@ -50,7 +50,7 @@ def traverse(
     Say how many entries they took; or the complement, ~entries, if some query is left unanswered.
     """
     memory = new_memory(tree, height, slots, capacity)
-    batch = QueryBatch(metric, tree, bounds, memory, located.nearest)
+    batch = BatchState(metric, tree, bounds, memory, located.nearest)
     buffers, filled, n = new_buffers(points, distances, capacity), Var(0), lengths.shape[0]
     traversal, complete = Traversal(metric, batch), Var(True)
     with loop(0, n, batch.slots) as first:
@@ -77,7 +77,7 @@ class Traversal:
     any: its first slot << 32 | a bit per lane.
     """
 
-    def __init__(self, metric: TreeMetric, batch: QueryBatch) -> None:
+    def __init__(self, metric: TreeMetric, batch: BatchState) -> None:
         self.metric, self.batch, self.tree = metric, batch, batch.tree
         self.top = Var(0)
         self.leading_gain, self.leaves_seen = Var(0.0), Var(0)
@@ -185,7 +185,7 @@ class Traversal:
         self.leading_gain.set(self.leading_gain * 0.75 + saved - reached * (tree.n_leading + 3))
 
 
-def _load_queries(located: Struct, batch: QueryBatch, chosen: Pointer, count: Value) -> None:
+def _load_queries(located: Struct, batch: BatchState, chosen: Pointer, count: Value) -> None:
     with loop(0, count) as slot:
         query, ahead = chosen[slot], chosen[(slot + 8).min(count - 1)]
         (located.start_nodes + ahead).prefetch()
@@ -194,7 +194,7 @@ def _load_queries(located: Struct, batch: QueryBatch, chosen: Pointer, count: Va
         batch.load_query(slot, row, located.start_nodes[query], located.radius)
 
 
-def _tighten_all(batch: QueryBatch, count: Value) -> None:
+def _tighten_all(batch: BatchState, count: Value) -> None:
     """Tighten once more, since a candidate costs more to measure than to drop."""
     many = batch.nearest + batch.nearest // 4 + 1
     with loop(0, count) as slot, when((batch.held[slot] > many) & ~batch.overflowed(slot)):
@@ -208,7 +208,7 @@ def _prefetch_row(rows: Pointer, number: Value) -> None:
         (rows + number * rows.shape[1] + first).prefetch()
 
 
-def _prefetch_rows(located: Struct, batch: QueryBatch, slot: Value, query: Value) -> None:
+def _prefetch_rows(located: Struct, batch: BatchState, slot: Value, query: Value) -> None:
     _prefetch_row(located.queries, query)
     with loop(0, batch.held[slot].min(32)) as entry:
         _prefetch_row(located.points, batch.candidates_of(slot)[1][entry])
@@ -218,7 +218,7 @@ def _finish(
     metric: TreeMetric,
     located: Struct,
     cutoff: Struct,
-    batch: QueryBatch,
+    batch: BatchState,
     slot: Value,
     query: Pointer,
     buffers: Struct,
