@@ -121,3 +121,16 @@ def test_dask_predicts_as_one_machine_does(model, table):
 
     found = nw.cluster.predict(model, dd.from_pandas(table.to_pandas(), npartitions=2)).compute()
     assert found["prediction"].tolist() == model.predict(table)["prediction"].to_list()
+
+
+def test_a_cluster_trains_as_one_machine_does(model, table):
+    from distributed import Client, LocalCluster
+
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": quiet}
+    with (
+        LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        trained = nw.cluster.train(client, table, "y", k=[3, 5, 7], audit=False)
+    assert_frame_equal(trained.tuning, model.tuning)
