@@ -129,7 +129,7 @@ def test_a_cluster_trains_as_one_machine_does(model, table):
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": quiet}
     with (
-        LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         trained = nw.cluster.train(client, table, "y", k=[3, 5, 7], audit=False)
