@@ -65,7 +65,7 @@ def one_row():
 
 def copy(source, destination):
     start, schema = time.perf_counter(), schema_of(clean_table("mixed", 1))
-    batches = read_batches(source, schema, typed_echo=keeps_types(destination))
+    batches = read_batches(source, schema, typed_input=keeps_types(destination))
     write_table((batch.given for batch in batches), destination)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts kilobytes
     seconds = time.perf_counter() - start

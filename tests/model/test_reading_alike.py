@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import nearwise as nw
-from nearwise.tables import ReadOptions, typed_files
+from nearwise.tables import ReadOptions
+from nearwise.tables.formats import parquet
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.tables.notes.ReadingNote")
 
@@ -66,7 +67,7 @@ def test_na_is_blank_even_where_training_had_no_blank():
 
 
 def test_a_long_file_gets_one_warning_for_its_unseen_levels(tmp_path, monkeypatch):
-    monkeypatch.setattr(typed_files, "BATCH_CELLS", 1)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
     model = saved_model(tmp_path, "kind,x,y\nred,1,1.5\nblue,5,2.5\n")
     new = pl.DataFrame({"kind": ["tan"] * 3000 + ["grey"] * 3000, "x": 1, "y": 1.5})
     new.write_parquet(tmp_path / "new.parquet")

@@ -36,4 +36,4 @@ def small_blocks(monkeypatch):
     """Make a file of a few kilobytes span many blocks."""
     monkeypatch.setattr("nearwise.tables.formats.delimited.splitting.BLOCK_CHARACTERS", 300)
     monkeypatch.setattr("nearwise.tables.formats.delimited.reader._HEAD_CHARACTERS", 100)
-    monkeypatch.setattr("nearwise.tables.typed_files.BATCH_CELLS", 1)
+    monkeypatch.setattr("nearwise.tables.formats.parquet.BATCH_CELLS", 1)

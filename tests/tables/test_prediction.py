@@ -134,7 +134,7 @@ def test_the_echo_is_unaltered(save):
         ("007", "1", "1.50", "2.50", "2024-01-31"),
         ("=1", "2", "?", "3", None),
     ]
-    [typed] = read_batches(path, {"x": "number"}, typed_echo=True)
+    [typed] = read_batches(path, {"x": "number"}, typed_input=True)
     assert typed.given.row(0) == ("007", 1, "1.50", 2.5, datetime.date(2024, 1, 31))
     nested = pl.DataFrame({"x": pl.Series([1], dtype=pl.UInt8), "tags": [["a"]]})
     assert_frame_equal(next(read_batches(nested, {"x": "number"})).given, nested)
@@ -142,5 +142,5 @@ def test_the_echo_is_unaltered(save):
 
 def test_a_european_file_is_echoed_with_its_types(save):
     text = "x;day;unclear;dotted\n1,5;31.01.2024;1,234;7.804\n-0,125;01.02.2024;2,5;1.250\n"
-    [batch] = read_batches(save(text), {"x": "number"}, typed_echo=True)
+    [batch] = read_batches(save(text), {"x": "number"}, typed_input=True)
     assert batch.given.row(1) == (-0.125, datetime.date(2024, 2, 1), "2,5", "1.250")

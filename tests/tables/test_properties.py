@@ -106,7 +106,7 @@ def test_damaged_input_ends_in_a_table_or_a_refusal(save, seed):
             assert nw.read(path).height > 0
         schema = {chance.choice(["a", "column_1"]): chance.choice(["number", "text", "date"])}
         with contextlib.suppress(nw.NearwiseError):
-            for batch in read_batches(path, schema, typed_echo=True):
+            for batch in read_batches(path, schema, typed_input=True):
                 assert batch.given.height == batch.typed.height
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nearwise.arrays import Ints
-from nearwise.tables import family_of
+from nearwise.tables import spelling_key
 
 # Up to this many rows, Python's own values are quicker than calls into polars, which would take
 # most of the time of a one-row prediction.
@@ -44,9 +44,9 @@ class LevelIndex:
     def __init__(self, levels: Sequence[str]) -> None:
         self._exact = {level: position for position, level in enumerate(levels)}
         self._loose: dict[str, int | None] = {}
-        for position, key in enumerate(map(family_of, levels)):
+        for position, key in enumerate(map(spelling_key, levels)):
             self._loose[key] = None if key in self._loose else position
 
     def find(self, level: str) -> int | None:
         position = self._exact.get(level)
-        return self._loose.get(family_of(level)) if position is None else position
+        return self._loose.get(spelling_key(level)) if position is None else position

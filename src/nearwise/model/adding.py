@@ -16,7 +16,7 @@ from nearwise.tuning.outcome import MOST_CLASSES
 
 
 def read_rows(predictor: Predictor, table: TableLike, options: ReadOptions | None) -> pl.DataFrame:
-    rows = read_as(table, schema_of(predictor.rows), options, habits=predictor.reading_rules)
+    rows = read_as(table, schema_of(predictor.rows), options, rules=predictor.reading_rules)
     return rows[predictor.rows.columns]
 
 

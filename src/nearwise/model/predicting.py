@@ -58,10 +58,10 @@ def predict_beside(
     table: TableLike,
     level: float | None,
     options: ReadOptions | None,
-    typed_echo: bool,
+    typed_input: bool,
 ) -> Iterator[pl.DataFrame]:
     """Batches of the input's columns, then the predictions."""
-    parts = answered_batches(predictor, table, predictor.schema, options, "Predicting", typed_echo)
+    parts = answered_batches(predictor, table, predictor.schema, options, "Predicting", typed_input)
     for batch, answers in parts:
         predictions = predictions_table(predictor, answers, level, batch.first_row)
         names = _free_names(predictions.columns, batch.given.columns)
@@ -74,13 +74,13 @@ def answered_batches(
     schema: Schema,
     options: ReadOptions | None,
     title: str,
-    typed_echo: bool = False,
+    typed_input: bool = False,
 ) -> Iterator[tuple[Batch, Predicted]]:
     """What is new in the rows is said once, after the last batch."""
     optional, rules, unseen = predictor.optional_columns, predictor.reading_rules, UnseenValues()
     with progress.task(title, _PROGRESS_STEPS) as advance:
         done = 0
-        for batch in read_batches(table, schema, options, optional, typed_echo, habits=rules):
+        for batch in read_batches(table, schema, options, optional, typed_input, rules=rules):
             coordinates = predictor.coordinates(batch.typed, batch.first_row, unseen)
             yield batch, answer_rows(predictor, batch.typed, coordinates)
             reached = round((batch.share_done or 0) * _PROGRESS_STEPS)

@@ -105,9 +105,7 @@ class Predictor:
         return VoteCounter.on(self.index, self.balance.weigh(voters, self.outcome.labels))
 
     def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
-        return read_as(
-            table, self.schema, options, self.optional_columns, habits=self.reading_rules
-        )
+        return read_as(table, self.schema, options, self.optional_columns, rules=self.reading_rules)
 
     def coordinates(
         self, queries: pl.DataFrame, first_row: int = 0, gathered: UnseenValues | None = None

@@ -50,7 +50,7 @@ def split_rows(data: Dataset, options: TrainOptions, rules: ReadingRules) -> Tra
     if not isinstance(options.test, Real | None):  # read now, so that a wrong path fails early
         optional = [] if data.id is None else [data.id]
         schema = data.plan.schema | schema_of(data.frame, [data.outcome.target.column, *optional])
-        table = read_as(options.test, schema, options.reading, optional, habits=rules)
+        table = read_as(options.test, schema, options.reading, optional, rules=rules)
         return TrainTestSplit(data, data, table=table)
     training, held_out = hold_out(data.partition, options.test, options.seed)
     if not len(held_out):

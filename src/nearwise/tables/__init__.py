@@ -33,7 +33,7 @@ from nearwise.tables.rules import NO_RULES, ReadingRules
 from nearwise.tables.schema import Kind, Schema, schema_of
 from nearwise.tables.sources.files import public_name
 from nearwise.tables.values.missing import means_missing
-from nearwise.tables.values.text import family_of, na_is_a_level
+from nearwise.tables.values.text import na_is_a_level, spelling_key
 from nearwise.tables.writing.files import keeps_types, write_table
 
 __all__ = [
@@ -47,7 +47,6 @@ __all__ = [
     "TableLike",
     "as_table",
     "check_fork_safe",
-    "family_of",
     "find_column",
     "keeps_types",
     "match_columns",
@@ -58,6 +57,7 @@ __all__ = [
     "read_as",
     "read_batches",
     "schema_of",
+    "spelling_key",
     "table_and_rules",
     "write_table",
 ]

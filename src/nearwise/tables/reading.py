@@ -106,7 +106,7 @@ def read_as(
     options: ReadOptions | None = None,
     optional: Collection[str] = (),
     *,
-    habits: ReadingRules = NO_RULES,
+    rules: ReadingRules = NO_RULES,
 ) -> pl.DataFrame:
     """Just the schema's columns, under its names and types, with a row for each input row.
 
@@ -114,13 +114,13 @@ def read_as(
     holds fractions comes back as Float64.
     """
     check_fork_safe()
-    options = habits.added_to(options or _DEFAULTS)
+    options = rules.added_to(options or _DEFAULTS)
     if (frame := cast_few(source, schema, optional, options.missing)) is not None:
         return frame
     notes = Notes()
     with open_source(source, options, schema) as blocks:
         cells = concatenate(blocks(notes, False))
-        frame = cast(ParsingContext(cells, Conventions(options, habits), notes), schema, optional)
+        frame = cast(ParsingContext(cells, Conventions(options, rules), notes), schema, optional)
     notes.issue(title_of(source))
     return frame
 
@@ -130,21 +130,21 @@ def read_batches(
     schema: Schema,
     options: ReadOptions | None = None,
     optional: Collection[str] = (),
-    typed_echo: bool = False,
+    typed_input: bool = False,
     *,
-    habits: ReadingRules = NO_RULES,
+    rules: ReadingRules = NO_RULES,
 ) -> Iterator[Batch]:
     """`read_as` in at least one batch, and in flat memory for delimited text and Parquet.
 
     From a text file, `given` is text as it was spelled, which suits a CSV output. For an output
-    that has types, `typed_echo` spends a first pass on finding the columns of plain numbers.
+    that has types, `typed_input` spends a first pass on finding the columns of plain numbers.
     """
     check_fork_safe()
-    options, notes = habits.added_to(options or _DEFAULTS), Notes()
-    conventions, first_row = Conventions(options, habits), 0
+    options, notes = rules.added_to(options or _DEFAULTS), Notes()
+    conventions, first_row = Conventions(options, rules), 0
     with open_source(source, options, schema) as blocks:
-        comma = options.decimal == "comma" or habits.has_decimal_comma(schema)
-        types = lossless_formats(blocks(Notes(), True), comma) if typed_echo else {}
+        comma = options.decimal == "comma" or rules.has_decimal_comma(schema)
+        types = lossless_formats(blocks(Notes(), True), comma) if typed_input else {}
         for block in blocks(notes, True):
             cells = replace(block, first_row=first_row)
             typed = cast(ParsingContext(cells, conventions, notes), schema, optional)

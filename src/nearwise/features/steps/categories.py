@@ -23,7 +23,7 @@ from nearwise.features.steps import (
     stored_list,
 )
 from nearwise.formatting import counted, listing, quoted
-from nearwise.tables import Schema, family_of, means_missing, na_is_a_level
+from nearwise.tables import Schema, means_missing, na_is_a_level, spelling_key
 
 DEFAULT_LEVELS = 50
 _MANY_LEVELS = FindingText(
@@ -49,7 +49,7 @@ class LevelCodes:
     @functools.cached_property
     def has_stray_spellings(self) -> bool:
         """Whether a level that a fit has not seen could be another spelling of one it has."""
-        return len(set(map(family_of, self.levels))) < len(self.levels)
+        return len(set(map(spelling_key, self.levels))) < len(self.levels)
 
 
 @dataclass(frozen=True)

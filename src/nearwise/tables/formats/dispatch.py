@@ -16,13 +16,13 @@ from nearwise.tables.formats.delimited.reader import delimited_blocks
 from nearwise.tables.formats.excel import workbook_cells
 from nearwise.tables.formats.in_memory import memory_cells
 from nearwise.tables.formats.json_rows import json_cells
+from nearwise.tables.formats.parquet import arrow_cells, parquet_blocks
 from nearwise.tables.formats.rds import rds_cells
 from nearwise.tables.limits import check_loadable
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions
 from nearwise.tables.sources.encoding import open_text
 from nearwise.tables.sources.files import is_file, local_file, title_of
-from nearwise.tables.typed_files import arrow_cells, parquet_blocks
 
 _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x08\x15\x19]",

@@ -36,7 +36,7 @@ def rare_variants(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
     """
     table = pl.DataFrame({"level": levels, "count": counts}).drop_nulls()
     spellings = table["level"].to_list()
-    families = list(map(family_of, spellings))
+    families = list(map(spelling_key, spellings))
     if len(set(families)) == len(set(spellings)):
         return {}
     count, family = pl.col("count"), "family"
@@ -53,7 +53,7 @@ def rare_variants(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
     return dict(zip(variants["level"], variants["common"], strict=True))
 
 
-def family_of(level: str) -> str:
+def spelling_key(level: str) -> str:
     """A spelling without its padding, case, full-width letters, curly quotes or closing period."""
     if not level.isascii():
         level = unicodedata.normalize("NFKC", level).translate(_STRAIGHT_QUOTES)
