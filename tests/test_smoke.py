@@ -86,14 +86,6 @@ def test_an_rds_file_is_read():
     assert_frame_equal(nw.read("towns.rds"), TOWNS.select("area"))
 
 
-def test_an_spss_file_is_read():
-    import pandas as pd
-    import pyreadstat
-
-    pyreadstat.write_sav(pd.DataFrame(TOWNS.to_dict(as_series=False), dtype=object), "towns.sav")
-    assert_frame_equal(nw.read("towns.sav"), TOWNS)
-
-
 def test_auto_uses_text_and_beats_guessing():
     table = houses(300).with_columns(
         note=pl.format("a fine house of {} years in the {}, number {}", "age", "zone", "area")

@@ -1,12 +1,14 @@
 """Reports and plots on several threads equal those made alone, and change no global state."""
 
 import io
+import re
 import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
+import matplotlib.style
 import polars as pl
 import pytest
 from awkward import blobs, houses
@@ -19,6 +21,12 @@ from nearwise.pages import svg
 from nearwise.pages.pictures import picture
 
 USERS_STYLE = {"font.size": 30.0, "axes.facecolor": "black", "svg.fonttype": "path"}
+
+
+def shapes(document):
+    """The document with its coordinates rounded to whole points, and its ids left out."""
+    text = re.sub(r"[a-z]+[0-9a-f]{10}\b", "id", document)
+    return re.sub(r"-?\d+\.\d+", lambda number: f"{float(number[0]):z.0f}", text).splitlines()
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +100,22 @@ def test_other_threads_keep_their_style_and_warnings_while_a_picture_is_drawn(mo
         assert matplotlib.rcParams["lines.linewidth"] == 7
     assert drawn.caption == "A plot. Its own."
     assert drawn.source == picture(nw.plot.tuning, model, caption="").source
+
+
+def test_a_picture_is_what_matplotlib_itself_would_save(model):
+    def figure():
+        drawn = Figure(layout="constrained")
+        nw.plot.tuning(model, ax=drawn).scatter([2, 3], [0.5, 0.6], rasterized=True)
+        return drawn
+
+    with matplotlib.rc_context(USERS_STYLE), svg.default_style():
+        ours = svg.render(figure())
+    with matplotlib.style.context(
+        ["default", {"svg.fonttype": "none", "svg.hashsalt": "nearwise"}]
+    ):
+        saved, metadata = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure().savefig(saved, format="svg", dpi=150, metadata=metadata)
+    assert shapes(ours) == shapes(saved.getvalue())
 
 
 def test_a_failure_restores_the_users_style():
