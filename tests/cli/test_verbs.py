@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import nearwise as nw
 from nearwise.cli import app
-from nearwise.model.reproducing import location
+from nearwise.tables import public_name
 
 TRAIN = ("train", "plants.csv", "--target", "thrives")
 HEAVY = ("sklearn", "statsmodels", "scipy.stats", "pandas", "matplotlib", "jinja2")
@@ -143,6 +143,7 @@ def test_train_and_predict_load_no_heavy_library(run):
     script = f"""
 import sys
 from nearwise.cli import app
+from nearwise.tables import public_name
 app({[*TRAIN, "--out", "plants.nw"]}, standalone_mode=False)
 app(["predict", "plants.nw", "plants.csv", "--out", "out.csv"], standalone_mode=False)
 sys.exit(", ".join(name for name in {HEAVY} if name in sys.modules) or 0)
@@ -179,7 +180,8 @@ def test_a_run_on_a_table_in_memory_has_a_call_but_no_command(run):
 
 
 def test_a_recorded_url_keeps_no_secret():
-    assert location("http://me:pw@localhost:80/a.csv?token=1") == "http://localhost:80/a.csv"
+    shown = public_name("http://me:pw@localhost:80/a.csv?token=1")
+    assert shown == "http://localhost:80/a.csv?..."
 
 
 def test_explain_one_row(run):
