@@ -19,6 +19,7 @@ def client():
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             memory_limit=0,
+            env={"POLARS_MAX_THREADS": "3"},  # as docs/cluster.md advises
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -42,4 +43,4 @@ def customers():
 
 @pytest.fixture(scope="session")
 def model(customers):
-    return nw.train(customers, "churn", audit=False)
+    return nw.train(customers, "churn", auto=False, audit=False)

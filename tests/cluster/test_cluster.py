@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -16,14 +17,16 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
+from threadpoolctl import threadpool_info
 from typer.testing import CliRunner
 
 import nearwise as nw
 from nearwise.cli import app
 from nearwise.cluster import connection, folders
 from nearwise.cluster.jobs import job_on
+from nearwise.cluster.tasks import task_context
 from nearwise.model.predictor import Predictor
-from nearwise.runtime.threads import thread_count
+from nearwise.runtime.threads import parallel_map, thread_count
 
 
 def same(found, expected):
@@ -90,7 +93,7 @@ def tasks_run(client, name):
 @pytest.mark.parametrize(
     ("target", "options"),
     [
-        ("churn", {}),
+        ("churn", {"auto": False}),
         ("log(bill)", {"weights": ["uniform", "gaussian"], "resampling": nw.Bootstrap(6)}),
         ("churn", {"distance": "gower", "k": [3, 9], "balance": nw.Balance(threshold="tune")}),
     ],
@@ -132,8 +135,6 @@ def test_a_refusal_in_a_trial_is_one_machines(client, customers):
 
 def test_tasks_reach_every_worker_and_get_one_thread_each(client):
     def pools(_):
-        from threadpoolctl import threadpool_info
-
         native = max(pool["num_threads"] for pool in threadpool_info())
         return os.getpid(), thread_count(), native, pl.thread_pool_size()
 
@@ -141,6 +142,20 @@ def test_tasks_reach_every_worker_and_get_one_thread_each(client):
         found = [job.result(future) for future in [job.submit(pools) for _ in range(4)]]
     assert {each[1:] for each in found} == {(1, 1, 3)}
     assert len({each[0] for each in found}) == 2
+
+
+def test_a_task_limits_its_own_threads_and_leaves_the_process_alone():
+    def process_state():
+        return dict(os.environ), [pool["num_threads"] for pool in threadpool_info()]
+
+    before, threads = process_state(), thread_count()
+    with ThreadPoolExecutor(1) as other, task_context():
+        assert thread_count() == 1
+        assert set(parallel_map(lambda _: threading.get_ident(), range(50))) == {
+            threading.get_ident()
+        }
+        assert other.submit(thread_count).result() == threads
+        assert process_state() == before
 
 
 # Dask DataFrames
@@ -248,7 +263,7 @@ def test_unlike_and_empty_files_give_one_schema(client, model, customers, tmp_pa
 def test_a_late_bad_row_is_named_and_leaves_nothing(
     client, model, customers, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(folders, "_FEWEST_ROWS_IN_A_PIECE", 100)
+    monkeypatch.setattr(folders, "_FEWEST_ROWS_IN_A_SLICE", 100)
     source = save_parts(changed(customers, "bill", 1234, np.inf), tmp_path / "in", 1000)
     with pytest.raises(nw.NearwiseError, match=r"^In 'part.1.parquet': .*row 234\b"):
         nw.cluster.predict_folder(client, model, source, tmp_path / "out")

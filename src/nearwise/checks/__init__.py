@@ -18,8 +18,8 @@ The audit screens every column cheaply, and resamples only as much as it can aff
 """
 
 from nearwise.checks.auditing import audit, audit_training
-from nearwise.checks.cautions import check_rows_and_scores
-from nearwise.checks.importance import Audit
+from nearwise.checks.result import Audit
 from nearwise.checks.severity import ranked
+from nearwise.checks.training_findings import check_rows_and_scores
 
 __all__ = ["Audit", "audit", "audit_training", "check_rows_and_scores", "ranked"]

@@ -10,20 +10,19 @@ import polars as pl
 
 from nearwise.checks.ablation import Ablation
 from nearwise.checks.budget import Budget, sample_of
-from nearwise.checks.cautions import check_rows_and_scores
-from nearwise.checks.importance import SCHEMA, Audit
 from nearwise.checks.leaks import Units, find_leaks
-from nearwise.checks.missingness import telling_gaps
 from nearwise.checks.proxies import find_proxies
+from nearwise.checks.pure_subsets import telling_gaps
+from nearwise.checks.result import SCHEMA, Audit
 from nearwise.checks.screening import SUSPECT, Screen
 from nearwise.checks.severity import ranked
+from nearwise.checks.training_findings import check_rows_and_scores
 from nearwise.errors import NearwiseError, check_count
 from nearwise.features import Recipe
 from nearwise.formatting import quoted
 from nearwise.runtime import progress
 from nearwise.runtime.threads import parallel_map
-from nearwise.scoring import SCORES
-from nearwise.scoring.catalog import or_none
+from nearwise.scoring import SCORES, or_none
 from nearwise.tables import ReadOptions, TableLike, as_table, match_columns
 from nearwise.tuning import (
     CV,
@@ -138,7 +137,9 @@ class _Study:
         self.gaps = telling_gaps(self.screen)
 
         k = max(ks, default=_USUAL_K)
-        rows, count = budget.afford(len(data), _width(self.screen), len(units), k)
+        rows, count = budget.afford(
+            len(data), data.plan.estimated_width(self.screen.values), len(units), k
+        )
         self.sample = sample_of(data, rows, rng)
         self.resamples = self._folds(self.sample, budget.folds)
         # Closeness says nothing of a text, and little of a blank, so those are scored first.
@@ -204,16 +205,6 @@ def _units(data: Dataset, groups: str | Iterable[str]) -> Units:
             )
     grouped = set().union(*units.values())
     return units | {column: [column] for column in used if column not in grouped}
-
-
-def _width(screen: Screen) -> int:
-    """About how many coordinates the recipe makes, without the cost of fitting it."""
-    plan = screen.data.plan
-    levels = sum(
-        min(screen.values[spec.column].n_unique(), spec.most_levels or len(screen.data))
-        for spec in plan.categories
-    )
-    return len(plan.measures) + levels + len(plan.texts) * plan.recipe.text_dimensions
 
 
 def _stream(seed: int) -> np.random.Generator:

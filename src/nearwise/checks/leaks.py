@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from nearwise.checks.ablation import Ablation
-from nearwise.checks.missingness import Gap
+from nearwise.checks.pure_subsets import Gap
 from nearwise.checks.screening import Screen
 from nearwise.checks.wording import drop_options, named, scored
 from nearwise.findings import Finding

@@ -1,4 +1,4 @@
-"""The order in which findings are told."""
+"""The order in which findings are shown."""
 
 from collections.abc import Iterable
 
@@ -7,10 +7,11 @@ from nearwise.findings import Finding
 _OTHER = "any other code"
 _ORDER = (
     # The score is too good to be true.
-    *("leak", "proxy", "seen_rows"),
+    *("leak", "proxy", "seen_rows", "near_copies", "repeated_groups", "time_order"),
     # The score is true, and poor or shaky.
-    *("all_constant", "no_skill", "copied_rows", "unseen_class", "rare_class", "imbalance"),
-    *("k_at_edge", _OTHER),
+    *("all_constant", "missing_code", "outlier", "no_skill", "rival_as_good", "low_coverage"),
+    *("copied_rows", "unseen_class", "rare_class", "imbalance", "k_at_edge"),
+    *("informative_missing", _OTHER),
     # The model might be better with another recipe.
     *("not_positive", "code_as_number", "year_as_number", "many_levels"),
     # Something was left out.

@@ -26,8 +26,8 @@ def connected(client: Any) -> Iterator[Any]:
     distributed = dask_module("distributed")
     with contextlib.ExitStack() as stack:
         if isinstance(client, str) and client.strip():
-            stack.enter_context(_without_logs())
-            client = stack.enter_context(_opened(client))
+            stack.enter_context(_client_logs_muted())
+            client = stack.enter_context(_open_client(client))
         if not isinstance(client, distributed.Client):
             raise NearwiseError(
                 "Name the cluster by a dask.distributed.Client or by its scheduler's address, "
@@ -35,13 +35,13 @@ def connected(client: Any) -> Iterator[Any]:
             )
         if client.status != "running":
             raise NearwiseError("The Dask client is closed. Connect a new one.")
-        with staying_in_touch():
-            await_workers(client, SECONDS_FOR_A_WORKER)
+        with handling_disconnects():
+            wait_for_workers(client, SECONDS_FOR_A_WORKER)
             _check_versions(client)
         yield client
 
 
-def _opened(address: str) -> Any:
+def _open_client(address: str) -> Any:
     from distributed import Client
     from distributed.comm import get_address_host_port
 
@@ -56,19 +56,24 @@ def _opened(address: str) -> Any:
 
 
 @contextlib.contextmanager
-def _without_logs() -> Iterator[None]:
+def _client_logs_muted() -> Iterator[None]:
     """A client that loses its scheduler logs a traceback, which would bury the refusal."""
+
+    def reject(record: logging.LogRecord) -> bool:
+        return False
+
+    # Each call adds and removes a filter of its own, so calls on several threads cannot clash.
     log = logging.getLogger("distributed.client")
-    was_disabled, log.disabled = log.disabled, True
+    log.addFilter(reject)
     try:
         yield
     finally:
-        log.disabled = was_disabled
+        log.removeFilter(reject)
 
 
 @contextlib.contextmanager
-def staying_in_touch() -> Iterator[None]:
-    """Dask's ways of saying that the scheduler has gone, as one refusal."""
+def handling_disconnects() -> Iterator[None]:
+    """Turn each of Dask's errors for a lost scheduler into the same refusal."""
     from concurrent.futures import CancelledError
 
     from distributed.client import ClosedClientError
@@ -83,7 +88,7 @@ def staying_in_touch() -> Iterator[None]:
         ) from error
 
 
-def await_workers(client: Any, seconds: float) -> dict[str, int]:
+def wait_for_workers(client: Any, seconds: float) -> dict[str, int]:
     """The threads of each worker, by its address, as soon as there is one."""
     deadline = time.monotonic() + seconds
     while not (threads := client.nthreads()):
@@ -98,12 +103,12 @@ def await_workers(client: Any, seconds: float) -> dict[str, int]:
 
 
 def _check_versions(client: Any) -> None:
-    """By a function of the standard library, which a machine without nearwise can run too."""
-    question = (pkgutil.resolve_name, "nearwise:__version__")
-    answers = client.run(*question, on_error="return")
+    """Ask through the standard library, so that a machine without nearwise can answer too."""
+    call = (pkgutil.resolve_name, "nearwise:__version__")
+    answers = client.run(*call, on_error="return")
     versions = {f"The worker at {address}": answer for address, answer in answers.items()}
     try:
-        versions["The scheduler"] = client.run_on_scheduler(*question)
+        versions["The scheduler"] = client.run_on_scheduler(*call)
     except ImportError as error:
         versions["The scheduler"] = error
     for machine, version in versions.items():

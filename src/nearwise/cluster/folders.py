@@ -12,9 +12,9 @@ from typing import Any
 import polars as pl
 
 from nearwise.cluster.connection import connected, dask_module
+from nearwise.cluster.file_slices import FileSlice, list_files
 from nearwise.cluster.frames import predictor_of
 from nearwise.cluster.jobs import job_on
-from nearwise.cluster.pieces import Piece, survey
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.model import Model
@@ -25,13 +25,13 @@ from nearwise.runtime.files import PathLike
 from nearwise.tables import ReadOptions, write_table
 
 _TASKS_PER_THREAD = 4
-_FEWEST_ROWS_IN_A_PIECE = 10_000
-_MOST_CELLS_IN_A_PIECE = 8_000_000
+_FEWEST_ROWS_IN_A_SLICE = 10_000
+_MOST_CELLS_IN_A_SLICE = 8_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Order:
-    """What every piece needs. `added` are the predictions' names, clear of the input's own."""
+class _FolderRequest:
+    """What every task needs. `added` are the predictions' names, clear of the input's own."""
 
     predictor: Predictor
     level: float | None
@@ -49,65 +49,104 @@ def predict_folder(
     *,
     reading: ReadOptions | None = None,
 ) -> int:
-    """Write the input's columns, then the predictions, as Parquet files in the new folder `out`.
+    """Predict every row of a folder of Parquet files on a cluster, and write a new folder.
 
-    `client` is a dask.distributed.Client, or a scheduler's address. The workers read and write the
-    files themselves, so they must see both folders at the same paths. Returns the count of rows.
+    The workers read and write the files themselves, so they must see both folders at the same
+    paths as this machine. The new folder appears whole or not at all.
+
+    Parameters
+    ----------
+    client : dask.distributed.Client or str
+        The cluster, or its scheduler's address, such as "tcp://127.0.0.1:8786".
+    model : Model
+        What `nw.train` or `nw.load` returns.
+    folder : path
+        A Parquet file, or a folder of them. Subfolders such as year=2024 become columns.
+    out : path
+        A new or empty folder. Its files get the input's columns, and then the predictions.
+    level : float, optional
+        As in `Model.predict`: add an interval, or a set of labels, with this coverage.
+    reading : ReadOptions, optional
+        Overrides for how the columns are read.
+
+    Returns
+    -------
+    int
+        The number of rows written.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from dask.distributed import Client
+    >>> import nearwise as nw
+    >>> table = {"height": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+    >>> model = nw.train(table, "size", k=3)
+    >>> pl.DataFrame({"height": [2.0, 50.0]}).write_parquet("new.parquet")
+    >>> with Client(processes=False, dashboard_address=None, host="127.0.0.1") as client:
+    ...     nw.cluster.predict_folder(client, model, "new.parquet", "scored")
+    2
+    >>> pl.read_parquet("scored")["prediction"].to_list()
+    ['small', 'large']
     """
     dask_module("distributed")
     predictor, source = predictor_of(model), Path(folder).expanduser()
     destination = _checked_destination(out, source)
-    files, schema = survey(source)
+    files, schema = list_files(source)
     (empty,) = predict_beside(predictor, schema.to_frame(), level, reading, False)
-    order = _Order(predictor, level, reading, schema, empty.columns[len(schema) :])
+    request = _FolderRequest(predictor, level, reading, schema, empty.columns[len(schema) :])
     rows = sum(file.length for file in files)
-    with connected(client) as reached, _appearing(destination) as draft:
+    with connected(client) as cluster, _atomic_folder(destination) as staging:
         if rows:
-            _write_pieces(reached, order, files, rows, draft)
+            _write_slices(cluster, request, files, rows, staging)
         else:
-            write_table(empty, draft / "part-00000.parquet")
+            write_table(empty, staging / "part-00000.parquet")
     return rows
 
 
-def _write_pieces(client: Any, order: _Order, files: list[Piece], rows: int, draft: Path) -> None:
-    with job_on(client, order) as job, progress.task("Predicting", rows) as advance:
-        size = max(_FEWEST_ROWS_IN_A_PIECE, math.ceil(rows / (_TASKS_PER_THREAD * job.threads)))
-        width = len(order.schema) + order.predictor.recipe.width + len(order.added)
-        size = min(size, math.ceil(_MOST_CELLS_IN_A_PIECE / width))
-        pieces = [piece for file in files for piece in file.cut(size)]
-        digits = max(5, len(str(len(pieces))))
+def _write_slices(
+    client: Any, request: _FolderRequest, files: list[FileSlice], rows: int, staging: Path
+) -> None:
+    with job_on(client, request) as job, progress.task("Predicting", rows) as advance:
+        size = max(_FEWEST_ROWS_IN_A_SLICE, math.ceil(rows / (_TASKS_PER_THREAD * job.threads)))
+        width = len(request.schema) + request.predictor.recipe.width + len(request.added)
+        size = min(size, math.ceil(_MOST_CELLS_IN_A_SLICE / width))
+        slices = [part for file in files for part in file.split(size)]
+        digits = max(5, len(str(len(slices))))
         futures = [
             job.submit(
-                _piece, piece, draft / f"part-{n:0{digits}}.parquet", place=quoted(piece.name)
+                _predict_slice,
+                part,
+                staging / f"part-{n:0{digits}}.parquet",
+                location=quoted(part.name),
             )
-            for n, piece in enumerate(pieces)
+            for n, part in enumerate(slices)
         ]
         for future in futures:
             advance(job.result(future))
 
 
-def _piece(order: _Order, piece: Piece, path: Path) -> int:
-    """A piece has one name and replaces its file whole, so doing it twice does no harm."""
-    given = piece.read(order.schema)
+def _predict_slice(request: _FolderRequest, part: FileSlice, path: Path) -> int:
+    """A slice has one name and replaces its file whole, so doing it twice does no harm."""
+    given = part.read(request.schema)
     if not path.parent.is_dir():
         raise NearwiseError(
             f"A worker cannot see the output in {quoted(str(path.parents[1]))}. Put it on a "
             "file system that every worker shares with this machine."
         )
     predictions = predict_rows(
-        order.predictor, _typed(order, piece, given), order.level, piece.start
+        request.predictor, _read_columns(request, part, given), request.level, part.start
     )
-    predictions.columns = order.added
-    alike = pl.concat([order.schema.to_frame(), given], how="diagonal_relaxed")
-    write_table(alike.hstack(predictions), path)
+    predictions.columns = request.added
+    aligned = pl.concat([request.schema.to_frame(), given], how="diagonal_relaxed")
+    write_table(aligned.hstack(predictions), path)
     return len(given)
 
 
-def _typed(order: _Order, piece: Piece, given: pl.DataFrame) -> pl.DataFrame:
+def _read_columns(request: _FolderRequest, part: FileSlice, given: pl.DataFrame) -> pl.DataFrame:
     try:
-        return order.predictor.read(given, order.reading)
+        return request.predictor.read(given, request.reading)
     except NearwiseError as error:
-        offset = f" Row 0 here is row {piece.start:,} of the file." if piece.start else ""
+        offset = f" Row 0 here is row {part.start:,} of the file." if part.start else ""
         raise NearwiseError(f"{error}{offset}") from None
 
 
@@ -125,26 +164,26 @@ def _checked_destination(out: PathLike, source: Path) -> Path:
 
 
 @contextlib.contextmanager
-def _appearing(destination: Path) -> Iterator[Path]:
+def _atomic_folder(destination: Path) -> Iterator[Path]:
     """A hidden folder that gets the name `destination` once the block ends without an error."""
-    draft = destination.with_name(f".nearwise-{secrets.token_hex(6)}.part")
-    with _writing(destination):
-        draft.mkdir()
+    staging = destination.with_name(f".nearwise-{secrets.token_hex(6)}.part")
+    with _handling_write_errors(destination):
+        staging.mkdir()
         if destination.exists():
-            shutil.copymode(destination, draft)
+            shutil.copymode(destination, staging)
     try:
-        yield draft
-        with _writing(destination):
-            for unfinished in draft.glob(".*"):  # left by a worker that was killed
+        yield staging
+        with _handling_write_errors(destination):
+            for unfinished in staging.glob(".*"):  # left by a worker that was killed
                 unfinished.unlink(missing_ok=True)
-            draft.rename(destination)  # which fails, rather than replace a folder that has files
+            staging.rename(destination)  # which fails, rather than replace a folder that has files
     finally:
         with contextlib.suppress(OSError):  # moved first, so that a running task cannot add to it
-            shutil.rmtree(draft.rename(draft.with_suffix(".failed")))
+            shutil.rmtree(staging.rename(staging.with_suffix(".failed")))
 
 
 @contextlib.contextmanager
-def _writing(destination: Path) -> Iterator[None]:
+def _handling_write_errors(destination: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

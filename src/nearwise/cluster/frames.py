@@ -6,7 +6,7 @@ import polars as pl
 
 from nearwise.cluster.broadcast import Broadcast
 from nearwise.cluster.connection import dask_module
-from nearwise.cluster.tasks import as_task, placed
+from nearwise.cluster.tasks import task_context, with_location
 from nearwise.errors import NearwiseError, NearwiseWarning
 from nearwise.model import Model
 from nearwise.model.predicting import predict_rows
@@ -18,9 +18,35 @@ from nearwise.tables.names import locate
 def predict(
     model: Model, frame: Any, level: float | None = None, *, reading: ReadOptions | None = None
 ) -> Any:
-    """`model.predict` as a lazy Dask DataFrame, with the index and partitions of `frame`.
+    """Predict the rows of a Dask DataFrame, lazily.
 
-    A missing column or an impossible level is refused now. The rest waits for `compute`.
+    A missing column or an impossible level is refused at once. The rest waits for `compute`.
+
+    Parameters
+    ----------
+    model : Model
+        What `nw.train` or `nw.load` returns.
+    frame : dask.dataframe.DataFrame
+        The rows to predict.
+    level : float, optional
+        As in `Model.predict`: add an interval, or a set of labels, with this coverage.
+    reading : ReadOptions, optional
+        Overrides for how the columns are read.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        The columns of `Model.predict`, with the index and partitions of `frame`.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import nearwise as nw
+    >>> table = {"height": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+    >>> model = nw.train(table, "size", k=3)
+    >>> frame = dd.from_dict({"height": [2.0, 50.0]}, npartitions=2)
+    >>> nw.cluster.predict(model, frame).compute()["prediction"].tolist()
+    ['small', 'large']
     """
     dask, dataframe = dask_module("dask"), dask_module("dask.dataframe")
     predictor = predictor_of(model)
@@ -30,12 +56,12 @@ def predict(
             "one. Make one with dask.dataframe.read_parquet or from_pandas, or use model.predict."
         )
     frame = _used_columns(frame, predictor)
-    empty = _predicted(predictor, frame._meta, level, reading)
+    empty = _predict_pandas(predictor, frame._meta, level, reading)
     broadcast = Broadcast.of(predictor)
     return frame.map_partitions(
-        _partition,
+        _predict_partition,
         dask.delayed(broadcast, name=broadcast.key, traverse=False),
-        _Request(level, reading),
+        _FrameRequest(level, reading),
         meta=empty,
         enforce_metadata=False,
         token="nearwise-predict",
@@ -50,7 +76,7 @@ def predictor_of(model: Model) -> Predictor:
     return model.predictor
 
 
-class _Request:
+class _FrameRequest:
     """Keeps Dask from looking inside the options."""
 
     def __init__(self, level: float | None, reading: ReadOptions | None) -> None:
@@ -58,7 +84,7 @@ class _Request:
 
 
 def _used_columns(frame: Any, predictor: Predictor) -> Any:
-    """So that Dask need not read the others."""
+    """Select the columns that the model uses, so that Dask need not read the others."""
     names = [*frame.columns, *(name for name in frame._meta.index.names if name is not None)]
     if not all(isinstance(name, str) for name in names):
         return frame
@@ -66,19 +92,22 @@ def _used_columns(frame: Any, predictor: Predictor) -> Any:
     return frame[[name for name in frame.columns if name in used.values()]]
 
 
-def _partition(
-    rows: Any, broadcast: Broadcast[Predictor], request: _Request, partition_info: dict[str, Any]
+def _predict_partition(
+    rows: Any,
+    broadcast: Broadcast[Predictor],
+    request: _FrameRequest,
+    partition_info: dict[str, Any],
 ) -> Any:
     # A row's number in the whole frame would need the length of every earlier partition.
-    place = f"partition {partition_info['number']:,}, whose rows are counted from 0"
-    with as_task(place) as messages:
-        predictions = _predicted(broadcast.open(), rows, request.level, request.reading)
+    location = f"partition {partition_info['number']:,}, whose rows are counted from 0"
+    with task_context(location) as messages:
+        predictions = _predict_pandas(broadcast.open(), rows, request.level, request.reading)
     for message in messages:  # on a worker, this warns the clients too
-        dask_module("distributed").warn(placed(message, place), NearwiseWarning)
+        dask_module("distributed").warn(with_location(message, location), NearwiseWarning)
     return predictions
 
 
-def _predicted(
+def _predict_pandas(
     predictor: Predictor, rows: Any, level: float | None, reading: ReadOptions | None
 ) -> Any:
     predictions = predict_rows(predictor, predictor.read(rows, reading), level)
@@ -86,7 +115,7 @@ def _predicted(
 
 
 def _as_pandas(predictions: pl.DataFrame) -> Any:
-    """In types that can be missing, so that a partition with a gap has the types of the rest."""
+    """Use nullable types, so that a partition with a gap has the types of the rest."""
     import pandas as pd
     import pyarrow as pa
 

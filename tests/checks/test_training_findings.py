@@ -74,7 +74,9 @@ def test_findings_are_ranked_by_seriousness():
 
 def test_pasting_a_table_twice_does_not_flatter_its_score(shared, recwarn):
     clean, twice = (
-        nw.train(shared / "data" / name, "Win/Loss", audit=False).holdout.scores["kappa"]
+        nw.train(shared / "data" / name, "Win/Loss", auto=False, audit=False).holdout.scores[
+            "kappa"
+        ]
         for name in ("course/presidential.csv", "messy/presidential_pasted_twice.csv")
     )
     assert twice == pytest.approx(clean, abs=0.03)

@@ -1,4 +1,4 @@
-"""A folder of Parquet files as stretches of rows, with the columns that its subfolders name."""
+"""A folder of Parquet files as slices of rows, with the columns that its subfolders name."""
 
 import contextlib
 import os
@@ -18,50 +18,50 @@ _HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class FileSlice:
     """`length` rows of a file from row `start`. `name` is the file as the user knows it."""
 
     path: Path
     name: str
-    keys: dict[str, str | None]  # from folders such as year=2024
+    partitions: dict[str, str | None]  # from folders such as year=2024
     schema: pl.Schema
     start: int
     length: int
 
-    def cut(self, size: int) -> list["Piece"]:
+    def split(self, size: int) -> list["FileSlice"]:
         parts = chunks(self.length, size)
         return [replace(self, start=self.start + s.start, length=s.stop - s.start) for s in parts]
 
     def read(self, schema: pl.Schema) -> pl.DataFrame:
-        """With the keys as columns, in the types of the whole folder's `schema`."""
+        """The rows, with the partition values as columns in the types of `schema`."""
         if not self.path.exists():
             raise NearwiseError(
                 f"A worker cannot see {quoted(str(self.path))}. Every worker needs the folders "
                 "at the same paths as this machine, on a shared file system."
             )
-        with _refusing("It"):
+        with _handling_read_errors("It"):
             rows = _scan(self.path).slice(self.start, self.length).collect()
         if len(rows) != self.length:
             raise NearwiseError("The file changed while it was being read. Run again.")
         return rows.with_columns(
-            _typed(pl.Series(name, [value], pl.String), schema[name]).new_from_index(0, len(rows))
-            for name, value in self.keys.items()
+            _cast(pl.Series(name, [value], pl.String), schema[name]).new_from_index(0, len(rows))
+            for name, value in self.partitions.items()
         )
 
 
-def survey(folder: Path) -> tuple[list[Piece], pl.Schema]:
-    """A piece for each whole file, in order of name, and the columns of them all."""
+def list_files(folder: Path) -> tuple[list[FileSlice], pl.Schema]:
+    """A slice for each whole file, in order of name, and the columns of them all."""
     paths = [folder] if folder.is_file() else list(_data_files(folder))
     if not paths:
         raise NearwiseError(f"There are no Parquet files in {quoted(str(folder))}. Check the path.")
     files = parallel_map(lambda path: _whole_file(path, folder), paths)
     schema = _common_schema(files, folder)
-    for name in dict.fromkeys(name for file in files for name in file.keys):
-        schema.setdefault(name, _key_type([file.keys.get(name) for file in files]))
+    for name in dict.fromkeys(name for file in files for name in file.partitions):
+        schema.setdefault(name, _partition_type([file.partitions.get(name) for file in files]))
     return files, schema
 
 
-def _common_schema(files: list[Piece], folder: Path) -> pl.Schema:
+def _common_schema(files: list[FileSlice], folder: Path) -> pl.Schema:
     distinct = {tuple(file.schema.items()): file.schema.to_frame() for file in files}
     try:
         return pl.concat(distinct.values(), how="diagonal_relaxed").schema
@@ -73,7 +73,7 @@ def _common_schema(files: list[Piece], folder: Path) -> pl.Schema:
 
 
 def _data_files(folder: Path) -> Iterator[Path]:
-    """Whatever their suffix, as Hive gives none. _SUCCESS, .crc and the like hold no rows."""
+    """Files of any suffix, as Hive gives none. _SUCCESS, .crc and the like hold no rows."""
     try:
         names = sorted(os.listdir(folder), key=_natural_order)  # noqa: PTH208
     except OSError as error:
@@ -87,30 +87,30 @@ def _data_files(folder: Path) -> Iterator[Path]:
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:
-    """part.2 before part.10."""
+    """A sort key that puts part.2 before part.10."""
     runs = re.split("([0-9]+)", name)
     return [int(run) if place % 2 else run for place, run in enumerate(runs)], name
 
 
-def _whole_file(path: Path, folder: Path) -> Piece:
-    with _refusing(quoted(str(path))):
+def _whole_file(path: Path, folder: Path) -> FileSlice:
+    with _handling_read_errors(quoted(str(path))):
         table = _scan(path)
         schema, length = table.collect_schema(), table.select(pl.len()).collect().item()
     inside = path.relative_to(folder.parent if path == folder else folder)
     pairs = (map(unquote, part.split("=", 1)) for part in inside.parts[:-1] if "=" in part)
-    keys = {k: None if value == _HIVE_MISSING else value for k, value in pairs if k not in schema}
-    return Piece(path.absolute(), str(inside), keys, schema, 0, length)
+    values = {k: None if value == _HIVE_MISSING else value for k, value in pairs if k not in schema}
+    return FileSlice(path.absolute(), str(inside), values, schema, 0, length)
 
 
-def _key_type(spellings: list[str | None]) -> pl.DataType:
-    """One that spells every value as it was, so that a code such as 007 stays text."""
+def _partition_type(spellings: list[str | None]) -> pl.DataType:
+    """The first type that keeps every spelling, so that a code such as 007 stays text."""
     given = pl.Series(spellings, dtype=pl.String)
     dtypes = (pl.Int64(), pl.Float64(), pl.Boolean(), pl.Date())
-    fitting = (dtype for dtype in dtypes if _typed(given, dtype).cast(pl.String).equals(given))
+    fitting = (dtype for dtype in dtypes if _cast(given, dtype).cast(pl.String).equals(given))
     return next(fitting, pl.String())
 
 
-def _typed(spellings: pl.Series, dtype: pl.DataType) -> pl.Series:
+def _cast(spellings: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype == pl.Boolean:
         return spellings == "true"
     if dtype == pl.Date:
@@ -123,7 +123,7 @@ def _scan(path: Path) -> pl.LazyFrame:
 
 
 @contextlib.contextmanager
-def _refusing(subject: str) -> Iterator[None]:
+def _handling_read_errors(subject: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
