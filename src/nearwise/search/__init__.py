@@ -5,6 +5,7 @@ ranks those. The first pass allows for its rounding, so it changes the speed and
 docs/search.md has the method and the proof. Each line below imports only from those under it.
 
     index, contributions    the public classes and functions
+    filtering               searches among the rows that a mask allows
     searcher                chooses among the methods, and builds only what pays
     kdtree/, brute/         the methods: a tree in float32, and measuring every point
     inputs, duplicates      rows are checked, and identical ones merged into one point

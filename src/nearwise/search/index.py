@@ -14,7 +14,8 @@ from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted, quoted
 from nearwise.runtime.memory import check_fits, fits
 from nearwise.search.duplicates import DistinctRows
-from nearwise.search.inputs import as_categorical, as_points, as_queries
+from nearwise.search.filtering import FilteredSearcher
+from nearwise.search.inputs import as_categorical, as_mask, as_points, as_queries
 from nearwise.search.kdtree.layout import checked_layout
 from nearwise.search.metrics import TreeMetric
 from nearwise.search.metrics.distance import Distance
@@ -85,8 +86,12 @@ class Index:
         self._metric = metric = self.distance.fit(rows, as_categorical(categorical, self.n_columns))
         kind: Any = TreeSearcher if isinstance(metric, TreeMetric) else Searcher
         self._searcher: Searcher = kind(metric, metric.prepare(rows))
+        self._last_filter: FilteredSearcher | None = None
         if layout:
             self._searcher.layout = checked_layout(layout, self.n_points)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_last_filter": None}
 
     def __repr__(self) -> str:
         shape = f"{counted(self.n_rows, 'row')} x {counted(self.n_columns, 'column')}"
@@ -112,7 +117,9 @@ class Index:
         """The row numbers, grouped by point. `member_starts` says where each group begins."""
         return self._searcher.points().members
 
-    def query(self, queries: ArrayLike, k: int) -> tuple[Floats, Ints]:
+    def query(
+        self, queries: ArrayLike, k: int, among: ArrayLike | None = None
+    ) -> tuple[Floats, Ints]:
         """Find the k nearest rows of each query.
 
         Parameters
@@ -121,6 +128,8 @@ class Index:
             Rows with the same columns as the points. A flat list is one query.
         k : int
             How many rows to find, from 1 to the number of rows.
+        among : array-like of bool, optional
+            True for each row that may be found. The distances are the same as without it.
 
         Returns
         -------
@@ -135,8 +144,11 @@ class Index:
         >>> distances, rows = nw.Index([[0], [2], [5]]).query([[4]], k=2)
         >>> distances, rows
         (array([[1., 2.]]), array([[2, 1]]))
+        >>> nw.Index([[0], [2], [5]]).query([[4]], k=2, among=[True, True, False])
+        (array([[2., 4.]]), array([[1, 0]]))
         """
-        prepared, k, searcher = self._prepared(queries), self._checked_k(k), self._searcher
+        prepared, k = self._prepared(queries), self._checked_k(k)
+        searcher = self._searcher if among is None else self._filtered(among, k)
         points, size = searcher.points_or_rows(prepared), len(prepared) * k
         single = len(prepared) == 1 and not len(points.counts)
         if single and (own := searcher.search_one(points, prepared, k)):
@@ -146,7 +158,7 @@ class Index:
         searcher.search(points, prepared, cutoff, lambda part: _copy_rows(part, points, found))
         return found.distances.reshape(-1, k), found.points.reshape(-1, k)
 
-    def neighbors(self, queries: ArrayLike, k: int) -> Neighbors:
+    def neighbors(self, queries: ArrayLike, k: int, among: ArrayLike | None = None) -> Neighbors:
         """Find the k nearest rows of each query, and all that tie with the k-th.
 
         A distance ties if it is within a relative 1e-9. The answer lists points, which are
@@ -158,6 +170,9 @@ class Index:
             Rows with the same columns as the points. A flat list is one query.
         k : int
             How many rows the points must hold between them, from 1 to the number of rows.
+        among : array-like of bool, optional
+            True for each row that may be found. The distances are the same as without it. A point
+            is listed if any of its rows is allowed, and only those count toward k.
 
         Returns
         -------
@@ -171,10 +186,11 @@ class Index:
         >>> nw.Index([[0], [2], [5]]).neighbors([[1]], k=1)
         Neighbors(starts=array([0, 2]), points=array([0, 1]), distances=array([1., 1.]))
         """
-        prepared, k, searcher = self._prepared(queries), self._checked_k(k), self._searcher
+        prepared, k = self._prepared(queries), self._checked_k(k)
+        searcher = self._searcher if among is None else self._filtered(among, k)
         if len(prepared) == 1 and (own := searcher.search_one(searcher.points(), prepared, k)):
             return Neighbors(np.array((0, len(own[0]))), *own)
-        return self._lists(prepared, k, np.inf)
+        return _lists(searcher, prepared, k, np.inf)
 
     def query_radius(self, queries: ArrayLike, radius: float) -> tuple[list[Floats], list[Ints]]:
         """Find all the rows within a distance of each query.
@@ -204,7 +220,7 @@ class Index:
             raise NearwiseError(f"The radius must be a number of at least 0, not {quoted(radius)}.")
         prepared, points = self._prepared(queries), self._searcher.points()
         self._check_radius_fits(prepared, float(radius))
-        found = self._lists(prepared, self.n_rows + 1, float(radius))
+        found = _lists(self._searcher, prepared, self.n_rows + 1, float(radius))
         if len(points.counts):
             starts = _row_starts(found, points)
             check_fits(_ENTRY_BYTES * starts[-1], f"{starts[-1]:,} neighbors", _FEWER)
@@ -248,13 +264,25 @@ class Index:
             )
         return int(k)
 
+    def _filtered(self, among: ArrayLike, k: int) -> Searcher:
+        """The last mask's searcher is kept, so that asking again builds on what it has built."""
+        allowed, last = as_mask(among, self.n_rows), self._last_filter
+        if last is None or not np.array_equal(last.allowed, allowed):
+            last = self._last_filter = FilteredSearcher(self._searcher, allowed.copy())
+        if k > last.n_rows:
+            raise NearwiseError(
+                f"k is {k:,}, but among allows only {counted(last.n_rows, 'row')}. "
+                "Choose a smaller k, or allow more rows."
+            )
+        return last
+
     def _check_radius_fits(self, queries: Floats, radius: float) -> None:
         """Refuse at once where a random sample of the queries leaves no doubt of too many rows."""
         n, size = len(queries), _SAMPLED_QUERIES
         most = 2.0 * n * self.n_rows  # the peak, in entries: the answer is built from a copy
         while 16 * size <= n and not fits(_ENTRY_BYTES * most):
             sample = queries[np.random.default_rng(0).choice(n, size, replace=False)]
-            found = self._lists(sample, self.n_rows + 1, radius)
+            found = _lists(self._searcher, sample, self.n_rows + 1, radius)
             rows = np.diff(_row_starts(found, self._searcher.points()))
             peaks = n * (rows + np.diff(found.starts))
             # Five standard errors, so that a few queries with many neighbors cause no refusal.
@@ -262,21 +290,22 @@ class Index:
             least, most, size = peaks.mean() - error, peaks.mean() + error, 4 * size
             check_fits(_ENTRY_BYTES * least, f"About {n * rows.mean():,.0f} neighbors", _FEWER)
 
-    def _lists(self, queries: Floats, k: int, radius: float) -> Neighbors:
-        parts: list[PartialNeighbors] = []
-        points, entries, checked = self._searcher.points(), 0, 0
 
-        def deliver(part: PartialNeighbors) -> None:
-            nonlocal entries, checked
-            # Copies free the space that the search did not use.
-            parts.append(PartialNeighbors(*part[:2], part.points.copy(), part.distances.copy()))
-            entries += len(part.points)
-            if entries > 1.25 * checked:  # the parts grow until the next check, and are then joined
-                checked = entries
-                check_fits(1.5 * _ENTRY_BYTES * entries, f"More than {entries:,} neighbors", _FEWER)
+def _lists(searcher: Searcher, queries: Floats, k: int, radius: float) -> Neighbors:
+    parts: list[PartialNeighbors] = []
+    points, entries, checked = searcher.points(), 0, 0
 
-        self._searcher.search(points, queries, Cutoff(k, radius, points.counts), deliver)
-        return concatenate_lists(parts, len(queries))
+    def deliver(part: PartialNeighbors) -> None:
+        nonlocal entries, checked
+        # Copies free the space that the search did not use.
+        parts.append(PartialNeighbors(*part[:2], part.points.copy(), part.distances.copy()))
+        entries += len(part.points)
+        if entries > 1.25 * checked:  # the parts grow until the next check, and are then joined
+            checked = entries
+            check_fits(1.5 * _ENTRY_BYTES * entries, f"More than {entries:,} neighbors", _FEWER)
+
+    searcher.search(points, queries, Cutoff(k, radius, points.counts), deliver)
+    return concatenate_lists(parts, len(queries))
 
 
 def _row_starts(found: Neighbors, points: DistinctRows) -> Ints:

@@ -62,6 +62,16 @@ def as_categorical(given: ArrayLike | None, width: int) -> Flags:
     return flags
 
 
+def as_mask(given: ArrayLike, n_rows: int) -> Flags:
+    flags = np.asarray(given)
+    if flags.shape != (n_rows,) or flags.dtype != bool:
+        raise NearwiseError(
+            f"among must be True or False for each row: the index has {counted(n_rows, 'row')}, "
+            f"and it has the shape {flags.shape} and the type {flags.dtype}."
+        )
+    return flags
+
+
 def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
     if type(given) is np.ndarray and given.dtype.kind == "f":
         return given

@@ -11,12 +11,12 @@ from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.search import Index, Neighbors
 from nearwise.voting.custom_weights import WeightFunction, weights_from
 from nearwise.voting.kernels import GIVEN, WEIGHTS, VoteRule, count_votes
+from nearwise.voting.other_ids import neighbors_of_other_ids
 from nearwise.voting.point_totals import PointTotals, totals_by_point
 from nearwise.voting.same_id import SameIdRows
-from nearwise.voting.voters import Voters, concatenated_ranges
+from nearwise.voting.voters import Voters
 
 _QUERIES_PER_TASK = 4096
-_SPARE_NEIGHBORS = 8  # beyond k, in case a few have the query's own id
 
 
 class Votes(NamedTuple):
@@ -50,20 +50,10 @@ class VoteCounter:
         return self._totals.counts
 
     def neighbors(self, index: Index, queries: Floats, k: int, ids: Ints | None) -> Neighbors:
-        """Deep enough for each query to have k rows of other ids, if there are that many.
-
-        Most of an id's rows are usually far from its queries, so only some must look further.
-        """
-        deepest = min(k + self.voters.most_rows_with_one_of(ids), index.n_rows)
-        depth = min(k + _SPARE_NEIGHBORS, deepest)
-        found = index.neighbors(queries, depth)
-        while ids is not None and depth < deepest:
-            (short,) = (self._same_id.rows_left(found, ids) < k).nonzero()
-            if not len(short):
-                break
-            depth = min(4 * depth, deepest)
-            found = _with_lists(found, short, index.neighbors(queries[short], depth))
-        return found
+        """Lists that hold each query's k nearest rows of other ids, if there are that many."""
+        if ids is None or not self.voters.most_rows_with_one_of(ids):
+            return index.neighbors(queries, min(k, index.n_rows))
+        return neighbors_of_other_ids(index, self.voters, self._same_id, queries, k, ids)
 
     def vote(
         self,
@@ -85,9 +75,11 @@ class VoteCounter:
         if not self.voters.most_rows_with_one_of(ids):
             return self._count(neighbors, self._totals, rule, weights)
         assert ids is not None
-        totals = self._same_id.totals_without(neighbors, ids)
-        kept = np.flatnonzero(totals.counts > 0.5)
-        others = Neighbors(np.searchsorted(kept, neighbors.starts), kept, neighbors.distances[kept])
+        totals, places = self._same_id.totals_without(neighbors, ids)
+        kept = np.flatnonzero((totals.counts > 0.5)[places])
+        others = Neighbors(
+            np.searchsorted(kept, neighbors.starts), places[kept], neighbors.distances[kept]
+        )
         votes = self._count(others, totals, rule, weights)
         entry_weights = np.zeros(len(neighbors.points))
         entry_weights[kept] = votes.entry_weights
@@ -127,14 +119,3 @@ class VoteCounter:
             chunks(shape[1], _QUERIES_PER_TASK),
         )
         return votes
-
-
-def _with_lists(found: Neighbors, queries: Ints, deeper: Neighbors) -> Neighbors:
-    """`found`, with the lists of some queries replaced."""
-    firsts, lengths = found.starts[:-1].copy(), np.diff(found.starts)
-    firsts[queries] = len(found.points) + deeper.starts[:-1]
-    lengths[queries] = np.diff(deeper.starts)
-    entries = concatenated_ranges(firsts, lengths)
-    points = np.concatenate([found.points, deeper.points])[entries]
-    distances = np.concatenate([found.distances, deeper.distances])[entries]
-    return Neighbors(np.append(0, lengths.cumsum()), points, distances)

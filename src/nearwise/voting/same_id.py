@@ -26,11 +26,26 @@ class SameIdRows:
     def __init__(self, voters: Voters, point_of_row: Ints, totals: PointTotals) -> None:
         self._voters, self._point_of_row, self._totals = voters, point_of_row, totals
 
-    def totals_without(self, neighbors: Neighbors, ids: Ints) -> PointTotals:
-        """The totals of each entry of `neighbors`, less the rows that have its query's id."""
-        voters, points = self._voters, neighbors.points
-        id_of_entry = ids[_query_of_entry(neighbors)]
-        entries, rows = self._own_rows_by_entry(points, id_of_entry)
+    def totals_without(self, neighbors: Neighbors, ids: Ints) -> tuple[PointTotals, Ints]:
+        """Totals less the rows that have each query's id, and each entry's place among them.
+
+        An entry with such rows gets a total of its own. The others share their points' totals, or
+        copy them if the entries are the fewer.
+        """
+        id_of_entry, n_points = np.repeat(ids, np.diff(neighbors.starts)), len(self._totals.counts)
+        entries, rows = self._own_rows_by_entry(neighbors.points, id_of_entry)
+        changed, entries = np.unique(entries, return_inverse=True)
+        if len(neighbors.points) < n_points:
+            plain, places = neighbors.points, np.arange(len(neighbors.points))
+        else:
+            plain, places = np.arange(n_points), neighbors.points.copy()
+        places[changed] = len(plain) + np.arange(len(changed))
+        points = np.concatenate([plain, neighbors.points[changed]])
+        barred = np.concatenate([np.full(len(plain), NO_ID), id_of_entry[changed]])
+        return self._less_rows(points, barred, len(plain) + entries, rows), places
+
+    def _less_rows(self, points: Ints, id_of_entry: Ints, entries: Ints, rows: Ints) -> PointTotals:
+        voters = self._voters
         afresh = self._dominated(points, entries, rows)
         subtracted = ~afresh[entries]
         resummed, members = self._members(points, np.flatnonzero(afresh))
@@ -44,7 +59,7 @@ class SameIdRows:
 
     def rows_left(self, neighbors: Neighbors, ids: Ints) -> Floats:
         """How many places each query's neighbors fill without the rows that have its id."""
-        query_of_entry = _query_of_entry(neighbors)
+        query_of_entry = np.repeat(np.arange(len(ids)), np.diff(neighbors.starts))
         entries, rows = self._own_rows_by_entry(neighbors.points, ids[query_of_entry])
         counts = self._voters.counts
         own = np.bincount(
@@ -99,10 +114,6 @@ class SameIdRows:
 
 def _key(points: Ints, ids: Ints | int) -> Ints:
     return (points << 32) + (ids - NO_ID)
-
-
-def _query_of_entry(neighbors: Neighbors) -> Ints:
-    return np.repeat(np.arange(len(neighbors.starts) - 1), np.diff(neighbors.starts))
 
 
 def _signed(voters: Voters, signs: Floats) -> Voters:

@@ -101,7 +101,9 @@ class Value:
 
     def like(self, other: Operand) -> Value:
         """`other`, with the type and the lanes of this value."""
-        given = other if isinstance(other, Value) else Value(ir.Constant(self.element, other))
+        # A float begins as a double, since Python refuses to pack one too large for a float32.
+        kind = DOUBLE if isinstance(other, float) else self.element
+        given = other if isinstance(other, Value) else Value(ir.Constant(kind, other))
         given = given.to(self.element)
         return given.broadcast(self.lanes) if self.lanes and not given.lanes else given
 
