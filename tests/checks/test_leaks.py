@@ -14,7 +14,7 @@ from nearwise.tuning import Dataset, ParameterGrid, hold_out
 N = 600
 
 
-def briefly(data, target, recipe=None, seed=0, **options):
+def as_in_train(data, target, recipe=None, seed=0, **options):
     """The audit as `train` runs it."""
     data = Dataset.of(nw.read(data), target, recipe=recipe, **options)
     training = data.take(hold_out(data.partition, 0.2, seed)[0])
@@ -26,10 +26,10 @@ def in_full(data, target, recipe=None, **options):
     return nw.audit(data, target, recipe, k=7, **options)
 
 
-both_ways = pytest.mark.parametrize("audited", [briefly, in_full])
+both_ways = pytest.mark.parametrize("audited", [as_in_train, in_full])
 
 
-def accused(result, code="leak"):
+def flagged(result, code="leak"):
     return {column for f in result.findings if f.code == code for column in f.columns}
 
 
@@ -54,14 +54,14 @@ def flipped(rng, y, share):
 @pytest.mark.parametrize("leak", [lambda y: 2 * y, np.log, lambda y: -(y**3)])
 def test_a_monotone_function_of_a_skewed_target(audited, leak, rng):
     y = rng.lognormal(0, 3, N)
-    assert accused(audited(noise(rng) | {"leak": leak(y), "y": y}, "y")) == {"leak"}
+    assert flagged(audited(noise(rng) | {"leak": leak(y), "y": y}, "y")) == {"leak"}
 
 
 @both_ways
 def test_a_copy_of_a_trending_target_under_forward_folds(audited, rng):
     y = np.arange(N) + rng.normal(0, 3, N)
     table = noise(rng) | {"day": np.arange(N), "leak": 2 * y, "y": y}
-    assert accused(audited(table, "y", time="day")) == {"leak"}
+    assert flagged(audited(table, "y", time="day")) == {"leak"}
 
 
 @both_ways
@@ -70,7 +70,7 @@ def test_a_number_missing_exactly_when_y_is_1(audited, classes, rng):
     y = rng.integers(classes, size=N)
     hidden = np.where(y == 1, np.nan, rng.integers(3, size=N))  # the median is a usual value
     result = audited(noise(rng) | {"hidden": hidden, "y": y}, "y")
-    assert accused(result) == {"hidden"}
+    assert flagged(result) == {"hidden"}
     told = ["where it is blank, 'y' is 1", "where it is filled in, 'y' is 0"]
     assert any(fact in message(result) for fact in told)
 
@@ -80,7 +80,7 @@ def test_a_number_missing_exactly_when_y_is_1(audited, classes, rng):
 def test_a_blank_that_tells_a_number(audited, blank, rng):
     y = rng.normal(size=N).clip(0)
     table = noise(rng) | {"paid": np.where(blank(y), np.nan, rng.normal(size=N)), "y": y}
-    assert accused(audited(table, "y")) == {"paid"}
+    assert flagged(audited(table, "y")) == {"paid"}
 
 
 @both_ways
@@ -88,30 +88,30 @@ def test_blanks_that_only_lean_to_a_class_are_no_leak(audited, rng):
     y = rng.integers(2, size=N)
     blank = rng.random(N) < np.where(y, 0.4, 0.1)
     table = noise(rng) | {"income": np.where(blank, np.nan, rng.normal(size=N)), "y": y}
-    assert not accused(audited(table, "y"))
+    assert not flagged(audited(table, "y"))
 
 
 @pytest.mark.parametrize("wrong", [0, 0.02])
 def test_a_leak_drowned_among_2000_columns(wrong, rng):
     y = rng.random(300) < 0.5
     table = noise(rng, 2000, 300) | {"leak": flipped(rng, y, wrong) + rng.random(300) / 2, "y": y}
-    result = briefly(table, "y")
-    assert accused(result) == {"leak"}
+    result = as_in_train(table, "y")
+    assert flagged(result) == {"leak"}
     assert len(result.importance) < 50
     assert len(result.importance) + result.unmeasured == 2001
 
 
 @pytest.mark.parametrize("positives", [2, 5, 25])
-def test_no_noise_column_is_accused_by_luck(positives, rng):
+def test_no_noise_column_is_flagged_by_luck(positives, rng):
     table = noise(rng, 1000, 50) | {"y": np.arange(50) < positives}
-    assert briefly(table, "y").findings == []
+    assert as_in_train(table, "y").findings == []
 
 
 @both_ways
 def test_a_leak_of_a_rare_class(audited, rng):
     y = np.arange(3000) % 100 == 0
     table = noise(rng, 2, 3000) | {"leak": y + rng.random(3000) / 2, "y": y}
-    assert accused(audited(table, "y")) == {"leak"}
+    assert flagged(audited(table, "y")) == {"leak"}
 
 
 @both_ways
@@ -121,15 +121,15 @@ def test_a_redundant_pair(audited, rows, wrong, copied, rng):
     first = flipped(rng, y, wrong)
     second = first if copied else flipped(rng, y, wrong)
     table = noise(rng, 3, rows) | {"a": first, "b": np.where(second, "on", "off"), "y": y}
-    assert accused(audited(table, "y")) == {"a", "b"}
+    assert flagged(audited(table, "y")) == {"a", "b"}
 
 
 @both_ways
 def test_a_leak_with_more_levels_than_lumping_keeps(audited, rng):
     level = rng.integers(300, size=3000)
     table = noise(rng, 2, 3000) | {"reason": [f"r{n}" for n in level], "y": level % 2}
-    assert accused(audited(table, "y")) == {"reason"}
-    assert accused(audited(table | {"site": level}, "y", group="site")) == set()
+    assert flagged(audited(table, "y")) == {"reason"}
+    assert flagged(audited(table | {"site": level}, "y", group="site")) == set()
 
 
 @both_ways
@@ -153,11 +153,11 @@ def test_iris_has_no_findings(audited, seed):
 def test_the_option_can_be_pasted_and_removes_the_leak(name, rng):
     y = rng.integers(2, size=N)
     table = pl.DataFrame(noise(rng) | {name: 2 * y, "y": y})
-    text = message(briefly(table, "y"))
+    text = message(as_in_train(table, "y"))
     [word] = shlex.split(text[text.index("--drop") :])
     option, pattern = word.split("=", 1)
     assert option == "--drop"
-    after = briefly(table, "y", nw.Recipe(drop=pattern))
+    after = as_in_train(table, "y", nw.Recipe(drop=pattern))
     assert after.findings == []
     assert set(after.importance["column"]) == {"noise0", "noise1", "noise2"}
 
@@ -165,15 +165,15 @@ def test_the_option_can_be_pasted_and_removes_the_leak(name, rng):
 def test_long_names_with_one_stem_share_an_option(rng):
     y, stem = rng.integers(2, size=N), "score_from_last_years_model_of_"
     table = noise(rng) | {stem + "yes": y, stem + "no": 1 - y, "y": y}
-    assert message(briefly(table, "y")).endswith("drop them: --drop='score_from_last_years_*'")
+    assert message(as_in_train(table, "y")).endswith("drop them: --drop='score_from_last_years_*'")
 
 
 @both_ways
-def test_noise_that_drags_the_model_down_does_not_convict_an_honest_column(audited, rng):
+def test_noise_that_drags_the_model_down_does_not_flag_an_honest_column(audited, rng):
     y = rng.random(N) < 0.5
     honest = {"a": flipped(rng, y, 0.03), "b": flipped(rng, y, 0.09)}
     table = noise(rng, 30) | honest | {"y": y}
-    assert not accused(audited(table, "y"))
+    assert not flagged(audited(table, "y"))
 
 
 def test_the_message_gives_both_scores_and_asks(rng):
@@ -202,16 +202,16 @@ def sites(rng, count, chance_of_1):
 def test_columns_that_stand_in_together_for_groups_that_span_the_classes(audited, rng):
     table = sites(rng, 9, lambda site: np.where(site % 2, 0.85, 0.15))
     result = audited(table, "y", nw.Recipe(drop="site"))
-    assert accused(result, "proxy") == {"site"}
+    assert flagged(result, "proxy") == {"site"}
     assert message(result, "proxy").endswith("by grouped folds: --group site")
     assert "secret" not in str(result.to_state())
-    assert not accused(audited(table, "y", nw.Recipe(drop="site"), group="site"), "proxy")
+    assert not flagged(audited(table, "y", nw.Recipe(drop="site"), group="site"), "proxy")
 
 
 @both_ways
 def test_a_column_that_stands_in_for_groups_of_one_class_each(audited, rng):
     result = audited(sites(rng, 3, lambda site: site == 0), "y", nw.Recipe(drop="site"))
-    assert accused(result, "proxy") == {"dial1", "site"}
+    assert flagged(result, "proxy") == {"dial1", "site"}
     assert "cannot tell the two apart" in message(result, "proxy")
     assert "--group" not in message(result, "proxy")
 
@@ -219,7 +219,7 @@ def test_a_column_that_stands_in_for_groups_of_one_class_each(audited, rng):
 @both_ways
 def test_no_proxy_for_a_column_that_does_not_predict_the_target(audited, rng):
     result = audited(sites(rng, 3, lambda site: 0.5), "y", nw.Recipe(drop="site"))
-    assert not accused(result, "proxy")
+    assert not flagged(result, "proxy")
 
 
 @both_ways
@@ -247,12 +247,12 @@ def test_public_tables(shared, file, target, leaks, recwarn):
     expected = {name for name in table.columns if name.endswith(tuple(leaks))}
     assert len(expected) == len(leaks)
     for seed in range(2):
-        assert accused(briefly(table, target, seed=seed)) == expected
+        assert flagged(as_in_train(table, target, seed=seed)) == expected
 
 
 def test_the_pinot_descriptions_stand_in_for_the_taster(shared):
     pinot = nw.read(shared / "data/course/pinot.csv")
-    with_text = briefly(pinot, "province", nw.Recipe(drop="taster_name", text="description"))
-    assert accused(with_text, "proxy") == {"description", "taster_name"}
+    with_text = as_in_train(pinot, "province", nw.Recipe(drop="taster_name", text="description"))
+    assert flagged(with_text, "proxy") == {"description", "taster_name"}
     assert "cannot tell the two apart" in message(with_text, "proxy")
-    assert briefly(pinot, "province", nw.Recipe(drop="taster_name")).findings == []
+    assert as_in_train(pinot, "province", nw.Recipe(drop="taster_name")).findings == []

@@ -100,3 +100,43 @@ def test_as_many_copies_as_chance_gives_are_no_finding():
     assert len(table) - table.n_unique() > 20
     findings = nw.train(table, "y", k=3, audit=False).findings
     assert "copied_rows" not in [finding.code for finding in findings]
+
+
+def advice(model):
+    return {finding.code: finding.message for finding in model.findings}
+
+
+def test_class_weights_help_where_they_are_advised():
+    frame, options = table(4000, cut=3.2), {"k": 25, "audit": False}
+    before = nw.train(frame, "y", **options)
+    assert advice(before)["imbalance"].endswith("--classes balanced")
+    after = nw.train(frame, "y", balance=nw.Balance("balanced"), **options)
+    assert "imbalance" not in advice(after)
+    recalls = [model.holdout.scores["sensitivity"] for model in (before, after)]
+    assert recalls[1] > recalls[0] + 0.2
+
+
+def test_class_weights_are_not_advised_after_a_threshold_was_tuned():
+    model = nw.train(table(600, cut=3.2), "y", k=25, learn="none", auto=True, audit=False)
+    assert model.predictor.setting.threshold is not None
+    assert "imbalance" not in advice(model)
+
+
+def test_a_threshold_is_advised_where_the_rows_are_ranked_well_and_it_helps():
+    frame, options = table(4000, cut=1.8, signal=0.7), {"k": 75, "audit": False}
+    before = advice(nw.train(frame, "y", **options))["no_skill"]
+    assert before.endswith("--threshold tune")
+    assert "Add rows" not in before
+    after = nw.train(frame, "y", balance=nw.Balance(threshold="tune"), **options)
+    assert "no_skill" not in advice(after)
+    noise = nw.train(table(4000, cut=1.5, signal=0), "y", **options)
+    assert "Add rows" in advice(noise)["no_skill"]
+
+
+def test_a_wider_range_of_k_helps_where_it_is_advised():
+    frame = table(2000, signal=0.8)
+    before = nw.train(frame, "y", k=[1, 3, 5], audit=False)
+    after = nw.train(frame, "y", auto=False, audit=False)
+    assert "k_at_edge" in advice(before)
+    assert "k_at_edge" not in advice(after)
+    assert after.tuning["kappa"].max() > before.tuning["kappa"].max() + 0.03

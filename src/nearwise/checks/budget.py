@@ -26,7 +26,7 @@ class Budget:
     folds: int
     most_rows: int
     enough_rows: int
-    suspects: int  # how many columns may get a second look
+    candidates: int  # how many columns may be resampled after screening
     screened_cells: int
 
     @classmethod
@@ -40,7 +40,7 @@ class Budget:
     def screened_rows(self, columns: int) -> int:
         return int(np.clip(self.screened_cells // columns, *_SCREENED_ROWS))
 
-    def afford(self, rows: int, width: int, columns: int, k: int) -> tuple[int, int]:
+    def affordable_shape(self, rows: int, width: int, columns: int, k: int) -> tuple[int, int]:
         """How many of these rows and columns to measure, where they make `width` coordinates."""
 
         def affordable(rows: int) -> int:

@@ -25,21 +25,41 @@ _COLUMNS: dict[str, type] = {
 def describe(
     data: TableLike, recipe: Recipe | None = None, target: str | None = None
 ) -> pl.DataFrame:
-    """A row per column: its type, its role in the recipe, and its missing and distinct counts.
+    """Summarise each column of a table, and say what a model would make of it.
 
-    Numbers also get their quartiles, mean, standard deviation and skew; categories their most
-    frequent levels; and dates the period that they span.
+    Parameters
+    ----------
+    data : table
+        A path or URL, a polars, pandas or Arrow table, a dict of columns, or a list of row dicts.
+    recipe : Recipe, optional
+        The recipe that decides each column's role.
+    target : str, optional
+        The column to predict, which gets the role "target".
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each `column`, with its `type`, its `role`, and its counts of `missing` and
+        `distinct` values. A number also has `min`, `q1`, `median`, `q3`, `max`, `mean`, `sd` and
+        `skew`. A category has its `top_levels`, and a date has the `period` that it spans.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"height": [1.5, 2.5, None, 4.0], "soil": ["clay", "sand", "clay", "clay"]}
+    >>> nw.describe(table).select("column", "missing", "median", "top_levels").rows()
+    [('height', 1, 2.5, None), ('soil', 0, None, 'clay (3), sand (1)')]
     """
     frame = as_table(data, target=target)
     reserved = [] if target is None else [Target.parse(target, frame.columns).column]
     roles = draft_plan(frame, recipe or Recipe(), reserved).roles
     roles |= dict.fromkeys(reserved, "target")
     kinds = schema_of(frame, frame.columns)
-    rows = [_described(series, kinds[series.name], roles[series.name]) for series in frame]
+    rows = [_describe_column(series, kinds[series.name], roles[series.name]) for series in frame]
     return pl.DataFrame(rows, _COLUMNS)
 
 
-def _described(series: pl.Series, kind: Kind, role: str) -> dict[str, Any]:
+def _describe_column(series: pl.Series, kind: Kind, role: str) -> dict[str, Any]:
     values = series.drop_nulls()
     distinct = values.n_unique()
     row = {"column": series.name, "type": kind, "role": role}
@@ -65,17 +85,17 @@ def _statistics(values: pl.Series) -> dict[str, float]:
         return found
     # A power of two near the largest value: dividing by it rounds nothing, and no cube overflows.
     unit = math.ldexp(0.5, math.frexp(np.abs(finite).max())[1])
-    shrunk = finite / unit
-    q1, median, q3 = np.quantile(shrunk, [0.25, 0.5, 0.75])
-    gaps = shrunk - median
-    mean = gaps.mean()
+    scaled = finite / unit
+    q1, median, q3 = np.quantile(scaled, [0.25, 0.5, 0.75])
+    deviations = scaled - median
+    mean = deviations.mean()
     found |= {"q1": q1 * unit, "median": median * unit, "q3": q3 * unit}
     found["mean"] = (median + mean) * unit
-    gaps -= mean
-    if len(gaps) > 1:
-        found["sd"] = gaps.std(ddof=1) * unit
-    if gaps.any():
-        found["skew"] = np.mean(gaps * gaps * gaps) / gaps.std() ** 3
+    deviations -= mean
+    if len(deviations) > 1:
+        found["sd"] = deviations.std(ddof=1) * unit
+    if deviations.any():
+        found["skew"] = np.mean(deviations * deviations * deviations) / deviations.std() ** 3
     return found
 
 

@@ -1,140 +1,251 @@
-"""Which columns are too good to be true, and the findings that say so.
+"""The rules for a `leak` finding: columns that predict the target too well to be believed.
 
-The tests run in turn, each on the columns that the earlier ones left unaccused: a telling blank
-(`gaps`), a column that gives the target away, and one that carries the model.
+The rules run in turn, each on the columns that the earlier ones have not flagged. They go by the
+*skill*, which is kappa for classes and R² for a number.
 """
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from nearwise.checks.ablation import Ablation
-from nearwise.checks.pure_subsets import Gap
-from nearwise.checks.screening import Screen
+from nearwise.checks.linear_pairs import find_linear_pair
+from nearwise.checks.outliers import find_odd_cells
+from nearwise.checks.pure_subsets import LEAST_GAIN_OF_VALUES, PureSubset
+from nearwise.checks.screening import LUCK, UnivariateScreen
 from nearwise.checks.wording import drop_options, named, scored
 from nearwise.findings import Finding
-from nearwise.formatting import decimal, quoted
+from nearwise.formatting import decimal, percent, quoted
 from nearwise.tuning import Dataset
 
-Units = Mapping[str, Sequence[str]]  # the columns of each row of the importance table
+ColumnGroups = Mapping[str, Sequence[str]]  # the columns of each row of the importance table
 
-_GIVES_AWAY = 0.99
-_SAME_ORDER = 0.995
-_CARRIES = 0.9
-_LOSS = 0.2
-# Honest measures of one thing, such as a diamond's weight and width, also cover for each other.
-# So to be accused together, columns must do better, and be copies or be seen on many rows.
-_CARRY_TOGETHER = {"kappa": 0.9, "r2": 0.95}
-_MANY_ROWS = 300
-_LUCK = 1e-6
 FEWEST_AUDITED_ROWS = 20
-_MOST_GAPS_TOLD = 3
+_NEAR_PERFECT = 0.99  # a skill that needs no further evidence
+_MONOTONE = 0.995  # likewise, a rank correlation
+# A column dominates if it has this skill alone, and the skill falls this far without it.
+_DOMINANT_SKILL = 0.9
+_DOMINANT_DROP = 0.2
+# On many rows, a lower kappa will do if the fall is greater. An R² of 0.8 is too common for that.
+_STRONG_KAPPA = 0.8
+_STRONG_DROP = 0.4
+_MANY_ROWS = 300
+_STANDARD_ERRORS = 2
+# Honest measures of one thing, such as a diamond's weight and width, also cover for each other.
+# So to be flagged together, columns must do better, and be copies or be seen on many rows.
+_DOMINANT_TOGETHER = {"kappa": 0.9, "r2": 0.95}
+_NOISY_COPY = 0.85  # the agreement within each class, which unlike kappa ignores the classes' sizes
+# The score depends on a pure subset if the other columns leave this much of it unexplained.
+_LEAST_UNEXPLAINED = 1 / 3
+_MOST_SUBSETS = 3  # each has a finding of its own, and any others share one
 
 
-def find_leaks(
-    screen: Screen, ablation: Ablation, units: Units, suspects: Sequence[str], gaps: Sequence[Gap]
-) -> list[Finding]:
-    """`units` have been measured alone, and `suspects` are columns whose keys look close."""
-    return list(_Inquiry(screen, ablation, units, suspects).findings(gaps))
+class LeakRules:
+    """`groups` have been scored by the ablation, and `candidates` did well in screening."""
 
-
-class _Inquiry:
     def __init__(
-        self, screen: Screen, ablation: Ablation, units: Units, suspects: Sequence[str]
+        self,
+        screen: UnivariateScreen,
+        ablation: Ablation,
+        groups: ColumnGroups,
+        candidates: Sequence[str],
     ) -> None:
-        self.screen, self.ablation, self.suspects = screen, ablation, suspects
+        self.screen, self.ablation, self.groups = screen, ablation, groups
+        self.candidates = candidates
         self.score, self.target = ablation.skill_score, quoted(screen.data.outcome.target.column)
-        self.units = units
-        self.alone = {column: screen.alone(column) for column in suspects}
-        for name, columns in units.items() if _beyond_luck(ablation.data) else ():
+        self.alone = {column: screen.alone(column) for column in candidates}
+        for name, columns in groups.items() if _has_enough_rows(ablation.data) else ():
             as_used = ablation.using(columns)[self.score]
             self.alone[name] = float(np.fmax(self.alone.get(name, 0), as_used))
-        self.accused: set[str] = set()
+        self.flagged: set[str] = set()
 
-    def findings(self, gaps: Sequence[Gap]) -> Iterator[Finding]:
-        yield from self._by_blanks(gaps)
-        if _beyond_luck(self.screen.data):
-            yield from self._giving_away()
-            yield from self._in_the_same_order()
-            yield from self._carrying()
+    def findings(self, subsets: Sequence[PureSubset]) -> Iterator[Finding]:
+        yield from self._pure_blanks([subset for subset in subsets if subset.of_blanks])
+        if _has_enough_rows(self.screen.data):
+            yield from self._near_perfect()
+            yield from self._monotone()
+            yield from self._linear_pair()
+            yield from self._dominant()
+            yield from self._pure_values([subset for subset in subsets if not subset.of_blanks])
+            yield from self._noisy_copies()
+            yield from self._strong()
 
-    def _by_blanks(self, gaps: Sequence[Gap]) -> Iterator[Finding]:
-        for gap in gaps[:_MOST_GAPS_TOLD]:
-            yield self._accuse([gap.column], f"gives away {self.target}: {self._told(gap)}")
-        if others := [gap.column for gap in gaps[_MOST_GAPS_TOLD:]]:
-            yield self._accuse(others, f"gives away {self.target} by being blank or filled in")
+    def _pure_blanks(self, subsets: list[PureSubset]) -> Iterator[Finding]:
+        """Blanks that add nothing to the score are still named, but not as a leak."""
+        leaks: list[list[PureSubset]] = []
+        harmless: list[list[PureSubset]] = []
+        for alike in _grouped(subsets):
+            unexplained = self._unexplained(alike[0], subsets)
+            (leaks if unexplained >= _LEAST_UNEXPLAINED else harmless).append(alike)
+        yield from self._subset_findings(leaks)
+        if harmless:
+            first, others = harmless[0], _columns_of(itertools.chain(*harmless[1:]))
+            yield Finding(
+                "informative_missing",
+                (*_columns_of(first), *others),
+                f"The blanks in {named(_columns_of(first))} go with {self.target}: "
+                f"{self._subset_text(first[0], named([first[0].column]))}. "
+                + f"So do those in {named(others)}. " * bool(others)
+                + "Other columns predict those rows too, so the score does not depend on it.",
+            )
 
-    def _told(self, gap: Gap) -> str:
-        share = "all" if gap.agreeing == gap.rows else f"{gap.agreeing:,} of the"
-        state = "blank" if gap.blank else "filled in"
+    def _pure_values(self, subsets: list[PureSubset]) -> Iterator[Finding]:
+        subsets = [subset for subset in subsets if subset.column not in self.flagged]
+        leaks = [
+            alike
+            for alike in _grouped(subsets)[: 2 * _MOST_SUBSETS]
+            if (unexplained := self._unexplained(alike[0], subsets)) >= _LEAST_UNEXPLAINED
+            and unexplained * alike[0].gain >= LEAST_GAIN_OF_VALUES
+        ]
+        yield from self._subset_findings(leaks)
+
+    def _unexplained(self, subset: PureSubset, all_subsets: list[PureSubset]) -> float:
+        """1 if the other columns know nothing of the subset's outcome, and 0 if they know it all.
+
+        All the columns with such a subset are left out, or two leaks would excuse each other.
+        """
+        sample, left_out = self.ablation.data, self.flagged.union(_columns_of(all_subsets))
+        rows, shares = self.ablation.neighbor_shares(subset.outcome.holds(sample), left_out)
+        inside = np.isin(sample.rows[rows], self.screen.data.rows[subset.rows])
+        if not inside.any():
+            return 1.0
+        purity = subset.matching / subset.size
+        return float(min(1, (purity - shares[inside].mean()) / (purity - subset.base_rate)))
+
+    def _subset_findings(self, leaks: list[list[PureSubset]]) -> Iterator[Finding]:
+        for alike in leaks[:_MOST_SUBSETS]:
+            subject = named([alike[0].column]) if alike[1:] else "it"
+            evidence = f"gives away {self.target}: {self._subset_text(alike[0], subject)}"
+            yield self._flag(_columns_of(alike), evidence)
+        if others := _columns_of(itertools.chain(*leaks[_MOST_SUBSETS:])):
+            yield self._flag(others, f"gives away {self.target} in some rows")
+
+    def _subset_text(self, subset: PureSubset, subject: str) -> str:
+        share = "all" if subset.matching == subset.size else f"{subset.matching:,} of the"
         return (
-            f"in {share} {gap.rows:,} rows checked where it is {state}, "
-            f"{self.target} is {gap.outcome}"
+            f"in {share} {subset.size:,} rows checked where {subject} {subset.condition}, "
+            f"{self.target} is {subset.outcome.text}"
         )
 
-    def _giving_away(self) -> Iterator[Finding]:
-        if names := self._reaching(_GIVES_AWAY):
-            yield self._accuse(names, f"all but gives away {self.target}: {self._alone(names)}")
+    def _near_perfect(self) -> Iterator[Finding]:
+        if names := self._reaching(_NEAR_PERFECT):
+            yield self._flag(names, f"all but gives away {self.target}: {self._alone_text(names)}")
 
-    def _in_the_same_order(self) -> Iterator[Finding]:
+    def _monotone(self) -> Iterator[Finding]:
         """Neighbors miss a skewed target's extremes, and a trend's future, even from its copy."""
         if self.screen.data.outcome.labels:
             return
-        links = {c: self.screen.rank_correlation(c) for c in self.suspects if c not in self.accused}
-        if names := [column for column, link in links.items() if abs(link) >= _SAME_ORDER]:
-            link = decimal(min((links[name] for name in names), key=abs))
-            yield self._accuse(
-                names, f"moves in step with {self.target}: the correlation of their ranks is {link}"
+        rho = {c: self.screen.rank_correlation(c) for c in self.candidates if c not in self.flagged}
+        if names := [column for column in rho if abs(rho[column]) >= _MONOTONE]:
+            least = decimal(min((rho[name] for name in names), key=abs))
+            yield self._flag(
+                names,
+                f"moves in step with {self.target}: the correlation of their ranks is {least}",
             )
 
-    def _carrying(self) -> Iterator[Finding]:
-        for name in self._reaching(_CARRIES):
-            if name in self._reaching(_CARRIES) and self._is_missed([name]):
-                yield self._accuse([name], f"carries the model: {self._alone([name])}")
-        names = self._reaching(_CARRY_TOGETHER[self.score])
+    def _linear_pair(self) -> Iterator[Finding]:
+        """The time column may be one of the two, as an admission date would be."""
+        data = self.screen.data
+        used = [c for c in self.screen.associations if c not in self.flagged]
+        table = data.frame[data.rows, [*used, *filter(None, [data.time])]]
+        target = data.frame[data.outcome.target.column].gather(data.rows)
+        if (pair := find_linear_pair(table, target)) is None:
+            return
+        both = sorted((pair.first, pair.second), key=data.frame.columns.index)
+        droppable = [column for column in both if column in used]
+        self.flagged.update(droppable)
+        options = " or ".join(drop_options([column], data.frame.columns) for column in droppable)
+        yield Finding(
+            "leak",
+            tuple(both),
+            f"Together, {named(both)} give away {self.target}: it follows from their "
+            f"{pair.relation}, with {scored('r2', pair.r2)}. Will both be known when you predict? "
+            f"If not, drop the one that will not: {options}",
+        )
+
+    def _dominant(self) -> Iterator[Finding]:
+        yield from self._each_dominant(_DOMINANT_SKILL, _DOMINANT_DROP)
+        names = self._reaching(_DOMINANT_TOGETHER[self.score])
         if len(self.screen.data) < _MANY_ROWS:
             names = self._copies_among(names)
-        if len(names) > 1 and self._is_missed(names):
-            yield self._accuse(names, f"can carry the model: {self._alone(names)}")
+        if len(names) > 1 and self._drop_without(names) >= _DOMINANT_DROP:
+            yield self._flag(names, f"can carry the model: {self._alone_text(names)}")
+
+    def _strong(self) -> Iterator[Finding]:
+        if self.score == "kappa" and len(self.screen.data) >= _MANY_ROWS:
+            yield from self._each_dominant(_STRONG_KAPPA, _STRONG_DROP)
+
+    def _each_dominant(self, skill: float, drop: float) -> Iterator[Finding]:
+        for name in self._reaching(skill):
+            if (
+                name in self._reaching(skill)
+                and self._lower_bound(self.alone[name]) >= skill
+                and self._drop_without([name]) >= drop
+                and not self._has_missing_code(name)
+            ):
+                yield self._flag([name], f"carries the model: {self._alone_text([name])}")
+
+    def _lower_bound(self, skill: float) -> float:
+        """On a small table, an honest column reaches a high kappa by a few lucky rows."""
+        if self.score != "kappa" or len(self.screen.data) >= _MANY_ROWS:
+            return skill
+        return skill - _STANDARD_ERRORS * math.sqrt((1 - skill**2) / len(self.screen.data))
+
+    def _has_missing_code(self, name: str) -> bool:
+        """The model cannot use such a column yet, and another finding says how to mend that."""
+        cells = find_odd_cells(self.screen.data, self._columns([name]))
+        return any(each.are_codes and len(each.rows) > 1 for each in cells)
+
+    def _noisy_copies(self) -> Iterator[Finding]:
+        for column in self.screen.associations:
+            agreement = 0 if column in self.flagged else self.screen.class_agreement(column)
+            if agreement >= _NOISY_COPY:
+                self.alone.setdefault(column, self.screen.alone(column))
+                if self._drop_without([column]) >= _DOMINANT_DROP:
+                    yield self._flag(
+                        [column],
+                        f"looks like a noisy copy of {self.target}: it matches in at least "
+                        f"{percent(math.floor(100 * agreement) / 100, 0)} of each class's rows",
+                    )
 
     def _reaching(self, skill: float) -> list[str]:
-        """Columns first. A group is passed over once one of its columns is enough."""
+        """The unflagged names with this skill alone, but for a group whose column has it too."""
         names = [
             name
             for name, alone in self.alone.items()
-            if alone >= skill and self.accused.isdisjoint(self._columns([name]))
+            if alone >= skill and self.flagged.isdisjoint(self._columns([name]))
         ]
         return [n for n in names if not set(self._columns([n])).intersection(names) - {n}]
 
-    def _is_missed(self, names: list[str]) -> bool:
-        """Whether the other columns fall far short. With no others there is no comparison."""
-        left_out = self.accused.union(self._columns(names))
+    def _drop_without(self, names: list[str]) -> float:
+        """How far the other columns fall short. With no others there is no comparison."""
+        left_out = self.flagged.union(self._columns(names))
         if len(left_out) == len(self.ablation.columns):
-            return False
+            return 0.0
         with_them = [self.alone[name] for name in names]
-        with_them.append(self.ablation.without(self.accused)[self.score])
+        with_them.append(self.ablation.without(self.flagged)[self.score])
         # Noise columns can drag a model below its best column, which is no fault of these.
         without = [s for n, s in self.alone.items() if left_out.isdisjoint(self._columns([n]))]
         without.append(self.ablation.without(left_out)[self.score])
-        return bool(np.fmax.reduce(with_them) - np.fmax.reduce(without) >= _LOSS)
+        return float(np.fmax.reduce(with_them) - np.fmax.reduce(without))
 
     def _copies_among(self, names: list[str]) -> list[str]:
-        pairs = itertools.combinations([name for name in names if name in self.screen.keys], 2)
+        pairs = itertools.combinations([name for name in names if name in self.screen.encoded], 2)
         copies = [pair for pair in pairs if self.screen.are_copies(*pair)]
         return [name for name in names if any(name in pair for pair in copies)]
 
     def _columns(self, names: Sequence[str]) -> list[str]:
-        return [column for name in names for column in self.units.get(name, [name])]
+        return [column for name in names for column in self.groups.get(name, [name])]
 
-    def _alone(self, names: list[str]) -> str:
+    def _alone_text(self, names: list[str]) -> str:
         skills = {round(self.alone[name], 2) for name in names}
         return f"alone it scores {scored(self.score, min(skills))}" + " or more" * (len(skills) > 1)
 
-    def _accuse(self, names: list[str], evidence: str) -> Finding:
+    def _flag(self, names: list[str], evidence: str) -> Finding:
         columns, ablation = self._columns(names), self.ablation
-        self.accused.update(columns)
+        self.flagged.update(columns)
         each, it, this = ("Each of ", "them", "these") if len(names) > 1 else ("", "it", "this")
         full, without = ablation.without(())[self.score], ablation.without(columns)[self.score]
         return Finding(
@@ -146,10 +257,25 @@ class _Inquiry:
         )
 
 
-def _beyond_luck(data: Dataset) -> bool:
+def _grouped(subsets: list[PureSubset]) -> list[list[PureSubset]]:
+    """Subsets of the same rows belong in one finding, as do columns that are blank together."""
+    groups: list[list[PureSubset]] = []
+    for subset in subsets:
+        if alike := next((group for group in groups if group[0].overlaps(subset)), None):
+            alike.append(subset)
+        else:
+            groups.append([subset])
+    return groups
+
+
+def _columns_of(subsets: Iterable[PureSubset]) -> list[str]:
+    return [subset.column for subset in subsets]
+
+
+def _has_enough_rows(data: Dataset) -> bool:
     """Whether the outcomes can fall in so many ways that no column will sort them by chance."""
     if len(data) < FEWEST_AUDITED_ROWS:
         return False
     counts = np.unique(data.actual, return_counts=True)[1]
     ways = math.lgamma(len(data) + 1) - sum(math.lgamma(n + 1) for n in counts[counts > 1])
-    return ways > math.log(len(data.prepared.columns) / _LUCK)
+    return ways > math.log(len(data.prepared.columns) / LUCK)

@@ -1,83 +1,91 @@
-"""Columns still in use that stand in for one the user dropped."""
+"""Proxies: columns still in use that predict one which the user dropped."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nearwise.checks.ablation import Ablation, skill_score
-from nearwise.checks.screening import SUSPECT, Screen, asking_for, is_measurement, key_of
+from nearwise.checks.screening import UnivariateScreen, encode_column, is_measurement, with_target
 from nearwise.checks.wording import drop_options, named, scored
 from nearwise.findings import Finding
 from nearwise.formatting import printable, quoted
 
-_WORTH_A_LOOK = 0.08  # closeness; a skill of 0.3 shows as about 0.1
-_MATTERS = 0.3
-_STANDS_IN = 0.7
+# A dropped column matters if it has this skill alone, which shows as an association of about 0.1.
+_LEAST_ASSOCIATION = 0.08
+_LEAST_SKILL = 0.3
+# A proxy predicts the dropped column with this skill, and by this margin better than the target.
+_PROXY_ASSOCIATION = 0.35
+_PROXY_SKILL = 0.7
 _MARGIN = 0.05
-_COPY = 0.97
+_COPY = 0.97  # a skill that needs no margin
+# Grouped folds cannot test a column that settles the target, unless each class has several groups.
 _SETTLES_THE_TARGET = 0.9
 _LARGEST_SHARE_OF_A_CLASS = 1 / 3
 _MOST_DROPPED = 3
-_MOST_STAND_INS = 3
+_MOST_PROXIES = 3
 _FEWEST_ROWS = 50
 
 
-class _StandIn(NamedTuple):
+class _Proxy(NamedTuple):
     columns: list[str]  # none where it takes all the columns together
     skill: float
 
 
-def find_proxies(screen: Screen, ablation: Ablation, texts: Sequence[str]) -> Iterator[Finding]:
-    """For the dropped columns that predict the target best. `texts` are used but have no key."""
+def find_proxies(screen: UnivariateScreen, ablation: Ablation) -> Iterator[Finding]:
+    """For the dropped columns that predict the target best."""
     if len(screen.data) < _FEWEST_ROWS:
         return
-    leads = screen.leads(screen.data.plan.dropped)
-    for dropped in list(leads)[:_MOST_DROPPED]:
-        matters = leads[dropped] >= _WORTH_A_LOOK and screen.alone(dropped) >= _MATTERS
-        if matters and (stand_in := _stand_in(dropped, screen, ablation, texts)):
-            yield _finding(dropped, stand_in, screen)
+    associations = screen.rank_columns(screen.data.plan.dropped, screen.data)
+    for dropped in list(associations)[:_MOST_DROPPED]:
+        matters = (
+            associations[dropped] >= _LEAST_ASSOCIATION and screen.alone(dropped) >= _LEAST_SKILL
+        )
+        if matters and (proxy := _find_proxy(dropped, screen, ablation)):
+            yield _finding(dropped, proxy, screen)
 
 
-def _stand_in(
-    dropped: str, screen: Screen, ablation: Ablation, texts: Sequence[str]
-) -> _StandIn | None:
-    asked, asked_of_model = (asking_for(dropped, each.data) for each in (screen, ablation))
-    # Any good model predicts a column that goes with the target. A stand-in must know more of it
+def _find_proxy(dropped: str, screen: UnivariateScreen, ablation: Ablation) -> _Proxy | None:
+    screened, scored_rows = (with_target(dropped, each.data) for each in (screen, ablation))
+    # Any good model predicts a column that goes with the target. A proxy must know more of it
     # than the target itself tells, or else be its copy.
-    target = screen.data.frame[screen.data.outcome.target.column].gather(asked.rows)
-    by_target = screen.skill(key_of(target), asked)
-    needed = max(_STANDS_IN, by_target + _MARGIN)
+    target = screen.data.frame[screen.data.outcome.target.column].gather(screened.rows)
+    by_target = screen.skill(encode_column(target), screened)
+    needed = max(_PROXY_SKILL, by_target + _MARGIN)
 
-    leads = screen.leads(ablation.columns, asked)
-    close = [column for column in leads if leads[column] >= SUSPECT / 2][:_MOST_STAND_INS]
-    skills = {column: screen.skill(screen.keys[column], asked) for column in close}
-    skills |= {text: ablation.skill_at(asked_of_model, [text]) for text in texts[:_MOST_STAND_INS]}
+    associations = screen.rank_columns(ablation.columns, screened)
+    candidates = [column for column in associations if associations[column] >= _PROXY_ASSOCIATION][
+        :_MOST_PROXIES
+    ]
+    skills = {column: screen.skill(screen.encoded[column], screened) for column in candidates}
+    skills |= {
+        text: ablation.skill_for(scored_rows, [text]) for text in screen.texts[:_MOST_PROXIES]
+    }
     if columns := [column for column in skills if skills[column] >= min(needed, _COPY)]:
-        return _StandIn(columns, min(skills[column] for column in columns))
-    together = ablation.skill_at(asked_of_model, ablation.columns)
-    return _StandIn([], together) if together >= needed else None
+        return _Proxy(columns, min(skills[column] for column in columns))
+    together = ablation.skill_for(scored_rows, ablation.columns)
+    return _Proxy([], together) if together >= needed else None
 
 
-def _finding(dropped: str, stand_in: _StandIn, screen: Screen) -> Finding:
-    data, (columns, skill) = screen.data, stand_in
+def _finding(dropped: str, proxy: _Proxy, screen: UnivariateScreen) -> Finding:
+    data, (columns, skill) = screen.data, proxy
     if columns:
-        who = f"{'Each of ' * (len(columns) > 1)}{named(columns)} stands in"
+        subject = f"{'Each of ' * (len(columns) > 1)}{named(columns)} stands in"
     else:
-        who = "Together, the columns in use stand in"
-    skill_text = scored(skill_score(asking_for(dropped, data).outcome), skill)
+        subject = "Together, the columns in use stand in"
+    skill_text = scored(skill_score(with_target(dropped, data).outcome), skill)
     return Finding(
         "proxy",
         (*columns, dropped),
-        f"{who} for {named([dropped])}, which you dropped, predicting it with {skill_text}. "
+        f"{subject} for {named([dropped])}, which you dropped, predicting it with {skill_text}. "
         f"That column alone predicts {quoted(data.outcome.target.column)} with "
         f"{scored(skill_score(data.outcome), screen.alone(dropped))}, so the model can still "
         f"lean on it. {_remedy(dropped, columns, screen)}",
     )
 
 
-def _remedy(dropped: str, columns: list[str], screen: Screen) -> str:
+def _remedy(dropped: str, columns: list[str], screen: UnivariateScreen) -> str:
     data, name = screen.data, named([dropped])
     target = quoted(data.outcome.target.column)
     if is_measurement(data.frame[dropped]):
@@ -96,10 +104,10 @@ def _remedy(dropped: str, columns: list[str], screen: Screen) -> str:
     return f"{advice} To be rid of it, drop {'these' if columns[1:] else 'this'} too: {options}"
 
 
-def _can_be_held_out(dropped: str, screen: Screen) -> bool:
+def _can_be_held_out(dropped: str, screen: UnivariateScreen) -> bool:
     """Whether its groups span the classes, or each class is spread over several groups."""
     if screen.alone(dropped) < _SETTLES_THE_TARGET:
         return True
-    strata, groups = screen.data.partition.strata, screen.keys[dropped]
+    strata, groups = screen.data.partition.strata, screen.encoded[dropped]
     sizes = (np.unique(groups[strata == s], return_counts=True)[1] for s in np.unique(strata))
     return all(size.max() <= _LARGEST_SHARE_OF_A_CLASS * size.sum() for size in sizes)

@@ -19,12 +19,37 @@ _NAME_WIDTH = 40
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit(Result):
-    """How much each column matters, and what to watch.
+    """The result of `audit`: how much each column matters, and what to watch.
 
-    `importance` has the resampled `score` without each column and with it alone, the most missed
-    first. `full` and `guessing` are that score with all columns and with none. They were measured
-    on `rows` of the `available_rows`, and `unmeasured` columns were only screened for leaks.
-    `resampling` is None where the rows could not be split, and nothing was measured.
+    Attributes
+    ----------
+    target : str
+        The column that is predicted.
+    score : str
+        The name of the score in `importance`, `full` and `guessing`.
+    k : int
+        The number of neighbors at which the scores were measured.
+    full, guessing : float or None
+        The resampled score with all the columns, and with none.
+    importance : polars.DataFrame
+        A row for each `column`, with the score `without` it and with it `alone`. The column that
+        is missed most comes first.
+    findings : list of Finding
+        What to watch, the most serious first.
+    rows, available_rows : int
+        How many rows were scored, and how many there were to sample from.
+    unmeasured : int
+        How many columns were screened for leaks, but left out of `importance` to save time.
+    resampling : str or None
+        How the rows were split. It is None if they could not be, so that nothing was measured.
+
+    Examples
+    --------
+    >>> import nearwise as nw
+    >>> table = {"age": [20 + n % 37 for n in range(60)], "fee": [0, 25] * 30}
+    >>> table["left"] = ["no", "yes"] * 30
+    >>> nw.audit(table, "left", k=5).importance["column"].to_list()
+    ['fee', 'age']
     """
 
     target: str
@@ -77,7 +102,7 @@ class Audit(Result):
         if self.unmeasured:
             blocks.append(
                 f"Screened for leaks but not scored, to save time: "
-                f"{counted(self.unmeasured, 'column')} with weaker links to the target."
+                f"{counted(self.unmeasured, 'column')} with a weaker association with the target."
             )
         return [*blocks, self.method]
 
@@ -92,18 +117,18 @@ class Audit(Result):
 
     @classmethod
     def from_state(cls, state: State) -> "Audit":
-        def figure(value: Any) -> float | None:
+        def optional_float(value: Any) -> float | None:
             return None if value is None else float(value)
 
         rows = [
-            (str(row["column"]), figure(row["without"]), figure(row["alone"]))
+            (str(row["column"]), optional_float(row["without"]), optional_float(row["alone"]))
             for row in state["importance"]
         ]
         return cls(
             target=str(state["target"]),
             score=SCORES[state["score"]].name,
-            full=figure(state["full"]),
-            guessing=figure(state["guessing"]),
+            full=optional_float(state["full"]),
+            guessing=optional_float(state["guessing"]),
             importance=pl.DataFrame(rows, SCHEMA, orient="row"),
             findings=[
                 Finding(f["code"], tuple(f["columns"]), f["message"]) for f in state["findings"]

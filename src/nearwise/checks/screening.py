@@ -1,9 +1,9 @@
-"""Each column seen at its most telling, whatever the recipe makes of it.
+"""Univariate screening: how well each column predicts the target by itself.
 
 The model's own coordinates can hide a leak: a median fills the blanks, lumping merges the levels,
-and outliers squeeze the rest. So a column is read here as one *key* per row. A number's key is its
-rank, a category's is an arbitrary code, and a blank's is far from both. As all tied rows vote,
-nearest neighbors on a key are a look-up table.
+and outliers squeeze the rest. So each column is encoded here as one number per row. A number gets
+its rank, a category gets an arbitrary code, and a blank is put far from both. As all tied rows
+vote, nearest neighbors on that encoding are a look-up table.
 """
 
 from collections.abc import Sequence
@@ -14,73 +14,95 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearwise.arrays import Floats
+from nearwise.arrays import Floats, Ints
 from nearwise.checks.ablation import best_skill
 from nearwise.features import Target
 from nearwise.search import Distance
 from nearwise.tuning import ArraySpace, Dataset, Metric, Outcome, Resamples
 from nearwise.voting import Balance
 
-SUSPECT = 0.7  # the closeness that earns a second look; a skill of 0.9 shows as about 0.8
+LUCK = 1e-6  # how often a table may get a finding from its sampling noise alone
+FEW_VALUES = 10  # a column with more distinct numbers is a measurement
 _MOST_LEVELS = 50
-_FEW_VALUES = 10
-_COPY = 0.99
+_FEWEST_ROWS_OF_A_CLASS = 20  # for its agreement with a column to mean anything
+_COPY = 0.99  # the rank correlation of two columns that are one
 _PLAIN = Metric(Distance.parse("euclidean"))
 
 
-class Screen:
-    """The keys of the used and the dropped columns, on a sample that is in random order."""
+class UnivariateScreen:
+    """The used and the dropped columns, encoded, on a sample that is in random order."""
 
     def __init__(self, data: Dataset, resamples: Resamples, rng: np.random.Generator) -> None:
         self.data, self.resamples = data, resamples
-        columns = [*data.prepared.columns, *data.plan.dropped]
-        self.values = data.frame[data.rows, columns]
-        self.keys = keys_of(self.values, rng)
-        self._looked_up: dict[str, float] = {}
+        used, roles = data.prepared.columns, data.plan.roles
+        self.values = data.frame[data.rows, [*used, *data.plan.dropped]]
+        self.encoded = encode_columns(self.values, rng)
+        self.texts = [c for c in used if "text" in roles[c] or "keywords" in roles[c]]
+        self.associations = self.rank_columns([c for c in used if c not in self.texts], data)
+        self._alone: dict[str, float] = {}
 
-    def leads(self, columns: Sequence[str], asked: Dataset | None = None) -> dict[str, float]:
-        """Each column's closeness to the target, or to the outcome of `asked`, highest first."""
-        asked = self.data if asked is None else asked
-        classes = bool(asked.outcome.labels)
-        outcome = asked.actual if classes else ranks(asked.actual)
-        found = {column: closeness(self.keys[column], outcome, classes) for column in columns}
+    def rank_columns(self, columns: Sequence[str], data: Dataset) -> dict[str, float]:
+        """Each column's association with the outcome of `data`, the highest first."""
+        classes = bool(data.outcome.labels)
+        outcome = data.actual if classes else ranks(data.actual)
+        found = {column: association(self.encoded[column], outcome, classes) for column in columns}
         return dict(sorted(found.items(), key=lambda item: -item[1]))
 
-    def alone(self, column: str) -> float:
-        """The resampled skill with which the column's key predicts the target."""
-        if column not in self._looked_up:
-            self._looked_up[column] = self.skill(self.keys[column], self.data)
-        return self._looked_up[column]
+    def level_codes(self, column: str) -> Ints:
+        """A small whole number for each value. Tied ranks are halves, so they are doubled."""
+        encoded = self.encoded[column]
+        return (2 * (encoded - encoded.min())).astype(np.int64)
 
-    def skill(self, key: Floats, asked: Dataset) -> float:
-        if np.ptp(key) == 0:
+    def class_agreement(self, column: str) -> float:
+        """The lowest recall of any class, where each has a value of its own; otherwise 0."""
+        actual, classes = self.data.actual, len(self.data.outcome.labels)
+        if not classes or self.associations[column] < 0.05:
             return 0.0
-        unweighted = replace(asked, balance=Balance())
-        return best_skill(unweighted, self.resamples, _PLAIN, ArraySpace(key[:, None]).fit)
+        codes = self.level_codes(column)
+        by_class = [np.bincount(codes[actual == code]) for code in range(classes)]
+        if min(counts.sum() for counts in by_class) < _FEWEST_ROWS_OF_A_CLASS:
+            return 0.0
+        if len({counts.argmax() for counts in by_class}) < classes:
+            return 0.0
+        return float(min(counts.max() / counts.sum() for counts in by_class))
+
+    def alone(self, column: str) -> float:
+        """The resampled skill with which the encoded column predicts the target."""
+        if column not in self._alone:
+            self._alone[column] = self.skill(self.encoded[column], self.data)
+        return self._alone[column]
+
+    def skill(self, codes: Floats, data: Dataset) -> float:
+        if np.ptp(codes) == 0:
+            return 0.0
+        unweighted = replace(data, balance=Balance())
+        return best_skill(unweighted, self.resamples, _PLAIN, ArraySpace(codes[:, None]).fit)
 
     def rank_correlation(self, column: str) -> float:
         """With a numeric target, where the column has a number; 0 for a category."""
         present = self.values[column].is_not_null().to_numpy()
         if not is_measurement(self.values[column]) or present.mean() < 0.5:
             return 0.0
-        pair = self.keys[column][present], ranks(self.data.actual[present])
+        pair = self.encoded[column][present], ranks(self.data.actual[present])
         return float(np.corrcoef(*pair)[0, 1]) if min(map(np.ptp, pair)) > 0 else 0.0
 
     def are_copies(self, first: str, second: str) -> bool:
         """Whether two columns are one, but for its scale or the names of its levels."""
-        keys = np.array([self.keys[first], self.keys[second]])
+        encoded = np.array([self.encoded[first], self.encoded[second]])
         if is_measurement(self.values[first]) or is_measurement(self.values[second]):
-            return bool(abs(np.corrcoef(keys)[0, 1]) >= _COPY)
-        return all(len(np.unique(key)) == np.unique(keys, axis=1).shape[1] for key in keys)
+            return bool(abs(np.corrcoef(encoded)[0, 1]) >= _COPY)
+        return all(
+            len(np.unique(codes)) == np.unique(encoded, axis=1).shape[1] for codes in encoded
+        )
 
 
-def closeness(key: Floats, outcome: NDArray[Any], classes: bool) -> float:
-    """How much less the outcome differs between rows adjacent by key than between any two.
+def association(encoded: Floats, outcome: NDArray[Any], classes: bool) -> float:
+    """How much less the outcome differs between rows adjacent in a column than between any two.
 
-    It is 0 for no link and 1 for a perfect one, of any shape, and costs one sort. It ignores
+    It is 0 for no association and 1 for a perfect one, of any shape, and costs one sort. It ignores
     groups and time, so it only chooses which columns to resample.
     """
-    ordered = outcome[np.argsort(key, kind="stable")]
+    ordered = outcome[np.argsort(encoded, kind="stable")]
     if classes:
         adjacent = (ordered[1:] != ordered[:-1]).mean()
         at_random = 1 - ((np.bincount(outcome) / len(outcome)) ** 2).sum()
@@ -89,23 +111,23 @@ def closeness(key: Floats, outcome: NDArray[Any], classes: bool) -> float:
     return float(1 - adjacent / at_random) if at_random > 0 else 0.0
 
 
-def keys_of(frame: pl.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+def encode_columns(frame: pl.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
     """In one query, as a query for each column would take seconds on a wide table."""
     ranked = frame.select(
         pl.exclude(pl.String).to_physical().rank().fill_null(-len(frame)),
         pl.col(pl.String).rank("dense").fill_null(0),
     )
-    keys = {}
+    encoded = {}
     for series in ranked:
-        key = series.to_numpy()
+        codes = series.to_numpy()
         if series.dtype.is_integer():
-            key = rng.permutation(int(key.max()) + 1)[key]
-        keys[series.name] = key.astype(np.float64)
-    return keys
+            codes = rng.permutation(int(codes.max()) + 1)[codes]
+        encoded[series.name] = codes.astype(np.float64)
+    return encoded
 
 
-def key_of(series: pl.Series) -> Floats:
-    return keys_of(series.to_frame(), np.random.default_rng(0))[series.name]
+def encode_column(series: pl.Series) -> Floats:
+    return encode_columns(series.to_frame(), np.random.default_rng(0))[series.name]
 
 
 def ranks(values: NDArray[Any]) -> Floats:
@@ -114,17 +136,17 @@ def ranks(values: NDArray[Any]) -> Floats:
 
 def is_measurement(series: pl.Series) -> bool:
     ordered = series.dtype.is_numeric() or series.dtype.is_temporal()
-    return ordered and series.n_unique() > _FEW_VALUES
+    return ordered and series.n_unique() > FEW_VALUES
 
 
-def asking_for(column: str, data: Dataset) -> Dataset:
+def with_target(column: str, data: Dataset) -> Dataset:
     """The same rows with this column as their outcome: its ranks, or its commonest levels."""
     series = data.frame[column].gather(data.rows)
-    key = key_of(series)
+    codes = encode_column(series)
     if is_measurement(data.frame[column]):
-        outcome, actual = Outcome(Target(column, None)), key.copy()
+        outcome, actual = Outcome(Target(column, None)), codes.copy()
     else:
-        _, codes, counts = np.unique(key, return_inverse=True, return_counts=True)
-        actual = np.argsort(np.argsort(-counts, kind="stable"))[codes].clip(max=_MOST_LEVELS)
+        _, levels, counts = np.unique(codes, return_inverse=True, return_counts=True)
+        actual = np.argsort(np.argsort(-counts, kind="stable"))[levels].clip(max=_MOST_LEVELS)
         outcome = Outcome(Target(column, None), tuple(range(max(2, actual.max() + 1))))
     return replace(data, outcome=outcome, actual=actual, balance=Balance())

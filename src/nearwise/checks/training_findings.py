@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nearwise.arrays import Ints
 from nearwise.checks.ablation import skill_score
+from nearwise.checks.outliers import outlier_findings
 from nearwise.checks.wording import scored
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, percent, quoted
@@ -15,15 +17,21 @@ from nearwise.tuning.copies import CROWDED, chance_copies
 _FEWEST_COPIES = 5
 _LEAST_SHARE_OF_COPIES = 0.02
 _BEYOND_CHANCE = 3
-_IMBALANCE_RATIO = 10
+_IMBALANCE_RATIO = 10  # of the commonest class to the rarest
 _STANDARD_ERRORS = 2
+_OUTVOTED = 0.5  # a class is predicted for less than this share of its due
 
 
 def check_rows_and_scores(
     data: Dataset, holdout: Evaluation | None = None, tuning: Tuning | None = None
 ) -> list[Finding]:
     """`data` is all the rows. The test scores judge the model, or else the resampled ones."""
-    return [*_no_skill(data, holdout, tuning), *_copied_rows(data), *_imbalance(data)]
+    return [
+        *outlier_findings(data),
+        *_no_skill(data, holdout, tuning),
+        *_copied_rows(data),
+        *_imbalance(data, tuning),
+    ]
 
 
 def _no_skill(
@@ -43,8 +51,35 @@ def _no_skill(
             "no_skill",
             (target,),
             f"The model is not clearly better than guessing: it scores {scored(score, skill)} "
-            f"{where}, which could be luck. Add rows, or columns that bear on {quoted(target)}.",
+            f"{where}, which could be luck. {_no_skill_advice(data, tuning)}",
         )
+
+
+def _no_skill_advice(data: Dataset, tuning: Tuning | None) -> str:
+    """A model can rank the rows well and still give nearly all of them the commoner class."""
+    if tuning is not None and len(data.outcome.labels) == 2 and not _is_rebalanced(data, tuning):
+        auc, error = (each["roc_auc"][tuning.chosen] for each in (tuning.means, tuning.errors))
+        predicted = np.bincount(tuning.out_of_fold().winners[0], minlength=2)
+        rarer = (counts := np.bincount(data.actual, minlength=2)).argmin()
+        is_outvoted = predicted[rarer] / predicted.sum() < _OUTVOTED * counts[rarer] / len(data)
+        if is_outvoted and auc - _STANDARD_ERRORS * np.fmax(error, _auc_error(counts)) > 0.5:
+            return (
+                f"It does rank the rows, with {scored('roc_auc', auc)} in resampling, but it "
+                f"seldom predicts {quoted(data.outcome.labels[rarer])}. Tune the threshold: "
+                "--threshold tune"
+            )
+    return f"Add rows, or columns that bear on {quoted(data.outcome.target.column)}."
+
+
+def _auc_error(counts: Ints) -> float:
+    """The standard error of the AUC under guessing, from the Mann-Whitney test."""
+    return float(np.sqrt((counts.sum() + 1) / (12 * counts.prod())))
+
+
+def _is_rebalanced(data: Dataset, tuning: Tuning | None) -> bool:
+    """Whether class weights or a threshold, given or tuned, already move the decision."""
+    tuned = tuning is not None and tuning.setting.threshold is not None
+    return tuned or data.balance.classes is not None or data.balance.threshold is not None
 
 
 def _copied_rows(data: Dataset) -> Iterator[Finding]:
@@ -66,9 +101,8 @@ def _copied_rows(data: Dataset) -> Iterator[Finding]:
         )
 
 
-def _imbalance(data: Dataset) -> Iterator[Finding]:
-    labels, balance = data.outcome.labels, data.balance
-    if not labels or balance.classes is not None or balance.threshold is not None:
+def _imbalance(data: Dataset, tuning: Tuning | None) -> Iterator[Finding]:
+    if not (labels := data.outcome.labels) or _is_rebalanced(data, tuning):
         return
     shares = np.bincount(data.actual, minlength=len(labels)) / len(data)
     rarest, commonest = int(shares.argmin()), int(shares.argmax())
