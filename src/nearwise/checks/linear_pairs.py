@@ -4,6 +4,7 @@ Neither need say anything by itself, so every pair is tried by least squares. Th
 logarithms finds a product or a ratio.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ def _best_pair(
             alone = np.min([_trimmed_fit(pair[:, [side]], outcome)[1] for side in (0, 1)])
             if alone > _LEAST_IMPROVEMENT * error + 1e-9:
                 relation = relations[int(slopes[0] * slopes[1] < 0)]
-                is_plain = np.isclose(*np.abs(slopes), rtol=_SAME_SIZE, atol=0)
+                is_plain = math.isclose(abs(slopes[0]), abs(slopes[1]), rel_tol=_SAME_SIZE)
                 relation = relation if is_plain else f"weighted {relation}"
                 return LinearPair(columns[i], columns[j], relation, 1 - error)
     return None

@@ -25,7 +25,7 @@ _CODE = re.compile(r"-9|-?9+[789]|-?99+\.(9+|25)|-?888+|-?777+")
 _MOST_CODES = 3
 _CODE_GAP = 2  # a code lies this many ranges of the other values away, or is their only negative
 
-_WILD_RATIO = 5  # a wild cell is this many times as far from the median as any ordinary one
+_WILD_RATIO = 4  # a wild cell is this many times as far from the median as any ordinary one
 _TAIL_ROWS = 10  # the ordinary cells that show how quickly the tail thins out
 _MOST_WILD_ROWS = 3  # or, of a long table, this share:
 _MOST_WILD_SHARE = 0.01

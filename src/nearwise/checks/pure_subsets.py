@@ -93,7 +93,7 @@ class _SubsetSearch:
             return
         values = self.screen.values[column]
         codes = self.screen.level_codes(column)
-        counts = np.bincount(codes, weights=values.is_not_null().to_numpy())
+        counts = np.bincount(codes[values.is_not_null().to_numpy()], minlength=codes.max() + 1)
         if counts.max() < _FEWEST_ROWS_OF_A_LEVEL:
             return
         is_mode = codes == counts.argmax()
@@ -105,7 +105,7 @@ class _SubsetSearch:
         ]
         yield from (subset for subset in subsets if subset.gain >= LEAST_GAIN_OF_VALUES)
 
-    def _pure_levels(self, column: str, codes: Ints, counts: Floats) -> Iterator[PureSubset]:
+    def _pure_levels(self, column: str, codes: Ints, counts: Ints) -> Iterator[PureSubset]:
         """Levels with the same outcome are joined, as "cancelled" and "refunded" would be."""
         values = self.screen.values[column]
         if values.dtype != pl.String and np.count_nonzero(counts) > FEW_VALUES:

@@ -84,6 +84,25 @@ class Audit(Result):
         ]
 
     def importance_blocks(self, most_rows: int = _MOST_ROWS_SHOWN) -> list[Block]:
+        """Lay out `importance` and the sentences around it, for a summary or a report.
+
+        Parameters
+        ----------
+        most_rows : int, default 30
+            How many rows of the table to show.
+
+        Returns
+        -------
+        list
+            The sentences and the table, in the order in which they are shown.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> result = nw.audit({"x": [n**0.5 for n in range(40)], "y": [0, 1] * 20}, "y", k=3)
+        >>> result.importance_blocks()[-1]
+        'Measured at k = 3 by 10-fold cross-validation on 40 rows.'
+        """
         if self.resampling is None:
             return [self.method]
         score, table = SCORES[self.score], self.importance
@@ -113,10 +132,44 @@ class Audit(Result):
         return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
 
     def to_state(self) -> State:
+        """Give the audit as the plain data that a model file stores.
+
+        Returns
+        -------
+        dict
+            An entry for each attribute.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> result = nw.audit({"x": [n**0.5 for n in range(40)], "y": [0, 1] * 20}, "y", k=3)
+        >>> result.to_state()["k"]
+        3
+        """
         return self.to_dict()
 
     @classmethod
     def from_state(cls, state: State) -> "Audit":
+        """Rebuild an audit from what a model file stores.
+
+        Parameters
+        ----------
+        state : dict
+            What `to_state` gave.
+
+        Returns
+        -------
+        Audit
+            The same audit.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> result = nw.audit({"x": [n**0.5 for n in range(40)], "y": [0, 1] * 20}, "y", k=3)
+        >>> nw.Audit.from_state(result.to_state()).k
+        3
+        """
+
         def optional_float(value: Any) -> float | None:
             return None if value is None else float(value)
 

@@ -51,7 +51,7 @@ class UnivariateScreen:
     def level_codes(self, column: str) -> Ints:
         """A small whole number for each value. Tied ranks are halves, so they are doubled."""
         encoded = self.encoded[column]
-        return (2 * (encoded - encoded.min())).astype(np.int64)
+        return np.asarray(2 * (encoded - encoded.min()), np.int64)
 
     def class_agreement(self, column: str) -> float:
         """The lowest recall of any class, where each has a value of its own; otherwise 0."""

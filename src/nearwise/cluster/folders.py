@@ -82,7 +82,8 @@ def predict_folder(
     >>> table = {"height": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
     >>> model = nw.train(table, "size", k=3)
     >>> pl.DataFrame({"height": [2.0, 50.0]}).write_parquet("new.parquet")
-    >>> with Client(processes=False, dashboard_address=None, host="127.0.0.1") as client:
+    >>> local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    >>> with Client(processes=False, **local) as client:
     ...     nw.cluster.predict_folder(client, model, "new.parquet", "scored")
     2
     >>> pl.read_parquet("scored")["prediction"].to_list()

@@ -42,7 +42,8 @@ def train(client: Any, data: TableLike, target: str, **options: Any) -> model.Mo
     >>> from dask.distributed import Client
     >>> import nearwise as nw
     >>> table = {"height": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
-    >>> with Client(processes=False, dashboard_address=None, host="127.0.0.1") as client:
+    >>> local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    >>> with Client(processes=False, **local) as client:
     ...     model = nw.cluster.train(client, table, "size", k=[1, 3, 5])
     >>> model.predict({"height": 50.0})["prediction"].item()
     'large'
