@@ -105,6 +105,12 @@ def test_the_column_with_minus_999_is_mended_and_not_dropped(shared):
     assert after.holdout.scores["kappa"] > 0.6
 
 
+@pytest.mark.parametrize("seed", range(1, 8))
+def test_nor_is_it_dropped_whichever_side_of_the_split_the_codes_fall(shared, seed):
+    model = nw.train(shared / "data/faults/minus_999.csv", "fan", k=5, seed=seed)
+    assert "--drop" not in str(model.findings)
+
+
 def test_nor_is_it_dropped_from_a_long_table():
     columns = table(2000)
     columns["y"] = columns["x"] > 0
@@ -112,3 +118,15 @@ def test_nor_is_it_dropped_from_a_long_table():
     codes = [finding.code for finding in nw.train(columns, "y", k=5).findings]
     assert "missing_code" in codes
     assert "leak" not in codes
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_awkward_columns_neither_fail_nor_warn():
+    awkward = {
+        "^huge.*$": np.r_[np.arange(499) % 9, 1e300],
+        "nearly_blank": np.r_[[np.nan] * 497, 1, 2, 9999],
+        "only_codes": np.r_[[99, 999] * 250],
+        "big_whole": np.r_[np.arange(499) % 9, 2**62],
+    }
+    [finding] = found(table(**awkward))
+    assert finding.columns == ("^huge.*$", "big_whole")

@@ -166,6 +166,12 @@ def test_the_soybean_blanks_are_no_leak(shared, seed):
     assert {"crop.hist", "plant.growth", "stem"} <= set(blanks.columns)
 
 
+@pytest.mark.parametrize("seed", range(2, 6))
+def test_the_titanics_body_is_a_leak_at_any_seed(shared, seed):
+    leaks = findings(shared / "data/messy/titanic3.xls", "survived", seed=seed)
+    assert [leak.columns for leak in leaks] == [("boat",), ("body",)]
+
+
 @pytest.mark.parametrize(
     ("name", "target"),
     [
@@ -182,3 +188,10 @@ def test_the_soybean_blanks_are_no_leak(shared, seed):
 def test_honest_public_tables_with_nearly_pure_levels(shared, name, target):
     path = shared / f"data/suite/{name}.parquet"
     assert findings(path, target, resampling=None) == []
+
+
+def test_a_level_that_only_confirms_the_common_class_is_quiet_at_any_seed(shared):
+    email = nw.read(shared / "data/suite/email.parquet")
+    assert email.filter(sent_email="1")["spam"].n_unique() == 1
+    for seed in range(12):
+        assert findings(email, "spam", resampling=None, seed=seed) == []

@@ -13,7 +13,7 @@ import numpy as np
 from nearwise.checks.ablation import Ablation
 from nearwise.checks.linear_pairs import find_linear_pair
 from nearwise.checks.outliers import find_odd_cells
-from nearwise.checks.pure_subsets import LEAST_GAIN_OF_VALUES, PureSubset
+from nearwise.checks.pure_subsets import PureSubset
 from nearwise.checks.screening import LUCK, UnivariateScreen
 from nearwise.checks.wording import drop_options, named, scored
 from nearwise.findings import Finding
@@ -38,7 +38,7 @@ _STANDARD_ERRORS = 2
 _DOMINANT_TOGETHER = {"kappa": 0.9, "r2": 0.95}
 _NOISY_COPY = 0.85  # the agreement within each class, which unlike kappa ignores the classes' sizes
 # The score depends on a pure subset if the other columns leave this much of it unexplained.
-_LEAST_UNEXPLAINED = 1 / 3
+_LEAST_UNEXPLAINED = 0.15
 _MOST_SUBSETS = 3  # each has a finding of its own, and any others share one
 
 
@@ -87,8 +87,10 @@ class LeakRules:
                 (*_columns_of(first), *others),
                 f"The blanks in {named(_columns_of(first))} go with {self.target}: "
                 f"{self._subset_text(first[0], named([first[0].column]))}. "
-                + f"So do those in {named(others)}. " * bool(others)
-                + "Other columns predict those rows too, so the score does not depend on it.",
+                + f"So do those in {named(others)}. "
+                * bool(others)
+                + "Other columns predict those rows too, so the score does not depend on the "
+                "blanks. Check that they will mean the same when you predict.",
             )
 
     def _pure_values(self, subsets: list[PureSubset]) -> Iterator[Finding]:
@@ -97,7 +99,7 @@ class LeakRules:
             alike
             for alike in _grouped(subsets)[: 2 * _MOST_SUBSETS]
             if (unexplained := self._unexplained(alike[0], subsets)) >= _LEAST_UNEXPLAINED
-            and unexplained * alike[0].gain >= LEAST_GAIN_OF_VALUES
+            and unexplained * alike[0].gain >= alike[0].least_gain
         ]
         yield from self._subset_findings(leaks)
 
@@ -195,8 +197,9 @@ class LeakRules:
 
     def _has_missing_code(self, name: str) -> bool:
         """The model cannot use such a column yet, and another finding says how to mend that."""
-        cells = find_odd_cells(self.screen.data, self._columns([name]))
-        return any(each.are_codes and len(each.rows) > 1 for each in cells)
+        data = self.screen.data
+        cells = find_odd_cells(data, self._columns([name]), np.arange(len(data.frame)))
+        return any(each.are_codes for each in cells)
 
     def _noisy_copies(self) -> Iterator[Finding]:
         for column in self.screen.associations:

@@ -21,9 +21,10 @@ _LEAST_IMPROVEMENT = 10  # the pair's squared error is this many times below eit
 _KEPT_SHARE = 0.95  # the other rows may have been corrected by hand, or mistyped
 _FEWEST_ROWS = 20
 _FEWEST_TARGET_VALUES = 3
-_MOST_ROWS = 400  # a formula shows on a few rows, and the work grows with the square of the columns
-_MOST_COLUMNS = 200
+_MOST_ROWS = 300  # a formula shows on a few rows, and the work grows with the square of the columns
+_MOST_COLUMNS = 100
 _PAIRS_REFITTED = 3
+_WORTH_REFITTING = 0.5  # the R² that a formula has even with its mistyped rows
 _SAME_SIZE = 0.02  # slopes this near to each other make a plain sum or difference
 
 
@@ -61,7 +62,7 @@ def _best_pair(
         least = _LEAST_R2_OF_DATES if {columns[i], columns[j]} <= set(dates) else _LEAST_R2
         complete = np.isfinite(x[:, [i, j]]).all(axis=1)
         pair, outcome = x[complete][:, [i, j]], y[complete]
-        if r2[i, j] < 0.5 or len(np.unique(outcome)) < _FEWEST_TARGET_VALUES:
+        if r2[i, j] < _WORTH_REFITTING or len(np.unique(outcome)) < _FEWEST_TARGET_VALUES:
             continue
         slopes, error = _trimmed_fit(pair, outcome)
         if 1 - error >= least:
@@ -87,12 +88,15 @@ def _pairwise_r2(x: Floats, y: Floats) -> Floats:
     """R² of y on each two columns, over the rows in which all three are present."""
     present = np.isfinite(x) & np.isfinite(y)[:, None]
     x, y, ones = np.where(present, x, 0), np.nan_to_num(y)[:, None], present.astype(np.float64)
-    # Entry (i, j) of each is about column i, on the rows that also have column j.
-    n, sum_x, sum_y = ones.T @ ones, x.T @ ones, (ones * y).T @ ones
-    xx = (x * x).T @ ones - sum_x**2 / n
-    yy = (ones * y * y).T @ ones - sum_y**2 / n
-    with_y = ((x * y).T @ ones - sum_x * sum_y / n) / np.sqrt(xx * yy)
-    between = (x.T @ x - sum_x * sum_x.T / n) / np.sqrt(xx * xx.T)
+
+    def sums(first: Floats, second: Floats = ones) -> Floats:
+        """Entry (i, j) is about column i, on the rows that also have column j."""
+        return np.asarray(np.einsum("ri,rj->ij", first, second))  # BLAS would start its threads
+
+    n, sum_x, sum_y = sums(ones), sums(x), sums(ones * y)
+    xx, yy = sums(x * x) - sum_x**2 / n, sums(ones * y * y) - sum_y**2 / n
+    with_y = (sums(x * y) - sum_x * sum_y / n) / np.sqrt(xx * yy)
+    between = (sums(x, x) - sum_x * sum_x.T / n) / np.sqrt(xx * xx.T)
     r2 = (with_y**2 + with_y.T**2 - 2 * with_y * with_y.T * between) / (1 - between**2)
     return np.where((n >= _FEWEST_ROWS) & (1 - between**2 > 1e-11) & np.isfinite(r2), r2, 0)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearwise.arrays import Flags, Floats
+from nearwise.arrays import Flags, Floats, Ints
 from nearwise.checks.wording import named
 from nearwise.findings import Finding
 from nearwise.formatting import counted, joined, number
@@ -48,7 +48,7 @@ def outlier_findings(data: Dataset) -> Iterator[Finding]:
         *data.prepared.columns,
         *([] if data.outcome.labels else [data.outcome.target.column]),
     ]
-    found = find_odd_cells(data, columns)
+    found = find_odd_cells(data, columns, data.rows)
     by_codes: dict[tuple[float, ...], list[OddCells]] = {}
     for cells in found:
         if cells.are_codes:
@@ -64,17 +64,17 @@ def outlier_findings(data: Dataset) -> Iterator[Finding]:
         )
 
 
-def find_odd_cells(data: Dataset, columns: Sequence[str]) -> list[OddCells]:
-    """In those of the columns that are used as numbers."""
+def find_odd_cells(data: Dataset, columns: Sequence[str], checked: Ints) -> list[OddCells]:
+    """In the `checked` rows of the table, and those of the columns that are used as numbers."""
     schema, roles = data.frame.schema, data.plan.roles
     numbers = [c for c in columns if schema[c].is_numeric() and "category" not in roles[c]]
-    if len(data) < _FEWEST_ROWS or not numbers:
+    if len(checked) < _FEWEST_ROWS or not numbers:
         return []
     found = []
     for column in _with_far_ends(data.frame[numbers]):
-        values = data.frame[column].cast(pl.Float64).to_numpy()[data.rows]
+        values = data.frame[column].cast(pl.Float64).to_numpy()[checked]
         present = np.isfinite(values)
-        values, rows = values[present], data.rows[present]
+        values, rows = values[present], checked[present]
         for are_codes, find in ((True, _codes), (False, _wild_cells)):
             if len(values) >= _FEWEST_ROWS and (odd := find(values)).any():
                 cells, others = (rows[odd].tolist(), values[odd].tolist()), values[~odd]

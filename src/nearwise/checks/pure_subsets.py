@@ -23,7 +23,11 @@ _MOST_EXCEPTIONS_OF_VALUES = 0.02
 _LEAST_RECALL = 0.05  # the share of the outcome's rows that a subset must hold
 # Honest tables have many small pure levels. So values must add this much to the skill, which for
 # two classes means holding a fifth of one class.
-LEAST_GAIN_OF_VALUES = 0.1
+_LEAST_GAIN = 0.1
+# An outcome this common is everyone's guess, and honest columns often make sure of it, as a reply
+# is never spam. Such a subset must gain twice as much.
+_COMMON_OUTCOME = 0.75
+_LEAST_ASSOCIATION = 0.01  # far below what such a gain shows as, and saves trying most columns
 _FEWEST_ROWS_OF_A_LEVEL = 20
 _MOST_LEVELS = 200  # a level is tried if it is as common as one of so many
 _SAME_ROWS = 0.9  # the Jaccard index from which two subsets count as one
@@ -59,6 +63,11 @@ class PureSubset:
     def size(self) -> int:
         return int(self.rows.sum())
 
+    @property
+    def least_gain(self) -> float:
+        """What a subset by values must gain to count as a leak."""
+        return _LEAST_GAIN * (2 if self.base_rate > _COMMON_OUTCOME else 1)
+
     def overlaps(self, other: "PureSubset") -> bool:
         return bool((self.rows & other.rows).sum() >= _SAME_ROWS * (self.rows | other.rows).sum())
 
@@ -89,13 +98,15 @@ class _SubsetSearch:
 
     def by_values(self, column: str) -> Iterator[PureSubset]:
         """The rows with the commonest value, those with any other, and those with pure levels."""
-        if column in self.screen.texts:
+        association = self.screen.associations.get(column)  # a text has none
+        if association is None or (self.data.outcome.labels and association < _LEAST_ASSOCIATION):
             return
-        values = self.screen.values[column]
-        codes = self.screen.level_codes(column)
-        counts = np.bincount(codes[values.is_not_null().to_numpy()], minlength=codes.max() + 1)
+        counts = np.bincount(codes := self.screen.level_codes(column))
         if counts.max() < _FEWEST_ROWS_OF_A_LEVEL:
             return
+        values = self.screen.values[column]
+        if values.has_nulls():
+            counts[codes[values.is_null().arg_max()]] = 0
         is_mode = codes == counts.argmax()
         mode = _value_text(values[int(is_mode.argmax())])
         subsets = [
@@ -103,7 +114,7 @@ class _SubsetSearch:
             *self._if_pure(column, f"is {mode}", is_mode),
             *self._if_pure(column, f"is not {mode}", ~is_mode & (counts[codes] > 0)),
         ]
-        yield from (subset for subset in subsets if subset.gain >= LEAST_GAIN_OF_VALUES)
+        yield from (subset for subset in subsets if subset.gain >= subset.least_gain)
 
     def _pure_levels(self, column: str, codes: Ints, counts: Ints) -> Iterator[PureSubset]:
         """Levels with the same outcome are joined, as "cancelled" and "refunded" would be."""
