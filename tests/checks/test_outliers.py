@@ -123,10 +123,10 @@ def test_nor_is_it_dropped_from_a_long_table():
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_awkward_columns_neither_fail_nor_warn():
     awkward = {
-        "^huge.*$": np.r_[np.arange(499) % 9, 1e300],
+        "huge": np.r_[np.arange(499) % 9, 1e300],
         "nearly_blank": np.r_[[np.nan] * 497, 1, 2, 9999],
         "only_codes": np.r_[[99, 999] * 250],
         "big_whole": np.r_[np.arange(499) % 9, 2**62],
     }
     [finding] = found(table(**awkward))
-    assert finding.columns == ("^huge.*$", "big_whole")
+    assert finding.columns == ("huge", "big_whole")

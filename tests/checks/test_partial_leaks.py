@@ -88,6 +88,17 @@ def test_the_target_with_8_percent_flipped(seed, positives):
     assert [leak.columns for leak in findings(table)] == [("copy",)]
 
 
+@pytest.mark.parametrize("classes", [True, False])
+def test_a_copy_of_many_classes_or_of_a_number_with_some_values_swapped(classes):
+    table, _, rng = honest_table(0)
+    y = table["x"] + rng.normal(0, 1.5, N)
+    y = np.digitize(y, [-2, 0, 2]) if classes else y
+    copy = np.where(rng.random(N) < 0.1, rng.permutation(y), y)
+    [leak] = findings(table | {"y": y, "copy": copy})
+    assert leak.columns == ("copy",)
+    assert "noisy copy" in leak.message
+
+
 def test_a_noisy_copy_that_is_blurred_into_a_measurement():
     table, y, rng = honest_table(0)
     table["score"] = (y ^ (rng.random(N) < 0.08)) + rng.random(N) / 2
@@ -192,6 +203,6 @@ def test_honest_public_tables_with_nearly_pure_levels(shared, name, target):
 
 def test_a_level_that_only_confirms_the_common_class_is_quiet_at_any_seed(shared):
     email = nw.read(shared / "data/suite/email.parquet")
-    assert email.filter(sent_email="1")["spam"].n_unique() == 1
+    assert email.filter(sent_email=1)["spam"].n_unique() == 1
     for seed in range(12):
         assert findings(email, "spam", resampling=None, seed=seed) == []

@@ -36,7 +36,7 @@ _STANDARD_ERRORS = 2
 # Honest measures of one thing, such as a diamond's weight and width, also cover for each other.
 # So to be flagged together, columns must do better, and be copies or be seen on many rows.
 _DOMINANT_TOGETHER = {"kappa": 0.9, "r2": 0.95}
-_NOISY_COPY = 0.85  # the agreement within each class, which unlike kappa ignores the classes' sizes
+_NOISY_COPY = 0.85  # the share of rows that agree, which unlike kappa suits classes of any size
 # The score depends on a pure subset if the other columns leave this much of it unexplained.
 _LEAST_UNEXPLAINED = 0.15
 _MOST_SUBSETS = 3  # each has a finding of its own, and any others share one
@@ -202,15 +202,16 @@ class LeakRules:
         return any(each.are_codes for each in cells)
 
     def _noisy_copies(self) -> Iterator[Finding]:
+        rows = "each class's rows" if self.screen.data.outcome.labels else "the rows"
         for column in self.screen.associations:
-            agreement = 0 if column in self.flagged else self.screen.class_agreement(column)
+            agreement = 0 if column in self.flagged else self.screen.agreement(column)
             if agreement >= _NOISY_COPY:
                 self.alone.setdefault(column, self.screen.alone(column))
                 if self._drop_without([column]) >= _DOMINANT_DROP:
                     yield self._flag(
                         [column],
                         f"looks like a noisy copy of {self.target}: it matches in at least "
-                        f"{percent(math.floor(100 * agreement) / 100, 0)} of each class's rows",
+                        f"{percent(math.floor(100 * agreement) / 100, 0)} of {rows}",
                     )
 
     def _reaching(self, skill: float) -> list[str]:

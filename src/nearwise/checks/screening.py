@@ -24,7 +24,8 @@ from nearwise.voting import Balance
 LUCK = 1e-6  # how often a table may get a finding from its sampling noise alone
 FEW_VALUES = 10  # a column with more distinct numbers is a measurement
 _MOST_LEVELS = 50
-_FEWEST_ROWS_OF_A_CLASS = 20  # for its agreement with a column to mean anything
+_FEWEST_ROWS_TO_AGREE = 20  # in each class, for its agreement with a column to mean anything
+_LEAST_ASSOCIATION_OF_A_COPY = 0.05
 _COPY = 0.99  # the rank correlation of two columns that are one
 _PLAIN = Metric(Distance.parse("euclidean"))
 
@@ -53,14 +54,26 @@ class UnivariateScreen:
         encoded = self.encoded[column]
         return np.asarray(2 * (encoded - encoded.min()), np.int64)
 
-    def class_agreement(self, column: str) -> float:
-        """The lowest recall of any class, where each has a value of its own; otherwise 0."""
-        actual, classes = self.data.actual, len(self.data.outcome.labels)
-        if not classes or self.associations[column] < 0.05:
+    def agreement(self, column: str) -> float:
+        """The share of rows in which the column repeats the target, or 0 if it plainly does not."""
+        if self.associations[column] < _LEAST_ASSOCIATION_OF_A_COPY:
             return 0.0
+        return (self._class_agreement if self.data.outcome.labels else self._equal_share)(column)
+
+    def _equal_share(self, column: str) -> float:
+        """The target's median is left out, as two amounts that are mostly 0 would agree there."""
+        values, actual = self.values[column], self.data.actual
+        varied = actual != np.median(actual)
+        if not values.dtype.is_numeric() or varied.sum() < _FEWEST_ROWS_TO_AGREE:
+            return 0.0
+        return float((values.cast(pl.Float64).to_numpy() == actual)[varied].mean())
+
+    def _class_agreement(self, column: str) -> float:
+        """The lowest recall of any class, where each class has a value of its own."""
+        actual, classes = self.data.actual, len(self.data.outcome.labels)
         codes = self.level_codes(column)
         by_class = [np.bincount(codes[actual == code]) for code in range(classes)]
-        if min(counts.sum() for counts in by_class) < _FEWEST_ROWS_OF_A_CLASS:
+        if min(counts.sum() for counts in by_class) < _FEWEST_ROWS_TO_AGREE:
             return 0.0
         if len({counts.argmax() for counts in by_class}) < classes:
             return 0.0
