@@ -93,7 +93,7 @@ def test_a_copy_of_many_classes_or_of_a_number_with_some_values_swapped(classes)
     table, _, rng = honest_table(0)
     y = table["x"] + rng.normal(0, 1.5, N)
     y = np.digitize(y, [-2, 0, 2]) if classes else y
-    copy = np.where(rng.random(N) < 0.1, rng.permutation(y), y)
+    copy = np.where(rng.random(N) < 0.125, rng.permutation(y), y)
     [leak] = findings(table | {"y": y, "copy": copy})
     assert leak.columns == ("copy",)
     assert "noisy copy" in leak.message
