@@ -238,11 +238,14 @@ def test_number_batches_change_nothing(batch, offset):
 @pytest.mark.parametrize(
     ("noise", "words"), [(0.5, "beats guessing"), (1.3, "could be luck"), (4, "no better")]
 )
-def test_numbers_meet_guessing_in_a_paired_t_test(noise, words):
+def test_numbers_meet_guessing_in_a_paired_permutation_test(noise, words):
     actual, predicted = numbers(40, noise)
     result = fed(NumberTally(0), None, actual, predicted)
-    test = stats.ttest_rel(actual**2, (actual - predicted) ** 2, alternative="greater")
-    assert result.guessing_p_value == pytest.approx(test.pvalue)
+    gains = actual**2 - (actual - predicted) ** 2
+    test = stats.permutation_test(
+        [gains], np.mean, permutation_type="samples", alternative="greater", rng=0
+    )
+    assert result.guessing_p_value == pytest.approx(test.pvalue, abs=0.03)  # both are sampled
     assert result.beats_guessing == (test.pvalue < 0.05)
     assert words in result.verdict
 

@@ -11,6 +11,10 @@ function of a small summary of them:
 so its memory does not grow with the rows, and ends in an `Evaluation`. That holds only finished
 figures and thinned curves, which keeps a model file small.
 
+`jackknife` turns a score's `replicates`, each with some rows left out, into its interval.
+`differences` does the same for the gap between two sets of predictions, and `significance` has the
+tests. All of them treat rows that are not independent as one unit.
+
 An undefined score is NaN in bulk, and None with a reason in an evaluation. It is never 0.
 """
 
@@ -18,6 +22,7 @@ from nearwise.scoring.bulk import score_classes, score_numbers
 from nearwise.scoring.catalog import SCORES, or_none, scores_for
 from nearwise.scoring.class_evaluation import ClassEvaluation
 from nearwise.scoring.confusion_matrix import STATISTICS, Confusion, confusion
+from nearwise.scoring.differences import ScoreDifference, class_difference, number_difference
 from nearwise.scoring.evaluation import Evaluation
 from nearwise.scoring.labels import MOST_CLASSES, choose_positive, sorted_labels
 from nearwise.scoring.layout import legend
@@ -36,11 +41,14 @@ __all__ = [
     "NumberEvaluation",
     "NumberTally",
     "Score",
+    "ScoreDifference",
     "Task",
     "choose_positive",
+    "class_difference",
     "confusion",
     "evaluation_from_state",
     "legend",
+    "number_difference",
     "or_none",
     "score_classes",
     "score_numbers",

@@ -9,10 +9,9 @@ import polars as pl
 from nearwise.arrays import State
 from nearwise.formatting import decimal, p_value, quoted
 from nearwise.scoring import layout
-from nearwise.scoring.catalog import or_none
 from nearwise.scoring.confusion_matrix import STATISTICS, Confusion
 from nearwise.scoring.curves import Curves
-from nearwise.scoring.evaluation import Evaluation
+from nearwise.scoring.evaluation import TOO_FEW_UNITS, Evaluation
 from nearwise.scoring.score import Task
 from nearwise.scoring.significance import agreement_p_value
 from nearwise.views import Block, Grid, Section, plain
@@ -72,30 +71,27 @@ class ClassEvaluation(Evaluation):
     def _labelled(self, table: pl.DataFrame) -> pl.DataFrame:
         return table.with_columns(self.confusion.label_series.gather(table["class"]))
 
-    @cached_property
-    def guessing_p_value(self) -> float | None:
-        """The p-value of kappa above 0. A useful model of a rare class may not raise accuracy."""
-        return or_none(agreement_p_value(self.confusion.matrix))
-
     @property
     def verdict(self) -> str:
         """The comparison with guessing, in words."""
-        if self.guessing_p_value is None:
+        if len(self.confusion.class_counts.present) < 2:
             return "These rows are all of one class, so they cannot show that it beats guessing."
+        if self.guessing_p_value is None:
+            return TOO_FEW_UNITS
         word, p = self.confusion.kappa_word, p_value(self.guessing_p_value)
         if not self.beats_guessing:
             ranks = ", though its probabilities rank rows better than chance" * self._ranks_well()
             return f"Its predictions are not clearly better than guessing ({p}){ranks}."
         if (self.scores["accuracy"] or 0) <= (self.baseline["accuracy"] or 0):
             return (
-                f"The model beats guessing on kappa, which is {word} ({p}), but always naming "
-                f"{quoted(self.guess)} is at least as accurate."
+                f"The model tells the classes apart better than guessing does ({p}), but always "
+                f"naming {quoted(self.guess)} is at least as accurate. Its kappa is {word}."
             )
-        return f"The model's kappa is {word}, and beats that of guessing ({p})."
+        return f"The model is clearly better than guessing ({p}). Its kappa is {word}."
 
     def _ranks_well(self) -> bool:
-        lower = self.auc["lower"].drop_nulls()
-        return len(lower) > 0 and bool((lower > 0.5).all())
+        interval = self.intervals["roc_auc"]
+        return interval is not None and interval[0] > 0.5
 
     def headline(self, score: str | None = None) -> list[Block]:
         blocks: list[Block] = [self._score_grid(self._HEADLINE, score)]
@@ -159,7 +155,7 @@ class ClassEvaluation(Evaluation):
         confusion = Confusion.from_state(state["confusion"])
         classes = len(confusion.labels)
         return cls(
-            **cls._fields_from_state(state),
+            **cls._fields_from_state(state, lambda: agreement_p_value(confusion.matrix)),
             confusion=confusion,
             curves=Curves.from_state(state["curves"], classes),
             guess_code=range(classes).index(state["guess"]),

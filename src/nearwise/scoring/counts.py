@@ -11,18 +11,20 @@ from nearwise.arrays import Floats, Ints
 class ClassCounts:
     """Each class's rows and, for each setting, the rows predicted as it and those that were right.
 
-    `actual` is (classes, 1). `predicted` and the true positives and negatives are (classes,
-    settings). `correct` and `correct_by_chance` are totals, with a value for each setting. There is
-    no confusion matrix, as that grows with the square of the classes.
+    `predicted` and the true positives and negatives are (classes, settings). So is `actual` in the
+    jackknife, where each setting has rows of its own, and otherwise it is (classes, 1). `correct`
+    and `correct_by_chance` are totals, with a value for each setting. There is no confusion matrix,
+    as that grows with the square of the classes.
     """
 
     def __init__(
         self, actual: Floats, predicted: Floats, true_positives: Floats, positive: int | None
     ) -> None:
-        self.actual, self.predicted = actual[:, None], predicted
+        self.actual, self.predicted = actual.reshape(len(actual), -1), predicted
         self.true_positives, self.positive = true_positives, positive
-        self.n = float(np.add.reduce(actual))
-        self.present = actual.nonzero()[0]  # the classes that have rows
+        self.n = np.add.reduce(actual)
+        sizes = actual if actual.ndim == 1 else actual.sum(axis=1)
+        self.present = sizes.nonzero()[0]  # the classes that have rows
         self.correct: Floats = np.add.reduce(true_positives)
         self.correct_by_chance: Floats = np.add.reduce(self.actual * predicted) / self.n
 
@@ -46,7 +48,7 @@ class ClassCounts:
         """The positive class's rate, or with no positive class the macro average."""
         if self.positive is None:
             return self.macro_average(rate(self))
-        if needs_rows and not self.actual[self.positive, 0]:
+        if needs_rows and not np.count_nonzero(self.actual[self.positive]):
             return self.undefined()
         of_positive: Floats = rate(self)[self.positive]
         return of_positive

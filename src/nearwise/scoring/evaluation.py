@@ -1,17 +1,24 @@
 """How good a model's predictions were on some rows, beside guessing."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from nearwise.arrays import State
 from nearwise.findings import Finding
-from nearwise.formatting import counted, decimal, number
-from nearwise.scoring.catalog import SCORES, scores_for
+from nearwise.formatting import MISSING, counted, decimal, number
+from nearwise.scoring.catalog import SCORES, or_none, scores_for
+from nearwise.scoring.jackknife import Interval
 from nearwise.scoring.score import Score, Task
-from nearwise.scoring.significance import LEVEL
+from nearwise.scoring.significance import FEWEST_UNITS, LEVEL
 from nearwise.views import Block, Bullet, Grid, Result, Section, plain
+
+TOO_FEW_UNITS = (
+    f"With fewer than {FEWEST_UNITS} separate rows, groups or periods, this test cannot show "
+    "whether the model beats guessing."
+)
+_INTERVAL = "Where the score on many more rows like these is likely to lie. More rows narrow it."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,6 +37,11 @@ class Evaluation(Result):
         The number of rows that had no actual value or no prediction.
     scores, baseline : dict
         Each score by name, for the model and for guessing. None means that it is undefined.
+    intervals : dict
+        Each score's 95% interval, as (lower, upper): how far the score might move on other rows
+        like these. It is None where the score is undefined or the rows are too few.
+    guessing_p_value : float or None
+        The chance of doing so well by luck. It is None where the rows allow no test.
     undefined : dict
         The reason for each undefined score.
     findings : list of Finding
@@ -55,12 +67,10 @@ class Evaluation(Result):
     baseline: dict[str, float | None]
     undefined: dict[str, str]
     findings: list[Finding]
-    has_rows: bool = field(default=True, kw_only=True)
-
-    @property
-    @abstractmethod
-    def guessing_p_value(self) -> float | None:
-        """The chance of doing so well by luck; None where the rows allow no test."""
+    _: KW_ONLY
+    intervals: dict[str, Interval | None]
+    guessing_p_value: float | None
+    has_rows: bool = True
 
     @property
     def beats_guessing(self) -> bool:
@@ -99,8 +109,16 @@ class Evaluation(Result):
 
     def _score_grid(self, usual: Iterable[str], extra: str | None = None) -> Grid:
         scores = scores_for(self.task, dict.fromkeys([*usual, extra] if extra else usual))
-        rows = [[s.label, _shown(s, self.scores), _shown(s, self.baseline)] for s in scores]
-        return Grid(["score", "model", "guessing"], rows)
+        columns = {
+            "score": [s.label for s in scores],
+            "model": [_shown(s, self.scores.get(s.name)) for s in scores],
+            "guessing": [_shown(s, self.baseline.get(s.name)) for s in scores],
+        }
+        if any(self.intervals.values()):
+            columns["model's 95% interval"] = [
+                _range(s, self.intervals.get(s.name)) for s in scores
+            ]
+        return Grid(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
     def _scores_section(self, note: str) -> Section:
         blocks: list[Block] = [self._score_grid(self.scores), self.verdict, note]
@@ -112,7 +130,8 @@ class Evaluation(Result):
         return Section(f"Scores on {counted(self.n, 'row')}", blocks)
 
     def _meanings(self) -> dict[str, str]:
-        return {SCORES[name].label: SCORES[name].meaning for name in self.scores}
+        meanings = {SCORES[name].label: SCORES[name].meaning for name in self.scores}
+        return meanings | ({"95% interval": _INTERVAL} if any(self.intervals.values()) else {})
 
     def _findings_sections(self) -> list[Section]:
         bullets = [Bullet(finding.message) for finding in self.findings]
@@ -120,16 +139,18 @@ class Evaluation(Result):
 
     def _plain(self, *names: str) -> dict[str, Any]:
         shared = ("task", "n", "left_out", "scores", "baseline", "undefined", "findings")
-        return {name: plain(getattr(self, name)) for name in (*shared, *names)}
+        names = (*shared, "intervals", "guessing_p_value", *names)
+        return {name: plain(getattr(self, name)) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
-        return self._plain("beats_guessing", "guessing_p_value", "verdict")
+        return self._plain("beats_guessing", "verdict")
 
     def to_state(self) -> State:
         return self._plain("has_rows")
 
     @classmethod
-    def _fields_from_state(cls, state: State) -> dict[str, Any]:
+    def _fields_from_state(cls, state: State, format_1_test: Callable[[], float]) -> dict[str, Any]:
+        """Format 1 has no intervals, and in place of a p-value the totals that gave it."""
         # A file from an earlier release lacks the scores that have been added since.
         names = [
             s.name for s in scores_for(cls.task) if s.name in (*state["scores"], *cls._HEADLINE)
@@ -138,7 +159,11 @@ class Evaluation(Result):
         def figures(saved: State) -> dict[str, float | None]:
             return {name: None if saved[name] is None else float(saved[name]) for name in names}
 
+        intervals = dict(state.get("intervals", {}))
+        p = state["guessing_p_value"] if "guessing_p_value" in state else format_1_test()
         return {
+            "intervals": {name: _interval_from(intervals.get(name)) for name in names},
+            "guessing_p_value": or_none(p),
             "has_rows": bool(state.get("has_rows", True)),
             "n": int(state["n"]),
             "left_out": int(state["left_out"]),
@@ -151,5 +176,16 @@ class Evaluation(Result):
         }
 
 
-def _shown(score: Score, values: dict[str, float | None]) -> str:
-    return (number if score.in_target_units else decimal)(values.get(score.name))
+def _interval_from(saved: Any) -> Interval | None:
+    if saved is None:
+        return None
+    lower, upper = map(float, saved)
+    return lower, upper
+
+
+def _shown(score: Score, value: float | None) -> str:
+    return (number if score.in_target_units else decimal)(value)
+
+
+def _range(score: Score, interval: Interval | None) -> str:
+    return MISSING if interval is None else " to ".join(_shown(score, end) for end in interval)

@@ -18,7 +18,7 @@ class SumOfSquares:
     digits to an offset, and values that are all equal have exactly no spread.
     """
 
-    n: float
+    n: float | Floats
     origin: Floats
     shift: Floats
     squares: Floats
@@ -55,7 +55,7 @@ class SumOfSquares:
 
 @dataclass(frozen=True)
 class Moments:
-    """Sums of squares and cross-products. All but `actual` have a value for each setting."""
+    """Sums of squares and cross-products. Those of the predictions are by setting."""
 
     actual: SumOfSquares
     predicted: SumOfSquares

@@ -1,7 +1,6 @@
 """The evaluation of predicted numbers."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +9,9 @@ import polars as pl
 from nearwise.arrays import State
 from nearwise.formatting import number, p_value, percent
 from nearwise.scoring import layout
-from nearwise.scoring.catalog import or_none
-from nearwise.scoring.evaluation import Evaluation
+from nearwise.scoring.evaluation import TOO_FEW_UNITS, Evaluation
 from nearwise.scoring.score import Task
-from nearwise.scoring.significance import gain_p_value
+from nearwise.scoring.significance import t_test_p_value
 from nearwise.views import Block, Section, plain
 
 
@@ -27,34 +25,32 @@ class NumberEvaluation(Evaluation):
         What guessing always says: the mean of the training rows.
     sample : polars.DataFrame
         `actual` and `predicted` for up to 2,000 rows, to plot.
-    gain : (float, float)
-        A row's gain is guessing's squared error less the model's. These are the gains' mean and
-        centred sum of squares, which the test against guessing needs.
     """
 
     task: ClassVar[Task] = "regression"
     _HEADLINE = ("rmse", "mae", "r2")
     guess: float
     sample: pl.DataFrame
-    gain: tuple[float, float]
-
-    @cached_property
-    def guessing_p_value(self) -> float | None:
-        """The p-value of a paired t-test that the squared errors are below guessing's."""
-        return or_none(gain_p_value(*self.gain, self.n))
 
     @property
     def verdict(self) -> str:
         """The comparison with guessing, in words."""
-        model, guessing = self.scores["rmse"], self.baseline["rmse"]
-        if self.guessing_p_value is None or model is None or guessing is None:
+        model, guessing, r2 = self.scores["rmse"], self.baseline["rmse"], self.scores["r2"]
+        if model is None or guessing is None:
             return "These rows cannot show whether the model beats guessing the mean."
         if model >= guessing:
             return "The model is no better than guessing the mean: its RMSE is not lower."
+        if self.guessing_p_value is None:
+            return TOO_FEW_UNITS
         change = f"RMSE is {percent(1 - model / guessing)} lower"
         p = p_value(self.guessing_p_value)
         if self.beats_guessing:
             return f"The model beats guessing the mean: its {change} ({p})."
+        if r2 is not None and r2 <= 0:
+            return (
+                f"Its {change} than guessing the mean, but that could be luck: it does no better "
+                "than these rows' own mean would."
+            )
         return f"Its {change} than guessing the mean, but that could be luck ({p})."
 
     def headline(self, score: str | None = None) -> list[Block]:
@@ -75,16 +71,18 @@ class NumberEvaluation(Evaluation):
         return super().to_state() | {
             "guess": self.guess,
             "sample": self.sample.to_numpy(order="c"),
-            "gain": np.array(self.gain),
         }
 
     @classmethod
     def from_state(cls, state: State) -> "NumberEvaluation":
         actual, predicted = np.asarray(state["sample"], np.float64).reshape(-1, 2).T
-        mean, squares = map(float, state["gain"])
+
+        def t_test() -> float:
+            mean, squares = map(float, state["gain"])
+            return t_test_p_value(mean, squares, int(state["n"]))
+
         return cls(
-            **cls._fields_from_state(state),
+            **cls._fields_from_state(state, t_test),
             guess=float(state["guess"]),
             sample=pl.DataFrame({"actual": actual, "predicted": predicted}),
-            gain=(mean, squares),
         )

@@ -53,7 +53,7 @@ class Ranking:
         return Ranking(lowest, highest, positives, negatives, self.dropped_bits)
 
     def _within(self, limit: int) -> "Ranking":
-        keys = _keys(self.lowest)
+        keys = ordered_keys(self.lowest)
         differing, dropped = keys[:-1] ^ keys[1:], self.dropped_bits
         while np.count_nonzero(differing >> dropped) >= limit:
             dropped += 1
@@ -88,7 +88,7 @@ class Ranking:
         return float(tied / 2 / max(int(self.positives.sum()) * int(self.negatives.sum()), 1))
 
 
-def _keys(probabilities: Floats) -> Ints:
+def ordered_keys(probabilities: Floats) -> Ints:
     """Integers in the order of the probabilities, whose high bits tell apart values near 0 or 1."""
     from_end = np.abs(np.minimum(probabilities, 1 - probabilities)).view(np.int64)
     return np.where(probabilities <= 0.5, from_end, 2 * _HALF - from_end)

@@ -1,5 +1,6 @@
 """What a score declares about itself."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -37,6 +38,8 @@ class Score:
         each row's own class got, and then those of all classes, along a last axis.
     sklearn_names : tuple of str
         scikit-learn's scorers that mean the same. One that starts with "neg_" is its negative.
+    bounds : (float, float)
+        The least and the most that it can be, which its interval stays within.
     in_target_units : bool
         Whether it is an amount of the target, rather than a number near 0 to 1.
     tunes_threshold : bool
@@ -53,6 +56,7 @@ class Score:
     function: Callable[[Any], Floats] | None = None
     per_row: Callable[[Floats, Floats], Floats] | None = None
     sklearn_names: tuple[str, ...] = ()
+    bounds: tuple[float, float] = (-math.inf, math.inf)
     in_target_units: bool = False
     tunes_threshold: bool = False
     order: int = 1000

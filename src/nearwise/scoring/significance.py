@@ -1,5 +1,6 @@
 """Intervals and tests. scipy.special is imported on use, so that predicting never pays for it."""
 
+import functools
 import math
 
 import numpy as np
@@ -8,6 +9,8 @@ from nearwise.arrays import Floats, Ints
 
 LEVEL = 0.05
 _Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
+FEWEST_UNITS = 5  # four all come out ahead by luck once in 16 times, which is above the level
+_FLIPS = 2**11  # enough to tell a p-value below 0.001
 
 
 def exact_interval(hits: int, n: int) -> tuple[float, float]:
@@ -62,7 +65,29 @@ def agreement_p_value(counts: Ints) -> float:
     return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0
 
 
-def gain_p_value(mean: float, squares: float, n: int) -> float:
+def sign_flip_p_value(gains: Floats) -> float:
+    """One-sided test that independent gains lie above 0: how often random signs sum as high.
+
+    It is exact for a few gains. Unlike a t-test, it is not blinded by one huge gain among many
+    small ones.
+    """
+    if len(gains) < FEWEST_UNITS or not np.isfinite(gains).all():
+        return math.nan
+    flipped = np.einsum("fg,g->f", _flips(len(gains)), gains)
+    return float(np.mean(flipped <= 1e-12 * np.abs(gains).max()))
+
+
+@functools.cache
+def _flips(n: int) -> Floats:
+    """Which gains change sign: every way if they are few, else a fixed sample. First, none."""
+    if 2**n <= _FLIPS:
+        return (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(np.float64)
+    flips = (np.random.default_rng(0).random((_FLIPS, n)) < 0.5).astype(np.float64)
+    flips[0] = 0
+    return flips
+
+
+def t_test_p_value(mean: float, squares: float, n: int) -> float:
     """One-sided t-test that a mean is above 0, given the centred sum of squares."""
     from scipy.special import stdtr
 

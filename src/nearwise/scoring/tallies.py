@@ -1,4 +1,8 @@
-"""Running totals that take rows batch by batch, in flat memory, and end in an evaluation."""
+"""Running totals that take rows batch by batch, in flat memory, and end in an evaluation.
+
+`add` takes `units` where rows are not independent: a code from 0 up for each row, which the rows of
+one group, set of copies or block of time share, in whichever batch they come.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,16 +21,18 @@ from nearwise.scoring.class_evaluation import ClassEvaluation
 from nearwise.scoring.confusion_matrix import Confusion
 from nearwise.scoring.curves import Curves
 from nearwise.scoring.evaluation import Evaluation
+from nearwise.scoring.jackknife import SCATTER
 from nearwise.scoring.labels import check_class_count, sorted_labels
-from nearwise.scoring.moments import Moments, SumOfSquares
+from nearwise.scoring.moments import Moments
 from nearwise.scoring.number_evaluation import NumberEvaluation
 from nearwise.scoring.ranking import Ranking
+from nearwise.scoring.replicates import ClassReplicates, NumberReplicates
 from nearwise.scoring.score import Task
+from nearwise.scoring.significance import agreement_p_value
 
 CELLS_IN_ALL = 2**18
 LEAST_CELLS_PER_CLASS = 2**11
 SAMPLE_ROWS = 2000
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # multiples of the golden ratio spread evenly
 _NO_VALUE = "its formula has no value on these rows."
 
 Totals = dict[str, Any]  # for each score that is a mean over rows, the sum of its terms
@@ -46,6 +52,7 @@ class ClassTally:
         self._only_positive = positive is not None and len(labels) == 2
         self._rankings = {code: Ranking.flat() for code in self._ranked(len(labels))}
         self._totals: Totals = defaultdict(float)
+        self._replicates = ClassReplicates(list(self._rankings), positive)
         self._left_out = 0
 
     def _ranked(self, classes: int) -> list[int]:
@@ -71,19 +78,24 @@ class ClassTally:
         """The actual labels met so far that the model never saw, in order."""
         return sorted(list(self._codes)[self._known :])
 
-    def add(self, actual: Ints, predicted: Ints, probabilities: Floats) -> None:
+    def add(
+        self, actual: Ints, predicted: Ints, probabilities: Floats, units: Ints | None = None
+    ) -> None:
         """Count a batch: (rows,), (rows,) and (rows, classes). A code of -1 leaves its row out."""
         kept = (actual >= 0) & (predicted >= 0)
         if not kept.all():
             self._left_out += int((~kept).sum())
             actual, predicted, probabilities = actual[kept], predicted[kept], probabilities[kept]
+            units = None if units is None else units[kept]
         if len(actual) == 0:
             return
         np.add.at(self._matrix.reshape(-1), predicted * len(self._matrix) + actual, 1)
         known = actual < self._known
         of_actual = probability_of_actual(actual * known, probabilities) * known
-        for name, terms in _terms("classification", of_actual[None], probabilities[None]).items():
-            self._totals[name] += terms.sum()
+        terms = _terms("classification", of_actual[None], probabilities[None])
+        for name in terms:
+            self._totals[name] += terms[name].sum()
+        self._replicates.add(actual, predicted, probabilities, terms, units)
         limit = max(CELLS_IN_ALL // len(self._rankings), LEAST_CELLS_PER_CLASS)
         for code, ranking in self._rankings.items():
             column = np.ascontiguousarray(probabilities[:, code], np.float64)
@@ -112,10 +124,19 @@ class ClassTally:
         }
         return ClassEvaluation(
             *(n, self._left_out, scores, baseline, undefined, list(findings)),
+            intervals=self._replicates.intervals(scores),
+            guessing_p_value=or_none(self._p_value(confusion)),
             confusion=confusion,
             curves=Curves.of(rankings),
             guess_code=int(shares.argmax()),
         )
+
+    def _p_value(self, confusion: Confusion) -> float:
+        """Units have to pass both tests, since the one on rows is the safer for a rare class."""
+        by_rows = agreement_p_value(confusion.matrix)
+        if not self._replicates.buckets.has_units:
+            return by_rows
+        return float(np.maximum(by_rows, self._replicates.agreement_p_value()))
 
 
 @np.errstate(all="ignore")
@@ -153,12 +174,13 @@ class NumberTally:
 
     def __init__(self, guess: float) -> None:
         self._guess = float(guess)
-        self._sums: tuple[Moments, SumOfSquares] | None = None
+        self._moments: Moments | None = None
+        self._replicates = NumberReplicates(self._guess)
         self._totals: Totals = defaultdict(float)
         self._rows, self._left_out = 0, 0
         self._sample, self._hashes = np.empty((0, 2)), np.empty(0, np.uint64)
 
-    def add(self, actual: Floats, predicted: Floats) -> None:
+    def add(self, actual: Floats, predicted: Floats, units: Ints | None = None) -> None:
         """Count a batch. A NaN in either array leaves its row out."""
         kept = ~(np.isnan(actual) | np.isnan(predicted))
         self._left_out += int((~kept).sum())
@@ -168,28 +190,27 @@ class NumberTally:
         guessed = np.full(len(actual), self._guess)
         with np.errstate(over="ignore", invalid="ignore"):
             both = np.stack([predicted, guessed])
-            for name, terms in _terms("regression", actual, both).items():
-                self._totals[name] += terms.sum(axis=1)
+            terms = _terms("regression", actual, both)
+            for name in terms:
+                self._totals[name] += terms[name].sum(axis=1)
+            self._replicates.add(actual, predicted, terms, None if units is None else units[kept])
             moments = Moments.of(actual, both)
-            gain, _ = SumOfSquares.centre((actual - guessed) ** 2 - (actual - predicted) ** 2.0)
-            if self._sums is not None:
-                moments, gain = self._sums[0] + moments, self._sums[1] + gain
-        self._sums = moments, gain
+            self._moments = moments if self._moments is None else self._moments + moments
         self._add_to_sample(np.column_stack([actual, predicted]))
 
     def _add_to_sample(self, pairs: Floats) -> None:
         """Keep the rows whose numbers hash lowest, so that the batches make no difference."""
         numbers = np.arange(self._rows, self._rows + len(pairs), dtype=np.uint64)
         self._rows += len(pairs)
-        hashes = np.concatenate([self._hashes, numbers * _SCATTER])
+        hashes = np.concatenate([self._hashes, numbers * SCATTER])
         last = min(SAMPLE_ROWS, len(hashes)) - 1
         kept = hashes <= np.partition(hashes, last)[last]
         self._sample, self._hashes = np.concatenate([self._sample, pairs])[kept], hashes[kept]
 
     def evaluation(self, findings: Iterable[Finding] = ()) -> NumberEvaluation:
         _check_rows(self._rows)
-        assert self._sums is not None
-        moments, gain = self._sums
+        moments = self._moments
+        assert moments is not None
         with np.errstate(all="ignore"):
             both = {
                 s.name: s.function(moments) if s.function else self._totals[s.name] / self._rows
@@ -199,9 +220,10 @@ class NumberTally:
         undefined = {name: _why_no_number_score(moments) for name in scores if scores[name] is None}
         return NumberEvaluation(
             *(self._rows, self._left_out, scores, baseline, undefined, list(findings)),
+            intervals=self._replicates.intervals(scores),
+            guessing_p_value=or_none(self._replicates.gain_p_value()),
             guess=self._guess,
             sample=pl.DataFrame(self._sample, ["actual", "predicted"], orient="row"),
-            gain=(float(gain.mean), float(gain.squares)),
         )
 
 

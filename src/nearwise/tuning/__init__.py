@@ -19,6 +19,10 @@ The other modules turn a table into those arrays.
     dataset        the labelled rows of a table, and the role of each column
     outcome        the target: its task, its labels and its values
     copies         which rows are copies of each other
+    near_copies    which test rows have near twins, from the distances to their neighbors
+    dependence     a repeated identifier, or a date along which outcomes cluster
+    anova          the measure of that clustering
+    split_guesses  the partition that follows from them, and what to tell the user
     partition      what a split must respect: strata, rows that stay together, and time
     splitting      the test split
     resamples      CV, Bootstrap, LeaveOneOut and the user's own
@@ -27,6 +31,7 @@ The other modules turn a table into those arrays.
 from nearwise.tuning.dataset import Dataset, RecipeSpace, make_voters
 from nearwise.tuning.grid import Metric, ParameterGrid, Setting
 from nearwise.tuning.loop import Executor, run_here, tune
+from nearwise.tuning.near_copies import TWIN_NEIGHBORS, count_near_twins
 from nearwise.tuning.outcome import CLASSIFICATION, REGRESSION, Outcome, check_numbers
 from nearwise.tuning.predictions import HeldOut, Scorer, Scores
 from nearwise.tuning.resamples import (
@@ -39,6 +44,7 @@ from nearwise.tuning.resamples import (
 )
 from nearwise.tuning.results import SELECTIONS, Tuning, choose_score
 from nearwise.tuning.spaces import ArraySpace, FitSpace, Space, index_for
+from nearwise.tuning.split_guesses import SplitGuess
 from nearwise.tuning.splitting import hold_out, split
 
 __all__ = [
@@ -47,6 +53,7 @@ __all__ = [
     "DEFAULT_CV",
     "REGRESSION",
     "SELECTIONS",
+    "TWIN_NEIGHBORS",
     "ArraySpace",
     "Bootstrap",
     "Dataset",
@@ -63,9 +70,11 @@ __all__ = [
     "Scores",
     "Setting",
     "Space",
+    "SplitGuess",
     "Tuning",
     "check_numbers",
     "choose_score",
+    "count_near_twins",
     "draw_resamples",
     "hold_out",
     "index_for",

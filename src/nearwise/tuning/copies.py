@@ -1,6 +1,8 @@
 """Copies of a row. One on each side of a split would let kNN look the answer up."""
 
 import math
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,24 @@ from nearwise.arrays import Floats, Ints
 CROWDED = 0.1
 _MANY_COPIES = 5
 _FEW_ROWS = 30
+_MOST_PASTES = 10  # equal rows that all come more often than this are a designed experiment
+_STANDARD_ERRORS = 5
+_LEAST_EXCESS = 1.5  # times the most that chance allows
+# Fewer copies than these are kept together without a word.
+_FEWEST_NOTABLE, _LEAST_NOTABLE_SHARE, _BEYOND_CHANCE = 5, 0.02, 3
+
+
+class Copies(NamedTuple):
+    """A code for each row that its copies share, their number, and how many chance would give."""
+
+    blocks: Ints
+    count: int
+    by_chance: float = 0.0
+
+    @property
+    def are_notable(self) -> bool:
+        fewest = max(_FEWEST_NOTABLE, _LEAST_NOTABLE_SHARE * len(self.blocks))
+        return self.count >= fewest and self.count > _BEYOND_CHANCE * self.by_chance
 
 
 def first_seen_codes(values: pl.Series) -> Ints:
@@ -29,12 +49,55 @@ def row_fingerprints(frame: pl.DataFrame) -> pl.Series:
     return frame.with_columns(as_numbers, pl.col(pl.Enum).cast(pl.String)).hash_rows()
 
 
-def copy_blocks(frame: pl.DataFrame) -> Ints | None:
-    """A number for each row that its copies share; None if there are none, but for chance."""
-    fingerprints = frame.hash_rows()
-    if fingerprints.n_unique() == len(frame) or copies_arise_by_chance(frame, fingerprints):
+def find_copies(views: Iterable[pl.DataFrame], target: str | None = None) -> Copies | None:
+    """The copies in the first of these views of a table in which they are not down to chance.
+
+    Each view has the columns of the one before, and more. Rows that are equal in a few columns by
+    chance may be shown to be copies by the others.
+    """
+    for frame in views:
+        fingerprints = frame.hash_rows()
+        if not (count := len(frame) - fingerprints.n_unique()):
+            return None
+        if (chance := chance_copies(frame, fingerprints)) < CROWDED:
+            return Copies(first_seen_codes(fingerprints), count, chance * len(frame) / 2)
+        if pasted := _pasted(frame, fingerprints, target):
+            return pasted
+    return None
+
+
+def _pasted(frame: pl.DataFrame, fingerprints: pl.Series, target: str | None) -> Copies | None:
+    """Copies among rows that are also equal by chance, which show in how often each row comes."""
+    counts = _counts(fingerprints).astype(np.int64)
+    if len(counts) < _FEW_ROWS:
         return None
-    return first_seen_codes(fingerprints)
+    if 1 < (pastes := int(np.gcd.reduce(counts))) <= _MOST_PASTES:
+        # Equal rows are interchangeable, so any `pastes` of them make up one original.
+        blocks = np.empty(len(frame), np.int64)
+        order = np.argsort(first_seen_codes(fingerprints), kind="stable")
+        blocks[order] = np.arange(len(frame)) // pastes
+        return Copies(blocks, len(frame) - len(frame) // pastes)
+    if not (excess := _excess_copies(counts)):
+        return None
+    # Which are the copies is unknown. To keep only those of one outcome together would leave a test
+    # row with just the equal rows that contradict it, so the target is not compared.
+    predictors = frame.drop(target or []).hash_rows()
+    if 2 * predictors.n_unique() < len(counts):
+        predictors = fingerprints  # so few would leave the test no row like its own
+    return Copies(first_seen_codes(predictors), excess)
+
+
+def _excess_copies(counts: Ints) -> int:
+    """At least how many copies there are beyond what independent rows could give.
+
+    Let n[r] be the number of distinct rows that come r times. Whatever distribution the rows are
+    drawn from, r! n[r] is log-convex, so n[r - 1] and n[r + 1] put a ceiling on n[r].
+    """
+    n, r = np.bincount(counts, minlength=_MOST_PASTES + 2), np.arange(2, _MOST_PASTES + 1)
+    ceiling = np.sqrt((r + 1) / r * (n[r - 1] + 1) * (n[r + 1] + 1))
+    error = np.sqrt(n[r] + ceiling**2 / 4 * (1 / (n[r - 1] + 1) + 1 / (n[r + 1] + 1)))
+    is_clear = (n[r] > _LEAST_EXCESS * ceiling) & (n[r] - ceiling > _STANDARD_ERRORS * error)
+    return int(((n[r] - ceiling) * (r - 1))[is_clear].sum())
 
 
 def copies_arise_by_chance(frame: pl.DataFrame, fingerprints: pl.Series) -> bool:

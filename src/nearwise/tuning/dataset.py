@@ -1,9 +1,11 @@
 """The labelled rows of a table, as the arrays that the loop takes."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from numbers import Real
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -14,7 +16,9 @@ from nearwise.errors import NearwiseError
 from nearwise.features import FittedRecipe, Plan, Prepared, Recipe, Target, plan_columns
 from nearwise.formatting import counted, quoted
 from nearwise.tables import find_column
-from nearwise.tuning.copies import first_seen_codes
+from nearwise.tuning.anova import ranks_of
+from nearwise.tuning.copies import find_copies, first_seen_codes
+from nearwise.tuning.dependence import Observations
 from nearwise.tuning.grid import Metric, ParameterGrid
 from nearwise.tuning.loop import Executor, run_here, tune
 from nearwise.tuning.outcome import Outcome, check_numbers
@@ -23,7 +27,18 @@ from nearwise.tuning.predictions import Scorer
 from nearwise.tuning.resamples import Resamples
 from nearwise.tuning.results import Tuning
 from nearwise.tuning.spaces import FitSpace
+from nearwise.tuning.split_guesses import (
+    REPEATED_GROUPS,
+    TIME_ORDER,
+    SplitGuess,
+    guess_group,
+    guess_of_copies,
+    guess_time,
+    with_memory,
+)
 from nearwise.voting import NO_ID, Balance, Voters
+
+_USUAL_TEST = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +70,8 @@ class Dataset:
     """Some labelled rows of a table.
 
     `frame` and `prepared` are the whole table, and `rows` numbers the part of it that this dataset
-    holds. `actual` and `partition` follow `rows`, and resamples are positions in it.
+    holds. `actual` and `partition` follow `rows`, and resamples are positions in it. `group` and
+    `time` are the columns that govern the splits, and `guesses` says which the user did not name.
     """
 
     frame: pl.DataFrame
@@ -69,6 +85,7 @@ class Dataset:
     rows: Ints
     actual: NDArray[Any]
     partition: Partition
+    guesses: tuple[SplitGuess, ...] = ()
 
     @classmethod
     def of(
@@ -77,8 +94,9 @@ class Dataset:
         target: str,
         *,
         id: str | None = None,
-        group: str | None = None,
-        time: str | None = None,
+        group: str | Literal[False] | None = None,
+        time: str | Literal[False] | None = None,
+        test: Any = _USUAL_TEST,
         recipe: Recipe | None = None,
         balance: Balance | None = None,
         task: str | None = None,
@@ -87,9 +105,11 @@ class Dataset:
     ) -> "Dataset":
         """Check the columns that were named, and decide the role of every other.
 
-        Where the recipe is adapted to the table, it may use the time column too.
+        A `group` or `time` of None is guessed, and False is none. `test` is what `train` was given.
+        Where the recipe is adapted to the table, it may use a named time column too.
         """
         parsed, balance = Target.parse(target, frame.columns), balance or Balance()
+        guessing = {"group": group is None, "time": time is None}
         named = {"id": id, "group": group, "time": time, "weights": balance.rows}
         id, group, time, weights = (_other_column(frame, parsed, *item) for item in named.items())
         rows = _labelled_rows(frame, parsed, weights)
@@ -98,18 +118,42 @@ class Dataset:
         _check_balance(balance, outcome)
 
         reserved = [name for name in (parsed.column, id, group, time, weights) if name is not None]
-        recipe = recipe or Recipe()
+        free = [name for name in frame.columns if name not in reserved]
         if adapt_recipe is not None:
             reserved = [name for name in reserved if name != time or name in (id, group, weights)]
-            recipe = adapt_recipe(frame, recipe, reserved)
-        plan, actual = plan_columns(frame, recipe, reserved, parsed.column), outcome.encode(values)
-        strata = actual if outcome.labels else quantile_strata(actual)
-        partition = Partition.of(
-            _compared(frame, rows, plan, id, (group, time)), strata, group, time
-        )
+
+        def plan_without(*more: str) -> Plan:
+            given, unused = recipe or Recipe(), [*reserved, *more]
+            adapted = given if adapt_recipe is None else adapt_recipe(frame, given, unused)
+            return plan_columns(frame, adapted, unused, parsed.column)
+
+        plan, actual = plan_without(), outcome.encode(values)
+        ordered = not outcome.labels
+        seen = Observations(frame, rows, ranks_of(values) if ordered else actual, ordered)
+        partition, guesses = _named_partition(seen, plan, actual, parsed.column, id, group, time)
+        if guessing["group"] and (found := guess_group(seen, partition, free, plan.schema)):
+            # A recipe that asks for the column is refused without it, and overrules the guess.
+            with contextlib.suppress(NearwiseError):
+                plan = plan_without(str(found[1].column))
+                partition, group, guesses = found[0], found[1].column, [*guesses, found[1]]
+        if guessing["time"] and (found := guess_time(seen, partition, free, _share(test))):
+            partition, guesses = found[0], [*guesses, found[1]]
+            time = found[1].column if found[1].followed else None
         balance, prepared = replace(balance, rows=weights), plan.prepare(frame)
         return cls(
-            frame, plan, prepared, outcome, balance, id, group, time, rows, actual, partition
+            *(frame, plan, prepared, outcome, balance, id, group, time, rows, actual, partition),
+            guesses=tuple(guesses),
+        )
+
+    def with_random_split(self) -> "Dataset":
+        """The same rows and coordinates, split only by the columns that the user named."""
+        named, guessed = self.partition.as_named, {guess.code for guess in self.guesses}
+        return replace(
+            self,
+            group=None if REPEATED_GROUPS in guessed else self.group,
+            time=None if TIME_ORDER in guessed else self.time,
+            partition=named if named.grouped else replace(named, blocks=None),
+            guesses=(),
         )
 
     def __len__(self) -> int:
@@ -125,7 +169,8 @@ class Dataset:
 
     def compared(self) -> pl.DataFrame:
         """The rows, in the columns that a row shares with its copies."""
-        return _compared(self.frame, self.rows, self.plan, self.id, (self.group, self.time))
+        columns = _compared(self.frame, self.plan, self.id, (self.group, self.time))
+        return _view(self.frame, self.rows, columns)
 
     @functools.cached_property
     def voters(self) -> Voters:
@@ -188,16 +233,49 @@ def _labelled_rows(frame: pl.DataFrame, target: Target, weights: str | None) -> 
     return rows
 
 
+def _named_partition(
+    seen: Observations,
+    plan: Plan,
+    actual: NDArray[Any],
+    target: str,
+    id: str | None,
+    group: str | None,
+    time: str | None,
+) -> tuple[Partition, list[SplitGuess]]:
+    """By the user's group and time. With no group, copies stay together."""
+    frame, splitting = seen.frame, [name for name in (group, time) if name is not None]
+    strata = quantile_strata(actual) if seen.ordered else actual
+    by_columns = Partition.by_columns(_view(frame, seen.rows, splitting), strata, group, time)
+    partition = with_memory(by_columns, seen)
+    if partition.grouped:
+        return partition, []
+    # Words count for little of a distance, so rows that differ only in them are as good as copies.
+    texts = {column for step in plan.texts for column in step.columns}
+    used = {*plan.schema, target, *splitting} - texts
+    choices = [used, used | _compared(frame, plan, id, splitting), set(frame.columns)]
+    views = (_view(frame, seen.rows, each) for each in dict.fromkeys(map(frozenset, choices)))
+    copies = find_copies(views, target)
+    return replace(partition, blocks=copies and copies.blocks), guess_of_copies(copies)
+
+
 def _compared(
-    frame: pl.DataFrame, rows: Ints, plan: Plan, id: str | None, splitting: tuple[str | None, ...]
-) -> pl.DataFrame:
-    identifiers = {*plan.identifiers, id}.difference(splitting)
-    compared = pl.DataFrame([column for column in frame if column.name not in identifiers])
-    return compared if len(rows) == len(frame) else compared[rows]
+    frame: pl.DataFrame, plan: Plan, id: str | None, splitting: Collection[str | None]
+) -> set[str]:
+    return set(frame.columns) - {*plan.identifiers, id}.difference(splitting)
 
 
-def _other_column(frame: pl.DataFrame, target: Target, role: str, name: str | None) -> str | None:
-    if name is None:
+def _view(frame: pl.DataFrame, rows: Ints, columns: Collection[str]) -> pl.DataFrame:
+    view = pl.DataFrame([column for column in frame if column.name in columns])
+    return view if len(rows) == len(frame) or not view.width else view[rows]
+
+
+def _share(test: Any) -> float:
+    """With no share to hold out, the folds still need rows on both sides of a cut."""
+    return float(test) if isinstance(test, Real) and 0 < float(test) < 1 else _USUAL_TEST
+
+
+def _other_column(frame: pl.DataFrame, target: Target, role: str, name: Any) -> str | None:
+    if name is None or name is False:
         return None
     column = find_column(frame.columns, name, role)
     if column == target.column:

@@ -1,7 +1,9 @@
 """What every built-in split respects: balanced strata, blocks that stay together, and time."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -9,32 +11,52 @@ import polars as pl
 from nearwise.arrays import Flags, Floats, Ints
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, quoted
-from nearwise.tuning.copies import copy_blocks, first_seen_codes
+from nearwise.scoring.jackknife import BUCKETS
+from nearwise.scoring.significance import FEWEST_UNITS
+from nearwise.tuning.anova import periods
+from nearwise.tuning.copies import find_copies, first_seen_codes
 
 Resample = tuple[Ints, Ints]  # the fitted rows, which may repeat, and the held-out rows
 
 _MOST_QUANTILES = 10
 _ROWS_PER_QUANTILE = 10
+_MEMORIES_PER_PERIOD = 8  # so that little of a period depends on the one before
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Codes for each row. `blocks` are the user's groups if `grouped`, and otherwise copies."""
+    """Codes for each row. `blocks` are groups if `grouped`, and otherwise copies.
+
+    Under `times`, `memory` is how many successive rows tell as much as one independent row. Where
+    the groups or the times are a guess, `fallback` is the same partition without the last guess.
+    """
 
     strata: Ints
     blocks: Ints | None = None
     times: Ints | None = None
     grouped: bool = False
+    memory: float = 1.0
+    fallback: "Partition | None" = None
 
     @classmethod
     def of(
         cls, compared: pl.DataFrame, strata: Ints, group: str | None, time: str | None
     ) -> "Partition":
         """`compared` has the columns in which copies are equal, `group` and `time` among them."""
-        times = None if time is None else _time_ranks(compared[time])
-        if group is None:
-            return cls(strata, copy_blocks(compared), times)
-        return cls(strata, first_seen_codes(_complete(compared[group], "group")), times, True)
+        named = cls.by_columns(compared, strata, group, time)
+        copies = None if named.grouped else find_copies([compared])
+        return named if copies is None else replace(named, blocks=copies.blocks)
+
+    @classmethod
+    def by_columns(
+        cls, frame: pl.DataFrame, strata: Ints, group: str | None, time: str | None
+    ) -> "Partition":
+        """By the columns that the user named, with no regard for copies."""
+        times = None if time is None else _time_ranks(frame[time])
+        blocks = None if group is None else first_seen_codes(_complete(frame[group], "group"))
+        return cls(strata, blocks, times, group is not None)
 
     def __len__(self) -> int:
         return len(self.strata)
@@ -42,7 +64,41 @@ class Partition:
     def take(self, rows: Ints) -> "Partition":
         blocks = None if self.blocks is None else self.blocks[rows]
         times = None if self.times is None else self.times[rows]
-        return Partition(self.strata[rows], blocks, times, self.grouped)
+        fallback = None if self.fallback is None else self.fallback.take(rows)
+        return Partition(self.strata[rows], blocks, times, self.grouped, self.memory, fallback)
+
+    @property
+    def as_named(self) -> "Partition":
+        """Without any guessed group or time."""
+        return self if self.fallback is None else self.fallback.as_named
+
+    @property
+    def has_guessed_time(self) -> bool:
+        return self.times is not None and self.as_named.times is None
+
+    def or_fallback(self, split: Callable[["Partition"], T]) -> T:
+        """A guess is no reason to refuse a split, so one that stands in the way is given up."""
+        try:
+            return split(self)
+        except NearwiseError:
+            if self.fallback is None:
+                raise
+            return self.fallback.or_fallback(split)
+
+    @cached_property
+    def scoring_units(self) -> Ints | None:
+        """Of test rows: a code that those which are not independent share, or None if all are.
+
+        Under time the units are periods. Where outcomes drift slowly there are only as many as a
+        test needs, all of which the model then has to win.
+        """
+        blocks = None if self.n_units == len(self) else self.unit_of_row
+        if self.times is None:
+            return blocks
+        count = int(np.clip(len(self) / self.memory / _MEMORIES_PER_PERIOD, FEWEST_UNITS, BUCKETS))
+        if blocks is not None and self.grouped and self.n_units < count:
+            return blocks
+        return np.unique(periods(self.times, count), return_inverse=True)[1]
 
     @cached_property
     def unit_of_row(self) -> Ints:
@@ -79,6 +135,12 @@ class Partition:
     @cached_property
     def _kinds(self) -> Ints:
         return self.unit_strata * 64 - np.log2(self.unit_sizes).astype(np.int64)
+
+    def latest(self, share: float, rng: np.random.Generator) -> Resample:
+        """Hold out the last `share` of the rows."""
+        assert self.times is not None
+        later = self.times >= self.time_cuts(np.array([1 - share]))[0]
+        return self.forward(~later, later, rng)
 
     def forward(self, earlier: Flags, later: Flags, rng: np.random.Generator) -> Resample:
         """Fit on the past and hold out the future. A group in both keeps only one side."""

@@ -30,6 +30,7 @@ class Resamples:
     complement: bool
     rows_in_play: int  # of which the held-out rows are drawn: all, unless thinned
     units: Ints | None = None  # a code that rows share if they are not independent
+    follows_guesses: bool = True  # False if a guessed group or time was given up
 
     @classmethod
     def of_pairs(cls, description: str, n_rows: int, pairs: Sequence[Resample]) -> "Resamples":
@@ -130,7 +131,7 @@ class CV:
         return Resamples.of_folds(description, len(partition), held_out)
 
     def _forward(self, partition: Partition, times: Ints, rng: np.random.Generator) -> Resamples:
-        if self.repeats > 1:
+        if self.repeats > 1 and not partition.has_guessed_time:
             raise NearwiseError(
                 "Folds that run forward in time are the same on every repeat. "
                 "Leave out repeats (--repeats)."
@@ -138,9 +139,7 @@ class CV:
         cuts = partition.time_cuts(np.arange(1, self.folds + 1) / (self.folds + 1))
         period = np.searchsorted(cuts, times, side="right")
         pairs = [partition.forward(period <= i, period == i + 1, rng) for i in range(len(cuts))]
-        return Resamples.of_pairs(
-            f"{counted(len(pairs), 'fold')} forward in time", len(partition), pairs
-        )
+        return Resamples.of_pairs(_forward_description(len(pairs)), len(partition), pairs)
 
 
 # The default of `train`. By its identity, `auto` tells it from a CV that was asked for.
@@ -204,10 +203,39 @@ class LeaveOneOut:
 
 
 def draw_resamples(
-    scheme: Any, partition: Partition, actual: NDArray[Any], rng: np.random.Generator
+    scheme: Any,
+    partition: Partition,
+    actual: NDArray[Any],
+    rng: np.random.Generator,
+    least_fitted: int = 1,
 ) -> Resamples:
-    """Resamples from a scheme above, a scikit-learn splitter, or (fitted, held out) pairs."""
-    return replace(_drawn(scheme, partition, actual, rng), units=partition.blocks)
+    """Resamples from a scheme above, a scikit-learn splitter, or (fitted, held out) pairs.
+
+    What the user asked for comes before a guess. A splitter or a list is taken as it is, and a
+    scheme gives up a guess that it cannot follow, or that leaves no resample `least_fitted` rows to
+    fit on. That is the largest k that was asked for.
+    """
+
+    def draw(used: Partition) -> Resamples:
+        drawn = _drawn(scheme, used, actual, rng)
+        if used.fallback is not None and drawn.fewest_fitted < least_fitted:
+            drawn = _large_enough(drawn, used, least_fitted)
+        return replace(drawn, units=used.blocks, follows_guesses=used is partition)
+
+    is_built_in = isinstance(scheme, CV | Bootstrap | LeaveOneOut)
+    return (partition if is_built_in else partition.as_named).or_fallback(draw)
+
+
+def _large_enough(resamples: Resamples, partition: Partition, least_fitted: int) -> Resamples:
+    """The later folds in time, since the first ones fit on few rows."""
+    kept = [n for n in range(len(resamples)) if len(resamples[n][0]) >= least_fitted]
+    if partition.times is None or not kept:
+        raise NearwiseError(f"A resample has fewer than {least_fitted:,} rows to fit on.")
+    return replace(resamples.only(kept), description=_forward_description(len(kept)))
+
+
+def _forward_description(folds: int) -> str:
+    return f"{counted(folds, 'fold')} forward in time"
 
 
 def _drawn(

@@ -1,7 +1,7 @@
 """The test split."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -18,14 +18,15 @@ def split(
     table: TableLike,
     target: str,
     test: float = 0.2,
-    group: str | None = None,
-    time: str | None = None,
+    group: str | Literal[False] | None = None,
+    time: str | Literal[False] | None = None,
     seed: int = 0,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Split a table into training rows and test rows, as `train` does with the same arguments.
 
     The split is stratified by the target, or by its quantiles for a number. Copies of a row stay
-    on one side.
+    on one side. So do the rows of a repeated identifier, such as a patient's visits, and where
+    outcomes cluster along a date, the test rows are the latest.
 
     Parameters
     ----------
@@ -35,10 +36,11 @@ def split(
         The column to predict.
     test : float, default 0.2
         The share of the rows to hold out.
-    group : str, optional
-        A column whose groups each stay on one side.
-    time : str, optional
-        A column of dates or numbers. The test rows are then the latest.
+    group : str or False, optional
+        A column whose groups each stay on one side. By default one is looked for; False is none.
+    time : str or False, optional
+        A column of dates or numbers. The test rows are then the latest. By default a date is looked
+        for; False is none.
     seed : int, default 0
         Decides which rows are drawn.
 
@@ -56,7 +58,7 @@ def split(
     (16, 4)
     """
     frame = as_table(table)
-    data = Dataset.of(frame, target, group=group, time=time)
+    data = Dataset.of(frame, target, group=group, time=time, test=test)
     training, testing = hold_out(data.partition, test, seed)
     if left_out := len(frame) - len(training) - len(testing):
         warn(
@@ -76,9 +78,12 @@ def hold_out(partition: Partition, share: Any, seed: int) -> Resample:
     share = float(share)
     if share == 0:
         return np.arange(len(partition)), np.arange(0)
+    return partition.or_fallback(lambda each: _split(each, share, rng))
+
+
+def _split(partition: Partition, share: float, rng: np.random.Generator) -> Resample:
     if partition.times is not None:
-        later = partition.times >= partition.time_cuts(np.array([1 - share]))[0]
-        return partition.forward(~later, later, rng)
+        return partition.latest(share, rng)
     testing = _test_units(partition, share, rng)[partition.unit_of_row]
     return np.flatnonzero(~testing), np.flatnonzero(testing)
 

@@ -20,6 +20,7 @@ BRIER = Score(
     needs="probabilities",
     per_row=brier,
     higher_is_better=False,
+    bounds=(0, np.inf),
     label="Brier score",
     meaning="The mean squared error of the probabilities: 0 is perfect, lower is better.",
     sklearn_names=("neg_brier_score",),

@@ -16,6 +16,7 @@ KAPPA = Score(
     needs="labels",
     function=kappa,
     higher_is_better=True,
+    bounds=(-1, 1),
     label="kappa",
     meaning="Accuracy with lucky guesses taken out: 0 is guessing, 1 is perfect.",
     tunes_threshold=True,

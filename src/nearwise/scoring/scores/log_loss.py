@@ -19,6 +19,7 @@ LOG_LOSS = Score(
     needs="probabilities",
     per_row=log_loss,
     higher_is_better=False,
+    bounds=(0, np.inf),
     label="log loss",
     meaning="A penalty for giving the true class a low probability: 0 is perfect, lower is better.",
     sklearn_names=("neg_log_loss",),

@@ -15,6 +15,7 @@ MAE = Score(
     needs="numbers",
     per_row=absolute_error,
     higher_is_better=False,
+    bounds=(0, np.inf),
     label="MAE",
     meaning="The average miss, in the target's units.",
     sklearn_names=("neg_mean_absolute_error",),

@@ -27,6 +27,7 @@ MCC = Score(
     needs="labels",
     function=mcc,
     higher_is_better=True,
+    bounds=(-1, 1),
     label="MCC",
     meaning="The correlation of predicted and actual classes: 0 is guessing, 1 is perfect.",
     sklearn_names=("matthews_corrcoef",),

@@ -17,9 +17,9 @@ def r2_corr(moments: Moments) -> Floats:
     return np.minimum(correlation**2, 1.0)
 
 
-def _total_squares(moments: Moments) -> float:
-    squares = float(moments.actual.squares)
-    return squares if 0 < squares < np.inf else np.nan
+def _total_squares(moments: Moments) -> Floats:
+    squares = moments.actual.squares
+    return np.where((squares > 0) & (squares < np.inf), squares, np.nan)
 
 
 R2 = Score(
@@ -27,6 +27,7 @@ R2 = Score(
     needs="numbers",
     function=r2,
     higher_is_better=True,
+    bounds=(-np.inf, 1),
     label="R²",
     meaning="The share of the target's variation explained: 1 is perfect, 0 is its mean.",
     sklearn_names=("r2",),
@@ -37,6 +38,7 @@ R2_CORR = Score(
     needs="numbers",
     function=r2_corr,
     higher_is_better=True,
+    bounds=(0, 1),
     label="R² (correlation)",
     meaning="The squared correlation of predicted and actual. It overlooks a steady bias.",
     order=40,

@@ -16,6 +16,7 @@ RMSE = Score(
     needs="numbers",
     function=rmse,
     higher_is_better=False,
+    bounds=(0, np.inf),
     label="RMSE",
     meaning="The typical miss, in the target's units, with large misses counting extra.",
     sklearn_names=("neg_root_mean_squared_error",),
