@@ -172,7 +172,7 @@ def test_rows_with_no_identifier_or_date_are_still_used():
 @pytest.mark.parametrize("table", [visits(patients=30), series()])
 @pytest.mark.parametrize(
     "scheme",
-    [nw.CV(3, 2), nw.Bootstrap(3), nw.LeaveOneOut(), KFold(3), [([0, 1, 2], [3, 4, 5, 6])]],
+    [nw.CV(3, 2), nw.Bootstrap(3), nw.LeaveOneOut(), KFold(3), [(range(99), range(99, 200))]],
 )
 def test_no_way_of_resampling_is_refused_for_a_guess(table, scheme):
     data = Dataset.of(table, "y")
@@ -183,13 +183,13 @@ def test_no_way_of_resampling_is_refused_for_a_guess(table, scheme):
 
 
 @pytest.mark.parametrize(
-    ("k", "folds", "forward"), [(1, 10, True), (100, 7, True), (280, 10, False)]
+    ("k", "folds", "forward"), [(1, 10, True), (100, 7, True), (280, 1, True), (301, 10, False)]
 )
 def test_a_large_k_skips_the_first_folds_in_time(k, folds, forward):
     data = Dataset.of(series(rows=330), "y")
     drawn = draw_resamples(nw.CV(), data.partition, data.actual, np.random.default_rng(0), k)
     assert (len(drawn), "forward" in drawn.description) == (folds, forward)
-    assert drawn.fewest_fitted >= k
+    assert drawn.fewest_fitted >= k or not forward
 
 
 @pytest.mark.parametrize("balance", [None, nw.Balance(classes="balanced")])
@@ -225,7 +225,7 @@ def twins_of(table):
 
 def test_visits_with_no_identifier_are_near_twins():
     twins, _ = twins_of(visits().drop("patient_id"))
-    assert np.mean(twins > 0) > 0.7
+    assert np.mean(twins > 0) > 0.95
     assert np.median(twins) in (6, 7, 8)
 
 

@@ -75,7 +75,8 @@ class ClassReplicates(_Totals):
 
     @np.errstate(all="ignore")
     def intervals(self, scores: Mapping[str, float | None]) -> Intervals:
-        used = self.buckets.used
+        if len(used := self.buckets.used) < 2:
+            return dict.fromkeys(scores)
         actual, predicted, right = without_each(self._counts[..., used])
         counts, nudged = ClassCounts(actual, predicted, right, self._positive), self._nudged()
         scored = [code for code in counts.scored.tolist() if code in self._histograms]

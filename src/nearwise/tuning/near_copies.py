@@ -42,7 +42,12 @@ def count_near_twins(distances: Floats, agrees: Floats) -> Ints:
     rows = np.flatnonzero(twins)
     if len(rows) < max(_FEWEST_ROWS, _LEAST_SHARE * len(twins)):
         return none
-    return twins if _agree_better(np.asarray(agrees, np.float64)[rows], twins[rows]) else none
+    if not _agree_better(np.asarray(agrees, np.float64)[rows], twins[rows]):
+        return none
+    # In a crowded place twins leave no gap, but they are as close as those that do.
+    radius = np.median(np.sqrt(distances[rows, twins[rows] - 1] * distances[rows, twins[rows]]))
+    counts: Ints = (distances <= radius).sum(axis=1)
+    return counts
 
 
 def _agree_better(agrees: Floats, twins: Ints) -> bool:
