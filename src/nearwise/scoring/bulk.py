@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.scoring.catalog import scores_for
 from nearwise.scoring.counts import ClassCounts, RankedCounts
 from nearwise.scoring.kernels import count_classes, count_ranks, pack_keys
 from nearwise.scoring.labels import check_class_count
 from nearwise.scoring.moments import Moments
+from nearwise.scoring.registry import scores_for
 
 _UNWEIGHTED = np.empty(0)  # how a kernel is told that every row counts once
 

@@ -12,9 +12,9 @@ import polars as pl
 from nearwise.arrays import Floats, Ints, State
 from nearwise.formatting import counted
 from nearwise.scoring import layout, significance
-from nearwise.scoring.catalog import SCORES, or_none
 from nearwise.scoring.counts import ClassCounts
 from nearwise.scoring.labels import check_class_count, choose_positive, sorted_labels
+from nearwise.scoring.registry import SCORES, or_none
 from nearwise.scoring.scores import rates
 from nearwise.scoring.validation import paired_labels
 from nearwise.views import Result, Section, plain

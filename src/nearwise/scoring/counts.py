@@ -22,7 +22,7 @@ class ClassCounts:
     ) -> None:
         self.actual, self.predicted = actual.reshape(len(actual), -1), predicted
         self.true_positives, self.positive = true_positives, positive
-        self.n = np.add.reduce(actual)
+        self.n: Floats = np.add.reduce(actual)
         sizes = actual if actual.ndim == 1 else actual.sum(axis=1)
         self.present = sizes.nonzero()[0]  # the classes that have rows
         self.correct: Floats = np.add.reduce(true_positives)

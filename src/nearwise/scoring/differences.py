@@ -8,8 +8,8 @@ import numpy as np
 
 from nearwise.arrays import Floats, Ints
 from nearwise.scoring.bulk import score_classes, score_numbers
-from nearwise.scoring.catalog import SCORES, or_none
 from nearwise.scoring.jackknife import Spread, buckets_of
+from nearwise.scoring.registry import SCORES, or_none
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 from nearwise.arrays import State
 from nearwise.findings import Finding
 from nearwise.formatting import MISSING, counted, decimal, number
-from nearwise.scoring.catalog import SCORES, or_none, scores_for
 from nearwise.scoring.jackknife import Interval
+from nearwise.scoring.registry import SCORES, or_none, scores_for
 from nearwise.scoring.score import Score, Task
 from nearwise.scoring.significance import FEWEST_UNITS, LEVEL
 from nearwise.views import Block, Bullet, Grid, Result, Section, plain

@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 
 from nearwise.arrays import Flags, Floats, Ints
-from nearwise.scoring.catalog import scores_for
 from nearwise.scoring.counts import ClassCounts, RankedCounts
 from nearwise.scoring.jackknife import BUCKETS, Buckets, Interval, score_interval, without_each
 from nearwise.scoring.moments import Moments, SumOfSquares
 from nearwise.scoring.ranking import ordered_keys
+from nearwise.scoring.registry import scores_for
 from nearwise.scoring.score import Score
 from nearwise.scoring.significance import sign_flip_p_value
 

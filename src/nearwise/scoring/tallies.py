@@ -16,7 +16,6 @@ from nearwise.errors import NearwiseError
 from nearwise.findings import Finding
 from nearwise.formatting import quoted
 from nearwise.scoring.bulk import probability_of_actual
-from nearwise.scoring.catalog import or_none, scores_for
 from nearwise.scoring.class_evaluation import ClassEvaluation
 from nearwise.scoring.confusion_matrix import Confusion
 from nearwise.scoring.curves import Curves
@@ -26,6 +25,7 @@ from nearwise.scoring.labels import check_class_count, sorted_labels
 from nearwise.scoring.moments import Moments
 from nearwise.scoring.number_evaluation import NumberEvaluation
 from nearwise.scoring.ranking import Ranking
+from nearwise.scoring.registry import or_none, scores_for
 from nearwise.scoring.replicates import ClassReplicates, NumberReplicates
 from nearwise.scoring.score import Task
 from nearwise.scoring.significance import agreement_p_value

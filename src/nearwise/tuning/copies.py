@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,8 @@ _LEAST_EXCESS = 1.5  # times the most that chance allows
 _FEWEST_NOTABLE, _LEAST_NOTABLE_SHARE, _BEYOND_CHANCE = 5, 0.02, 3
 
 
-class Copies(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Copies:
     """A code for each row that its copies share, their number, and how many chance would give."""
 
     blocks: Ints

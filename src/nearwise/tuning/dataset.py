@@ -255,7 +255,9 @@ def _named_partition(
     choices = [used, used | _compared(frame, plan, id, splitting), set(frame.columns)]
     views = (_view(frame, seen.rows, each) for each in dict.fromkeys(map(frozenset, choices)))
     copies = find_copies(views, target)
-    return replace(partition, blocks=copies and copies.blocks), guess_of_copies(copies)
+    return replace(partition, blocks=None if copies is None else copies.blocks), guess_of_copies(
+        copies
+    )
 
 
 def _compared(
