@@ -215,6 +215,16 @@ def test_periods_are_longer_where_outcomes_drift():
     assert counts[1] > 20
 
 
+@pytest.mark.parametrize(("trend", "units"), [(0, 200), (3, 1)])
+def test_a_single_test_period_is_judged_by_its_rows_unless_periods_differ(trend, units):
+    year, (x, noise) = np.arange(1000) // 200, np.random.default_rng(0).normal(size=(2, 1000))
+    data = Dataset.of(
+        pl.DataFrame({"year": year, "x": x, "y": noise + trend * year}), "y", time="year"
+    )
+    testing = data.take(hold_out(data.partition, 0.2, 0)[1])
+    assert len(set(testing.partition.scoring_units)) == units
+
+
 def twins_of(table):
     training, testing = nw.split(table, "y")
     points, queries = (part.drop("y").to_numpy() for part in (training, testing))

@@ -144,7 +144,7 @@ def _ranked_counts(
     keys[:, :width].sort()
     room, sizes = np.empty((2, settings * (width + len(classes)))), counts.actual.take(classes)
     arrays = room[0], room[1], np.empty(settings * len(classes) + 1, np.int64)
-    count_ranks(keys, key_weights, ends, sizes, counts.n, *arrays)
+    count_ranks(keys, key_weights, ends, sizes, float(counts.n), *arrays)
     return RankedCounts(*arrays, len(classes))
 
 

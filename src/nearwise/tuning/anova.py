@@ -28,7 +28,7 @@ class Anova(NamedTuple):
         return float(fdtrc(self.between, self.within, self.ratio))
 
 
-_NO_EVIDENCE = Anova(1.0, 1.0, 1.0)
+NO_EVIDENCE = Anova(1.0, 1.0, 1.0)
 
 
 def anova(values: Ints, groups: Ints, ordered: bool) -> Anova:
@@ -49,7 +49,7 @@ def anova(values: Ints, groups: Ints, ordered: bool) -> Anova:
         squares = alike - 2 * float((shares**3).sum()) + alike**2
         columns = max(int((1 - alike) ** 2 / squares), 1) if squares > 0 else 1
     if total <= 0 or not 1 < len(sizes) < n:
-        return _NO_EVIDENCE
+        return NO_EVIDENCE
     within = max(total - between, 1e-12 * total)
     ratio = max(between, 0) / (len(sizes) - 1) / (within / (n - len(sizes)))
     return Anova(ratio, (len(sizes) - 1) * columns, (n - len(sizes)) * columns)

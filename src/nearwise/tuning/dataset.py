@@ -16,7 +16,6 @@ from nearwise.errors import NearwiseError
 from nearwise.features import FittedRecipe, Plan, Prepared, Recipe, Target, plan_columns
 from nearwise.formatting import counted, quoted
 from nearwise.tables import find_column
-from nearwise.tuning.anova import ranks_of
 from nearwise.tuning.copies import find_copies, first_seen_codes
 from nearwise.tuning.dependence import Observations
 from nearwise.tuning.grid import Metric, ParameterGrid
@@ -34,7 +33,7 @@ from nearwise.tuning.split_guesses import (
     guess_group,
     guess_of_copies,
     guess_time,
-    with_memory,
+    with_drift,
 )
 from nearwise.voting import NO_ID, Balance, Voters
 
@@ -128,9 +127,8 @@ class Dataset:
             return plan_columns(frame, adapted, unused, parsed.column)
 
         plan, actual = plan_without(), outcome.encode(values)
-        ordered = not outcome.labels
-        seen = Observations(frame, rows, ranks_of(values) if ordered else actual, ordered)
-        partition, guesses = _named_partition(seen, plan, actual, parsed.column, id, group, time)
+        seen = Observations(frame, rows, actual, ordered=not outcome.labels)
+        partition, guesses = _named_partition(seen, plan, parsed.column, id, group, time)
         if guessing["group"] and (found := guess_group(seen, partition, free, plan.schema)):
             # A recipe that asks for the column is refused without it, and overrules the guess.
             with contextlib.suppress(NearwiseError):
@@ -236,7 +234,6 @@ def _labelled_rows(frame: pl.DataFrame, target: Target, weights: str | None) -> 
 def _named_partition(
     seen: Observations,
     plan: Plan,
-    actual: NDArray[Any],
     target: str,
     id: str | None,
     group: str | None,
@@ -244,9 +241,9 @@ def _named_partition(
 ) -> tuple[Partition, list[SplitGuess]]:
     """By the user's group and time. With no group, copies stay together."""
     frame, splitting = seen.frame, [name for name in (group, time) if name is not None]
-    strata = quantile_strata(actual) if seen.ordered else actual
+    strata = quantile_strata(seen.outcomes) if seen.ordered else seen.outcomes
     by_columns = Partition.by_columns(_view(frame, seen.rows, splitting), strata, group, time)
-    partition = with_memory(by_columns, seen)
+    partition = with_drift(by_columns, seen)
     if partition.grouped:
         return partition, []
     # Words count for little of a distance, so rows that differ only in them are as good as copies.

@@ -8,10 +8,11 @@ category and the date of an event from a birth date, which the values alone ofte
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nearwise.arrays import Ints
 from nearwise.features.names import words_of
@@ -69,11 +70,11 @@ _OF_OTHER_TEXT = _Evidence(30, 0.05, 2, 0.6)
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Labelled `rows` of a table, with their outcomes: ranks if `ordered`, or else class codes."""
+    """Labelled `rows` of a table, with their outcomes: numbers if `ordered`, or class codes."""
 
     frame: pl.DataFrame
     rows: Ints
-    outcomes: Ints
+    outcomes: NDArray[Any]
     ordered: bool
 
     def __len__(self) -> int:
@@ -97,7 +98,8 @@ class Observations:
         return self if blocks is None else self.take(np.unique(blocks, return_index=True)[1])
 
     def by(self, groups: Ints) -> Anova:
-        return anova(self.outcomes, groups, self.ordered)
+        values = ranks_of(pl.Series(self.outcomes)) if self.ordered else self.outcomes
+        return anova(values, groups, self.ordered)
 
 
 class Dependence(NamedTuple):

@@ -13,14 +13,17 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, quoted
 from nearwise.scoring.jackknife import BUCKETS
 from nearwise.scoring.significance import FEWEST_UNITS
-from nearwise.tuning.anova import periods
+from nearwise.tuning.anova import NO_EVIDENCE, Anova, periods
 from nearwise.tuning.copies import find_copies, first_seen_codes
 
 Resample = tuple[Ints, Ints]  # the fitted rows, which may repeat, and the held-out rows
 
 _MOST_QUANTILES = 10
 _ROWS_PER_QUANTILE = 10
-_MEMORIES_PER_PERIOD = 8  # so that little of a period depends on the one before
+# A period of the test holds the worth of this many independent rows, so that little of it depends
+# on the period before.
+_ROWS_PER_PERIOD = 8
+_MILD_DRIFT = 0.25  # of the outcome's variation
 
 T = TypeVar("T")
 
@@ -29,15 +32,15 @@ T = TypeVar("T")
 class Partition:
     """Codes for each row. `blocks` are groups if `grouped`, and otherwise copies.
 
-    Under `times`, `memory` is how many successive rows tell as much as one independent row. Where
-    the groups or the times are a guess, `fallback` is the same partition without the last guess.
+    Under `times`, `drift` measures how the outcome differs between periods. Where the groups or the
+    times are a guess, `fallback` is the same partition without the last guess.
     """
 
     strata: Ints
     blocks: Ints | None = None
     times: Ints | None = None
     grouped: bool = False
-    memory: float = 1.0
+    drift: Anova = NO_EVIDENCE
     fallback: "Partition | None" = None
 
     @classmethod
@@ -65,7 +68,7 @@ class Partition:
         blocks = None if self.blocks is None else self.blocks[rows]
         times = None if self.times is None else self.times[rows]
         fallback = None if self.fallback is None else self.fallback.take(rows)
-        return Partition(self.strata[rows], blocks, times, self.grouped, self.memory, fallback)
+        return Partition(self.strata[rows], blocks, times, self.grouped, self.drift, fallback)
 
     @property
     def as_named(self) -> "Partition":
@@ -90,15 +93,20 @@ class Partition:
         """Of test rows: a code that those which are not independent share, or None if all are.
 
         Under time the units are periods. Where outcomes drift slowly there are only as many as a
-        test needs, all of which the model then has to win.
+        test needs, all of which the model then has to win. A test of a few long periods, such as
+        one year, is judged by its rows, unless the outcome depends heavily on the period.
         """
         blocks = None if self.n_units == len(self) else self.unit_of_row
         if self.times is None:
             return blocks
-        count = int(np.clip(len(self) / self.memory / _MEMORIES_PER_PERIOD, FEWEST_UNITS, BUCKETS))
-        if blocks is not None and self.grouped and self.n_units < count:
-            return blocks
-        return np.unique(periods(self.times, count), return_inverse=True)[1]
+        independent = len(self) / max(self.drift.ratio, 1)
+        count = int(np.clip(independent / _ROWS_PER_PERIOD, FEWEST_UNITS, BUCKETS))
+        units = np.unique(periods(self.times, count), return_inverse=True)[1]
+        if units.max() + 1 < FEWEST_UNITS:  # times of uneven size can leave a period empty
+            units = np.unique(periods(self.times, BUCKETS), return_inverse=True)[1]
+        if units.max() + 1 < FEWEST_UNITS and self.drift.correlation < _MILD_DRIFT:
+            return self.unit_of_row
+        return self.unit_of_row if self.grouped and self.n_units <= units.max() else units
 
     @cached_property
     def unit_of_row(self) -> Ints:

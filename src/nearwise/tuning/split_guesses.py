@@ -115,17 +115,16 @@ def guess_time(
         return None
     column = seen.column(found.column)
     # A row with no date counts as the earliest, so it is never tested on.
-    timed = with_memory(replace(partition, times=ranks_of(column), fallback=partition), seen)
+    timed = with_drift(replace(partition, times=ranks_of(column), fallback=partition), seen)
     guess = replace(_guess(TIME_ORDER, found, column), followed=_can_learn(timed, seen, test))
     return timed if guess.followed else partition, guess
 
 
-def with_memory(partition: Partition, seen: Observations) -> Partition:
-    """Measure how many successive rows carry the information of one, by the means of periods."""
+def with_drift(partition: Partition, seen: Observations) -> Partition:
+    """Measure how the outcome differs between periods, which decides the units of the test."""
     if partition.times is None:
         return partition
-    ratio = seen.by(periods(partition.times, _PERIODS)).ratio
-    return replace(partition, memory=min(max(ratio, 1.0), len(partition)))
+    return replace(partition, drift=seen.by(periods(partition.times, _PERIODS)))
 
 
 def _within_groups(seen: Observations, partition: Partition) -> Observations:
@@ -133,7 +132,7 @@ def _within_groups(seen: Observations, partition: Partition) -> Observations:
     units = partition.unit_of_row
     values = seen.outcomes if seen.ordered else seen.outcomes == np.bincount(seen.outcomes).argmax()
     centred = values - (np.bincount(units, values) / partition.unit_sizes)[units]
-    return replace(seen, outcomes=ranks_of(pl.Series(centred)), ordered=True)
+    return replace(seen, outcomes=centred, ordered=True)
 
 
 def _can_learn(partition: Partition, seen: Observations, test: float) -> bool:
