@@ -83,7 +83,7 @@ def test_an_unused_column_tells_copies_from_chance():
 def test_a_repeated_identifier_governs_the_split_and_is_no_coordinate(name):
     table = visits(name)
     data = Dataset.of(table, "y")
-    assert (data.group, data.guesses[0].count, name in data.plan.schema) == (name, 200, False)
+    assert (data.split_group, data.guesses[0].count, name in data.plan.schema) == (name, 200, False)
     assert f"200 values of '{name}'" in data.guesses[0].finding().message
     training, testing = nw.split(table, "y")
     assert not set(training[name]) & set(testing[name])
@@ -121,13 +121,18 @@ def test_the_user_overrules_a_guess():
 
 def test_a_date_along_which_outcomes_cluster_governs_the_split_and_stays_a_coordinate():
     data = Dataset.of(series(), "y")
-    assert (data.time, data.guesses[0].code, "date" in data.plan.schema) == (
+    assert (data.split_time, data.guesses[0].code, "date" in data.plan.schema) == (
         "date",
         "time_order",
         True,
     )
     training, testing = nw.split(series(), "y")
     assert training["date"].max() < testing["date"].min()
+
+
+@pytest.mark.parametrize("table", [visits(patients=30), series()])
+def test_a_guess_does_not_hinder_the_audit(table):
+    assert trained(table, audit=True).holdout.n == 60
 
 
 def test_other_dates_are_left_alone():
@@ -157,7 +162,7 @@ def test_a_group_and_a_time_can_both_be_guessed():
 @pytest.mark.parametrize("table", [visits(), series(), pl.concat([survey(), survey()])])
 def test_the_random_split_is_that_of_independent_rows(table):
     data = Dataset.of(table, "y").with_random_split()
-    assert (data.group, data.time, data.guesses) == (None, None, ())
+    assert (data.split_group, data.split_time, data.guesses) == (None, None, ())
     assert data.partition.scoring_units is None
 
 
@@ -177,7 +182,7 @@ def test_rows_with_no_identifier_or_date_are_still_used():
 def test_no_way_of_resampling_is_refused_for_a_guess(table, scheme):
     data = Dataset.of(table, "y")
     drawn = draw_resamples(scheme, data.partition, data.actual, np.random.default_rng(0))
-    follows = (nw.CV,) if data.time else (nw.CV, nw.Bootstrap, nw.LeaveOneOut)
+    follows = (nw.CV,) if data.split_time else (nw.CV, nw.Bootstrap, nw.LeaveOneOut)
     assert drawn.follows_guesses == isinstance(scheme, follows)
     assert trained(table, resampling=scheme).holdout.n == 60
 

@@ -70,7 +70,7 @@ class Dataset:
 
     `frame` and `prepared` are the whole table, and `rows` numbers the part of it that this dataset
     holds. `actual` and `partition` follow `rows`, and resamples are positions in it. `group` and
-    `time` are the columns that govern the splits, and `guesses` says which the user did not name.
+    `time` are the columns that the user named, and `guesses` has what else governs the splits.
     """
 
     frame: pl.DataFrame
@@ -133,10 +133,9 @@ class Dataset:
             # A recipe that asks for the column is refused without it, and overrules the guess.
             with contextlib.suppress(NearwiseError):
                 plan = plan_without(str(found[1].column))
-                partition, group, guesses = found[0], found[1].column, [*guesses, found[1]]
+                partition, guesses = found[0], [*guesses, found[1]]
         if guessing["time"] and (found := guess_time(seen, partition, free, _share(test))):
             partition, guesses = found[0], [*guesses, found[1]]
-            time = found[1].column if found[1].followed else None
         balance, prepared = replace(balance, rows=weights), plan.prepare(frame)
         return cls(
             *(frame, plan, prepared, outcome, balance, id, group, time, rows, actual, partition),
@@ -145,14 +144,22 @@ class Dataset:
 
     def with_random_split(self) -> "Dataset":
         """The same rows and coordinates, split only by the columns that the user named."""
-        named, guessed = self.partition.as_named, {guess.code for guess in self.guesses}
-        return replace(
-            self,
-            group=None if REPEATED_GROUPS in guessed else self.group,
-            time=None if TIME_ORDER in guessed else self.time,
-            partition=named if named.grouped else replace(named, blocks=None),
-            guesses=(),
-        )
+        named = self.partition.as_named
+        partition = named if named.grouped else replace(named, blocks=None)
+        return replace(self, partition=partition, guesses=())
+
+    @property
+    def split_group(self) -> str | None:
+        """The column whose groups the splits keep together, named or guessed."""
+        return self.group or self._guessed(REPEATED_GROUPS)
+
+    @property
+    def split_time(self) -> str | None:
+        """The column along which the splits run forward, named or guessed."""
+        return self.time or self._guessed(TIME_ORDER)
+
+    def _guessed(self, code: str) -> str | None:
+        return next((g.column for g in self.guesses if g.code == code and g.followed), None)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -218,20 +218,26 @@ def draw_resamples(
 
     def draw(used: Partition) -> Resamples:
         drawn = _drawn(scheme, used, actual, rng)
-        if used.fallback is not None and drawn.fewest_fitted < least_fitted:
-            drawn = _large_enough(drawn, used, least_fitted)
+        if used.fallback is not None:
+            drawn = _usable(drawn, used, actual, least_fitted)
         return replace(drawn, units=used.blocks, follows_guesses=used is partition)
 
     is_built_in = isinstance(scheme, CV | Bootstrap | LeaveOneOut)
     return (partition if is_built_in else partition.as_named).or_fallback(draw)
 
 
-def _large_enough(resamples: Resamples, partition: Partition, least_fitted: int) -> Resamples:
-    """The later folds in time, since the first ones fit on few rows."""
-    kept = [n for n in range(len(resamples)) if len(resamples[n][0]) >= least_fitted]
-    if partition.times is None or not kept:
+def _usable(
+    resamples: Resamples, partition: Partition, actual: NDArray[Any], least_fitted: int
+) -> Resamples:
+    """Those that can be fitted and scored. The first folds in time may be left out."""
+    if partition.times is not None:
+        kept = [n for n in range(len(resamples)) if len(resamples[n][0]) >= least_fitted]
+        resamples = replace(resamples.only(kept), description=_forward_description(len(kept)))
+    if not len(resamples) or resamples.fewest_fitted < least_fitted:
         raise NearwiseError(f"A resample has fewer than {least_fitted:,} rows to fit on.")
-    return replace(resamples.only(kept), description=_forward_description(len(kept)))
+    if not np.ptp(actual[np.concatenate(resamples.held_out)]):
+        raise NearwiseError("The held-out rows all have the same outcome.")
+    return resamples
 
 
 def _forward_description(folds: int) -> str:
