@@ -153,7 +153,7 @@ def test_an_older_evaluation_of_numbers_keeps_its_t_test():
 
 def test_the_test_of_a_few_units_is_exact():
     actual, noise = np.random.default_rng(0).normal(size=(2, 9, 4))
-    gains = ((actual - actual.mean()) ** 2 - noise**2 / 2).sum(axis=1)
+    gains = (actual**2 - noise**2 / 2).sum(axis=1)
     exact = stats.permutation_test(
         [gains], np.sum, permutation_type="samples", alternative="greater"
     )

@@ -195,12 +195,11 @@ class NumberReplicates(_Totals):
         """The test that the squared errors are below guessing's.
 
         Rows that are not independent can all lie to one side of the training mean, as a random walk
-        does. To land on that side is one piece of luck and not many, so there the model has to beat
-        these rows' own mean, which is never easier.
+        does. To land on that side is one piece of luck and not many, so there the model fails
+        unless it also beats these rows' own mean.
         """
-        used = self.buckets.used
-        a, _, aa, _, _, errors, guessing = self._sums[:, used]
-        if self.buckets.has_units:
-            mean = a.sum() / self.buckets.sizes.sum()
-            guessing = aa - 2 * mean * a + mean**2 * self.buckets.sizes[used]
-        return sign_flip_p_value(guessing - errors)
+        a, _, aa, _, _, errors, guessing = self._sums[:, self.buckets.used]
+        p = sign_flip_p_value(guessing - errors)
+        of_own_mean = aa.sum() - a.sum() ** 2 / self.buckets.sizes.sum()
+        fails = self.buckets.has_units and errors.sum() >= of_own_mean
+        return 1.0 if fails and not np.isnan(p) else p
