@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, get_args
 
 import numpy as np
@@ -28,7 +28,7 @@ from nearwise.features.steps.numbers import FittedNumbers
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, quoted
 from nearwise.runtime.threads import chunks, parallel_map
-from nearwise.tables import Kind, Schema, TableLike, find_column, read_as
+from nearwise.tables import NO_RULES, Kind, ReadingRules, Schema, TableLike, find_column, read_as
 from nearwise.views import Bullet, Result, Section, plain
 
 _SMALL_BLOCK = 2**23  # values; not worth threads, or asking how much memory is free
@@ -62,6 +62,8 @@ class FittedRecipe(Result):
         a category is one coordinate of codes.
     findings : tuple of Finding
         What to watch for, such as columns that were left out.
+    reading_rules : ReadingRules
+        How the columns were written in the table that `Recipe.fit` read, such as their units.
 
     Examples
     --------
@@ -77,6 +79,7 @@ class FittedRecipe(Result):
     steps: Sequence[FittedStep]
     encoding: Encoding = "numeric"
     findings: tuple[Finding, ...] = ()
+    reading_rules: ReadingRules = NO_RULES
 
     def transform(self, table: TableLike) -> pl.DataFrame:
         """Turn a table's rows into coordinates.
@@ -98,7 +101,8 @@ class FittedRecipe(Result):
         >>> fitted.transform({"price": 40, "color": "red"}).to_dicts()
         [{'price': 2.0, 'color_red': 1.0, 'color_white': 0.0}]
         """
-        return pl.DataFrame(self.encode(read_as(table, self.schema)), self.names, orient="row")
+        frame = read_as(table, self.schema, rules=self.reading_rules)
+        return pl.DataFrame(self.encode(frame), self.names, orient="row")
 
     def apply(self, prepared: PreparedRows, rows: ArrayLike | None = None) -> Floats:
         """The coordinates of some prepared rows; None is all of them. It never warns."""
@@ -125,6 +129,14 @@ class FittedRecipe(Result):
         else:
             gathered.add(unseen)
         return coordinates
+
+    def including(self, frame: pl.DataFrame) -> "FittedRecipe":
+        """The same coordinates, with no more warnings about numbers like those of these rows."""
+        steps = [
+            step.including(frame) if isinstance(step, FittedNumbers) else step
+            for step in self.steps
+        ]
+        return replace(self, steps=steps)
 
     def redact(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Typed rows, less what the steps make no use of. Their coordinates stay the same.
@@ -242,7 +254,7 @@ class FittedRecipe(Result):
                 f"{quoted(column)} is not used as a number, so it has no transform. The columns "
                 f"that are: {listing(positions) or 'none'}."
             )
-        frame = read_as(table, {column: self.schema[column]})
+        frame = read_as(table, {column: self.schema[column]}, rules=self.reading_rules)
         before, after = numbers.before_and_after(frame, positions[column])
         return pl.DataFrame({"before": before, "after": after})
 

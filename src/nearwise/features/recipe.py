@@ -1,7 +1,7 @@
 """What the user asks to be done with the columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from nearwise.features.scaling import SCALES
 from nearwise.features.target import Target
 from nearwise.features.transforms import Transform
 from nearwise.formatting import quoted
-from nearwise.tables import TableLike, as_table
+from nearwise.tables import TableLike, table_and_rules
 
 Names = str | Iterable[str] | None
 DUMMIES = ("all", "drop-most-frequent")
@@ -148,7 +148,8 @@ class Recipe:
         >>> nw.Recipe(scale="range").fit(table, "sold").transform(table).rows()
         [(0.0,), (0.5,), (1.0,)]
         """
-        frame, reserved, row_numbers = as_table(table), [], None
+        frame, rules = table_and_rules(table, None, None)
+        reserved, row_numbers = [], None
         if target is not None:
             reserved = [Target.parse(target, frame.columns).column]
             known = frame.get_column(reserved[0]).is_not_null()
@@ -157,7 +158,8 @@ class Recipe:
         for finding in plan.findings:
             if finding.code == "not_positive":  # the one case of doing other than was asked
                 warn(finding.message)
-        return plan.prepare(frame, row_numbers).fit()
+        fitted = plan.prepare(frame, row_numbers).fit()
+        return replace(fitted, reading_rules=rules.only(fitted.schema))
 
     def to_state(self) -> State:
         """The options as JSON values, for the model file."""

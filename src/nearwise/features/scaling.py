@@ -18,14 +18,17 @@ _SMALLEST = np.finfo(np.float64).tiny
 
 def fit_scaling(
     values: Floats, rows: Ints, fill: Floats, method: str | None, exempt: Flags
-) -> tuple[Floats, Floats]:
-    """Each column's center and divisor. A constant's divisor is infinite: it always gives 0."""
+) -> tuple[Floats, Floats, Floats]:
+    """Each column's center and divisor, and its least and greatest value as two rows.
+
+    A constant's divisor is infinite: it always gives 0.
+    """
     moments = np.empty((6, len(fill)))
     find_moments(values, rows, fill, moments)
     low, high, center, scale = moments[:4]
     constant = is_constant(low, high)
     if method == "range":
-        center, scale = low, high - low
+        center, scale = low.copy(), high - low
     elif method == "robust":
         every = np.arange(len(fill))
         lower, center, upper = quantiles(values, rows, every, [0.25, 0.5, 0.75], fill)
@@ -34,7 +37,7 @@ def fit_scaling(
     as_given = slice(None) if method is None else exempt
     center[as_given], scale[as_given] = 0.0, 1.0
     scale[constant] = np.inf
-    return center, scale
+    return center, scale, moments[:2]
 
 
 def is_constant(low: Floats | float, high: Floats | float) -> Flags:

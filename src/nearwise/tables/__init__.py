@@ -9,7 +9,7 @@
    and a name in `options.FORMATS`.
 3. `columns` gives each column its type. It is inferred in training, and taken from the model
    afterwards. Both parse through `columns.parsing`, so a cell means the same to both. What else a
-   model must remember of its training table goes into `rules`.
+   model must remember of its training table goes into `rules`, with a `notation` for each column.
 
 `values` has the rules for single cells, such as the ways to write a number, and `writing` turns
 frames back into files. A guess that changes what a file says goes into `notes`, and has a field in

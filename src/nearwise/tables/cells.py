@@ -5,6 +5,9 @@ from typing import Literal
 
 import polars as pl
 
+from nearwise.tables.notation import Notation
+from nearwise.tables.values.counts import ValueCounts
+
 Origin = Literal["text", "workbook", "typed"]
 
 
@@ -14,7 +17,8 @@ class Cells:
 
     From a text file or a workbook a column is a String as it was spelled, unless it held nothing
     but plain numbers and was parsed on the way. A typed source keeps its types, and
-    `untyped` names those of its columns that came without one.
+    `untyped` names those of its columns that came without one. `declared` has what a
+    statistics package says of its columns, such as their value labels.
     """
 
     frame: pl.DataFrame
@@ -24,6 +28,8 @@ class Cells:
     separator: str = ""
     first_row: int = 0
     share_done: float = 1.0
+    declared: dict[str, Notation] = field(default_factory=dict)
+    counts: dict[str, ValueCounts] = field(default_factory=dict)  # if the reader made them anyway
 
     @property
     def form(self) -> str:

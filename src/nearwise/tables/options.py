@@ -8,7 +8,7 @@ from typing import Any
 from nearwise.errors import NearwiseError, check_choice, check_count, suggestion
 from nearwise.formatting import quoted
 
-FORMATS = ("csv", "parquet", "arrow", "json", "excel", "arff", "rds")
+FORMATS = ("csv", "parquet", "arrow", "json", "excel", "arff", "rds", "spss", "stata", "sas")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _LISTS = ("missing", "not_missing", "text_columns", "number_columns", "date_columns")
 
@@ -25,10 +25,11 @@ class ReadOptions:
 
     Parameters
     ----------
-    format : {"csv", "parquet", "arrow", "json", "excel", "arff", "rds"}, optional
-        The kind of file. By default it is known from the file's first bytes.
+    format : str, optional
+        The kind of file: "csv", "parquet", "arrow", "json", "excel", "arff", "rds" (also for
+        .RData), "spss", "stata" or "sas". By default it is known from the file's first bytes.
     member : str, optional
-        The file to read from a zip archive that holds several.
+        The file to read from a zip archive, or the data frame from an .RData file.
     sheet : str or int, optional
         A workbook's sheet, by name or by number from 1. By default, the first with a table.
     encoding : str, optional
@@ -61,6 +62,11 @@ class ReadOptions:
         Keep rows that look like units, totals, footnotes or a repeated header.
     keep_case : bool, default False
         Keep a rare spelling, such as one "male" among many "Male", as a level of its own.
+    row_names : bool, optional
+        Where rows have one cell more than the header, whether it is the first (True), as R writes
+        row names, or the last (False).
+    century_start : int, optional
+        The first of the 100 years that two-digit years stand for. With 1930, 29 is 2029.
 
     Examples
     --------
@@ -73,7 +79,7 @@ class ReadOptions:
     """
 
     format: str | None = _option(None, f"The kind of file: {', '.join(FORMATS)}.")
-    member: str | None = _option(None, "The file to read from a zip archive.")
+    member: str | None = _option(None, "The file in a zip archive, or the table in .RData.")
     sheet: str | None = _option(None, "The workbook's sheet, by name or by number from 1.")
     encoding: str | None = _option(None, "The text encoding, such as shift_jis.")
     separator: str | None = _option(None, "What parts the cells: one character, tab or space.")
@@ -90,6 +96,8 @@ class ReadOptions:
     pad_rows: bool = _option(False, "Take the cells that a short row lacks as missing.")
     keep_rows: bool = _option(False, "Keep rows that look like totals, notes or a second header.")
     keep_case: bool = _option(False, "Keep a rare spelling in another letter case as a level.")
+    row_names: bool | None = _option(None, "Whether rows start with a cell that has no name.")
+    century_start: int | None = _option(None, "The first year that a two-digit year can mean.")
 
     def __post_init__(self) -> None:
         for name in _LISTS:
@@ -97,6 +105,11 @@ class ReadOptions:
         for name in ("skip", "header_rows"):
             if getattr(self, name) is not None:
                 check_count(flag(name), getattr(self, name), least=0)
+        if self.century_start is not None and self.century_start not in range(1000, 9900):
+            raise NearwiseError(
+                f"{flag('century_start')} must be a year such as 1930, "
+                f"not {quoted(self.century_start)}."
+            )
         if self.format is not None:
             check_choice(flag("format"), self.format, FORMATS)
         if self.sheet is not None:

@@ -80,17 +80,24 @@ def as_table(
 
     A pandas category of numbers becomes text, so as to stay a category, unless it is `target`.
     """
-    return table_and_rules(source, options, target)[0]
+    return _inferred(source, options, target)[0]
 
 
 def table_and_rules(
     source: TableLike, options: ReadOptions | None, target: str | None
 ) -> tuple[pl.DataFrame, ReadingRules]:
     """`as_table`, and what `read_as` needs to read more rows of the same kind."""
+    frame, rules = _inferred(source, options, target)
+    return frame, rules.completed(frame)
+
+
+def _inferred(
+    source: TableLike, options: ReadOptions | None, target: str | None
+) -> tuple[pl.DataFrame, ReadingRules]:
     check_fork_safe()
     options, notes = options or _DEFAULTS, Notes()
     with open_source(source, options, target=target) as blocks:
-        frame, rules = infer_types(concatenate(blocks(notes, False)), options, notes)
+        frame, rules = infer_types(concatenate(blocks(notes, False)), options, notes, target)
         if frame.is_empty() and is_file(source):
             raise NearwiseError(
                 "The file has no rows of data. Check that it was saved in full, or set "
@@ -115,7 +122,8 @@ def read_as(
     """
     check_fork_safe()
     options = rules.added_to(options or _DEFAULTS)
-    if (frame := cast_few(source, schema, optional, options.missing)) is not None:
+    frame = cast_few(source, schema, optional, options.missing, rules.typed_notations)
+    if frame is not None:
         return frame
     notes = Notes()
     with open_source(source, options, schema) as blocks:

@@ -2,9 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import polars as pl
 
 from nearwise.arrays import State
 from nearwise.tables.names import name_key
+from nearwise.tables.notation import PLAIN, Notation
 from nearwise.tables.options import ReadOptions
 from nearwise.tables.schema import Schema
 
@@ -14,7 +18,8 @@ class ReadingRules:
     """`forced` names the columns whose unparsed cells were taken as missing on the user's word.
 
     `choices` says by column whether the decimal mark was a point, or the day came first. They
-    settle only what a new table leaves open, and only if it has the same `form`.
+    settle only what a new table leaves open, and only if it has the same `form` or is in memory.
+    `notations` has the rest of how each column was written, which new rows must agree with.
     """
 
     missing: tuple[str, ...] = ()
@@ -22,12 +27,25 @@ class ReadingRules:
     forced: tuple[str, ...] = ()
     form: str = ""
     choices: dict[str, bool] = field(default_factory=dict)
+    notations: dict[str, Notation] = field(default_factory=dict)
+
+    def completed(self, table: pl.DataFrame) -> "ReadingRules":
+        """With what the values of the finished table add to their notations."""
+        spelled = self.form != "typed"
+        found = {c.name: self.notations.get(c.name, PLAIN).completed(c, spelled) for c in table}
+        return replace(self, notations={name: one for name, one in found.items() if one != PLAIN})
+
+    @cached_property
+    def typed_notations(self) -> dict[str, Notation]:
+        """Those that matter even for values that need no parsing."""
+        return {name: one for name, one in self.notations.items() if one.bears_on_typed_values}
 
     def only(self, columns: Collection[str]) -> "ReadingRules":
         """The rules without any trace of other columns, which a model file must not name."""
         choices = {name: choice for name, choice in self.choices.items() if name in columns}
         forced = tuple(name for name in self.forced if name in columns)
-        return replace(self, forced=forced, choices=choices)
+        notations = {name: one for name, one in self.notations.items() if name in columns}
+        return replace(self, forced=forced, choices=choices, notations=notations)
 
     def added_to(self, options: ReadOptions) -> ReadOptions:
         """Where the two disagree about a value, `options` wins."""
@@ -42,11 +60,11 @@ class ReadingRules:
         )
 
     def choice_for(self, column: str, form: str) -> bool | None:
-        """What training settled for the column, if the new table has the same form."""
+        """What training settled for the column, if the new table has the same form or none."""
         named = (
             choice for name, choice in self.choices.items() if name_key(name) == name_key(column)
         )
-        return next(named, None) if form == self.form else None
+        return next(named, None) if form in (self.form, "typed") else None
 
     def has_decimal_comma(self, schema: Schema) -> bool:
         """Whether any of the model's numbers was written with a decimal comma."""
@@ -54,13 +72,17 @@ class ReadingRules:
         return not all(self.choices.get(name, True) for name in numbers)
 
     def to_state(self) -> State:
-        return dict(vars(self))
+        plain = ("missing", "not_missing", "forced", "form", "choices")
+        notations = {name: one.to_state() for name, one in self.notations.items()}
+        return {name: getattr(self, name) for name in plain} | {"notations": notations}
 
     @classmethod
     def from_state(cls, state: State) -> "ReadingRules":
         lists = (tuple(map(str, state[name])) for name in ("missing", "not_missing", "forced"))
         missing, not_missing, forced = lists
-        return cls(missing, not_missing, forced, state["form"], dict(state["choices"]))
+        stored = dict(state.get("notations", {}))  # format 1 has none
+        notations = {name: Notation.from_state(dict(one)) for name, one in stored.items()}
+        return cls(missing, not_missing, forced, state["form"], dict(state["choices"]), notations)
 
 
 NO_RULES = ReadingRules()

@@ -52,6 +52,7 @@ class UnseenValues:
 
     levels: dict[str, list[str]] = field(default_factory=dict)
     not_positive: list[str] = field(default_factory=list)
+    far_outside: dict[str, str] = field(default_factory=dict)  # an example for each column
 
     def add(self, more: "UnseenValues") -> None:
         for column, levels in more.levels.items():
@@ -59,14 +60,13 @@ class UnseenValues:
             if len(known) < _MOST_LEVELS_GATHERED:
                 known[:] = dict.fromkeys(known + levels)
         self.not_positive[:] = dict.fromkeys(self.not_positive + more.not_positive)
+        self.far_outside = more.far_outside | self.far_outside
 
     def warn(self) -> None:
         if self.levels:
             places = [f"{listing(levels, 3)} in {quoted(c)}" for c, levels in self.levels.items()]
-            if len(places) > 6:
-                places[5:] = [f"others in {len(places) - 5:,} more columns"]
             warn(
-                f"Some levels were not seen in training: {joined(places)}. Their rows are still "
+                f"Some levels were not seen in training: {_some_of(places)}. Their rows are still "
                 "used, but matched on the other columns. Check the spelling, or train on rows "
                 "that have those levels."
             )
@@ -76,6 +76,18 @@ class UnseenValues:
                 "of 0 or less count as the smallest one seen in training. If they are real, train "
                 "with the transform 'yeojohnson'."
             )
+        if self.far_outside:
+            places = [f"{quoted(c)} ({example})" for c, example in self.far_outside.items()]
+            warn(
+                f"Some values are far outside the range seen in training: {_some_of(places)}. No "
+                "training row is like those rows, so their results cannot be trusted. Check the "
+                "unit, and whether such a value is a code for missing."
+            )
+
+
+def _some_of(places: list[str]) -> str:
+    rest = f"others in {len(places) - 5:,} more columns"
+    return joined([*places[:5], rest] if len(places) > 6 else places)
 
 
 class _OnColumns:

@@ -5,7 +5,7 @@ does no work column by column.
 """
 
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ from nearwise.features.numeric_features import (
 )
 from nearwise.features.options import EVERY_COLUMN
 from nearwise.features.planner import NUMBERS, TEXT, FindingText, Planner
+from nearwise.features.ranges import Ranges
 from nearwise.features.scaling import SCALES, fit_scaling
 from nearwise.features.steps import (
     ColumnUse,
@@ -160,8 +161,9 @@ class NumberStep(_OnFeatures, Step):
     def fit(self, data: NumberBlock, rows: Ints, encoding: Encoding) -> "FittedNumbers":
         keeps_units, incomplete = encoding == "mixed", data.incomplete
         values, textbook = data.values, self.scale is None and not keeps_units
+        untransformed = {position: values[rows, position] for position in self._transforms}
         transforms = {
-            position: learn_transform(transform, values[rows, position], textbook)
+            position: learn_transform(transform, untransformed[position], textbook)
             for position, transform in self._transforms.items()
         }
         if transforms:
@@ -169,12 +171,15 @@ class NumberStep(_OnFeatures, Step):
         medians = Medians(self._fixed_fill.copy(), (values, rows))
         method = None if keeps_units else self.scale
         fill = medians.covering(incomplete)
-        center, scales = fit_scaling(values, rows, fill, method, exempt=self._flags)
+        center, scales, ends = fit_scaling(values, rows, fill, method, exempt=self._flags)
+        for position, given in untransformed.items():
+            ends[:, position] = np.nan_to_num([np.fmin.reduce(given), np.fmax.reduce(given)])
         if len(incomplete) and self._flags[incomplete].any():
             scales[_constant_flags(values, rows, incomplete[self._flags[incomplete]])] = np.inf
         if keeps_units:
             medians = Medians(np.full(len(scales), np.nan))
-        return FittedNumbers(self.features, method, transforms, medians, center, scales)
+        ranges = Ranges(self.features, ends[0], ends[1])
+        return FittedNumbers(self.features, method, transforms, medians, center, scales, ranges)
 
     @staticmethod
     def from_state(state: State, schema: Schema, encoding: Encoding) -> "FittedNumbers":
@@ -189,7 +194,10 @@ class NumberStep(_OnFeatures, Step):
         require(state["method"] in (None, *SCALES), "scale")
         scales[scales == 0] = np.inf
         medians = Medians(np.full(len(fill), np.nan) if encoding == "mixed" else fill)
-        return FittedNumbers(features, state["method"], transforms, medians, center, scales)
+        ranges = None
+        if "ranges" in state:  # format 1 has none
+            ranges = Ranges(features, *stored_floats(state, "ranges", (2, len(features))))
+        return FittedNumbers(features, state["method"], transforms, medians, center, scales, ranges)
 
 
 def _as_one_number(planner: Planner, series: pl.Series) -> NumericFeature | None:
@@ -268,6 +276,7 @@ class FittedNumbers(_OnFeatures, FittedStep):
     medians: Medians
     center: Floats
     divisors: Floats
+    ranges: Ranges | None
 
     def __post_init__(self) -> None:
         self.width = len(self.features)
@@ -298,7 +307,13 @@ class FittedNumbers(_OnFeatures, FittedStep):
         for position, transform in self.transforms.items():
             if transform.needs_positive and (block.values[:, position] <= 0).any():
                 unseen.not_positive.append(self.features[position].column)
+        if self.ranges:
+            unseen.far_outside |= self.ranges.far_outside(block.values)
         return block
+
+    def including(self, frame: pl.DataFrame) -> "FittedNumbers":
+        block = NumberBlock.of(frame, self.features, range(frame.height), UnseenValues())
+        return replace(self, ranges=self.ranges and self.ranges.including(block.values))
 
     def before_and_after(self, frame: pl.DataFrame, position: int) -> tuple[Floats, Floats]:
         features, rows = (self.features[position],), range(frame.height)
@@ -347,4 +362,5 @@ class FittedNumbers(_OnFeatures, FittedStep):
             "medians": np.nan_to_num(self.medians.complete()),
             "center": self.center,
             "scales": np.where(np.isinf(self.divisors), 0.0, self.divisors),  # 0 marks a constant
+            **({"ranges": np.array([self.ranges.low, self.ranges.high])} if self.ranges else {}),
         }

@@ -13,8 +13,10 @@ import polars as pl
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.tables.cells import Cells
+from nearwise.tables.notation import Notation
 from nearwise.tables.options import ReadOptions, flag
 from nearwise.tables.rules import NO_RULES, ReadingRules
+from nearwise.tables.values.codes import may_be_choices
 from nearwise.tables.values.dates import dates_in, looks_like_date
 from nearwise.tables.values.numbers import (
     looks_like_number,
@@ -50,9 +52,9 @@ class Interpretations:
         return chosen if strictly else chosen.fill_null(other)
 
 
-def parse_numbers(cells: pl.Series) -> Interpretations:
-    """With a decimal point, and with a decimal comma."""
-    digits = without_symbols(without_unit(cells))
+def parse_numbers(cells: pl.Series, with_units: bool = True) -> Interpretations:
+    """With a decimal point, and with a decimal comma. Only `with_units` is 12 kg a number."""
+    digits = without_symbols(without_unit(cells) if with_units else cells)
     return Interpretations(values_of(digits, "point"), values_of(digits, "comma"))
 
 
@@ -67,8 +69,9 @@ class Conventions:
     """What has been settled for one source. It lasts across blocks, so that they all agree."""
 
     def __init__(self, options: ReadOptions, rules: ReadingRules = NO_RULES) -> None:
-        self.options, self._rules = options, rules
+        self.options, self.rules = options, rules
         self.settled: dict[str, bool] = {}
+        self.notations: dict[str, Notation] = {}
         self._table_evidence: dict[object, tuple[int, int]] = {}
 
     def uses_point(
@@ -80,12 +83,15 @@ class Conventions:
         if self._is_settled(text.name, parsed):
             return self.settled.get(text.name, True)
         dotted = text.filter(parsed.ambiguous).str.contains(".", literal=True).any()
+        trained = None if any(parsed.evidence) else self.rules.choice_for(text.name, cells.form)
+        if trained is not None and cells.origin == "typed" and not cells.is_untyped(text.name):
+            return self.settled.setdefault(text.name, trained)  # text in memory has no custom
         evidence = self._evidence_of_table(cells, looks_like_number, parse_numbers)
         if dotted and cells.origin != "text" and majority(evidence, least=3) is not False:
             return True  # a sheet's own numbers have points, unless all were typed in as text
         choice = None if any(parsed.evidence) else majority(evidence, least=1 if evidence[0] else 3)
         if choice is None and not any(parsed.evidence):
-            choice = self._rules.choice_for(text.name, cells.form)
+            choice = trained
             if choice is None:
                 choice = _customary_point(cells.separator, dotted, whole, contested=evidence[1] > 0)
         if choice is None:
@@ -102,11 +108,16 @@ class Conventions:
         evidence = self._evidence_of_table(cells, looks_like_date, _parse_dates)
         choice = None if any(parsed.evidence) else majority(evidence)
         if not any(parsed.evidence) and not any(evidence):
-            choice = self._rules.choice_for(text.name, cells.form)
+            choice = self.rules.choice_for(text.name, cells.form)
         if choice is None:
             remedy = "Set day_first to True (--day-first) or to False (--no-day-first)."
             raise _unclear(text, parsed, cells, "{0.day} {0:%B %Y}", remedy)
         return self.settled.setdefault(text.name, choice)
+
+    def has_points_elsewhere(self, cells: Cells) -> bool:
+        """Whether the columns that are surely numbers have decimal points."""
+        evidence = self._evidence_of_table(cells, looks_like_number, parse_numbers, may_be_choices)
+        return majority(evidence) is True
 
     def _is_settled(self, name: str, parsed: Interpretations) -> bool:
         if (choice := majority(parsed.evidence)) is not None:
@@ -118,13 +129,15 @@ class Conventions:
         cells: Cells,
         suits: Callable[[str], bool],
         read: Callable[[pl.Series], Interpretations],
+        excluded: Callable[[pl.Series], bool] | None = None,
     ) -> tuple[int, int]:
-        if not any(self._table_evidence.get(read, ())):
+        if not any(self._table_evidence.get(key := (read, excluded), ())):
             sample = cells.frame.head(_SAMPLE_ROWS).select(pl.col(pl.String, pl.Float64))
             sample = sample.cast(pl.String)
             similar = [text for text in map(normalize_text, sample[:, :200]) if mostly(text, suits)]
-            self._table_evidence[read] = read(pl.concat(similar)).evidence if similar else (0, 0)
-        return self._table_evidence[read]
+            similar = [text for text in similar if not (excluded and excluded(text))]
+            self._table_evidence[key] = read(pl.concat(similar)).evidence if similar else (0, 0)
+        return self._table_evidence[key]
 
 
 def mostly(text: pl.Series, suits: Callable[[str], bool]) -> bool:

@@ -7,14 +7,19 @@ import polars as pl
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.tables.columns.parsing import ColumnParser, ParsingContext, plain_numbers
-from nearwise.tables.names import locate, name_key
+from nearwise.tables.columns.units import check_fractions
+from nearwise.tables.names import locate
+from nearwise.tables.notation import PLAIN, Notation
 from nearwise.tables.options import flag
 from nearwise.tables.schema import DTYPES, Kind, Schema, kind_of
+from nearwise.tables.values.dates import POSIX_CENTURY
 from nearwise.tables.values.dtypes import as_text, to_standard_dtype
 from nearwise.tables.values.missing import without_markers
+from nearwise.tables.values.numbers import looks_like_number, units_in
 
 _NUMERIC = ("integer", "number")
 _TEMPORAL = ("date", "datetime")
+_UNKNOWN = Notation(century_start=POSIX_CENTURY)  # new rows are too few to guess a century from
 _EXPECTED = {"boolean": "true or false", "date": "a date", "datetime": "a date"}
 
 
@@ -22,18 +27,25 @@ def cast(context: ParsingContext, schema: Schema, optional: Collection[str]) -> 
     """The schema's columns, under its names and types."""
     cells = context.cells
     held = locate(cells.frame.columns, schema, optional)
+    known = context.conventions.rules.notations
+    for name, source in held.items():
+        context.conventions.notations.setdefault(source, known.get(name, _UNKNOWN))
     spelled = [held[n] for n in held if schema[n] in _NUMERIC and cells.is_untyped(held[n])]
     plain = plain_numbers(context, spelled)
     columns = []
     for name, source in held.items():
         kind = schema[name]
         values = plain[source] if source in plain else _read(cells.frame[source], kind, context)
+        if kind in _NUMERIC and context.notation(source).unit == "%":
+            check_fractions(values, cells.frame[source], context.notation(source), cells)
         columns.append(_as_kind(values, kind).alias(name))
     return pl.DataFrame(columns, height=cells.frame.height)
 
 
 def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
-    given = without_markers(to_standard_dtype(given), context.options)
+    if kind == "text" and given.dtype == pl.Time:
+        given = given.cast(pl.String)
+    given = without_markers(to_standard_dtype(given), context.options_for(given.name))
     found = kind_of(given.dtype)
     if found != "text" and (found == kind or {found, kind} == set(_TEMPORAL)):
         return given
@@ -41,9 +53,11 @@ def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
         return given
     text = ColumnParser(as_text(given), context)
     if kind == "text":
-        return text.per_row(text.levels())
+        declared = context.cells.declared.get(given.name, PLAIN)
+        notation = declared if declared.labels else text.notation
+        return text.per_row(notation.as_levels(text.levels()))
     if kind in _NUMERIC:
-        values = text.numbers(whole=kind == "integer")
+        values = text.numbers(whole=kind == "integer", lenient=text.is_forced)
     else:
         values = text.booleans(expected=True) if kind == "boolean" else text.dates(expected=True)
     _check_readable(text, values, kind)
@@ -52,17 +66,18 @@ def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
 
 def _check_readable(text: ColumnParser, values: pl.Series, kind: Kind) -> None:
     """Unparsed cells are missing where training would have made them so, and else refused."""
-    options = text.context.options
-    forced = map(name_key, (*options.number_columns, *options.date_columns))
-    if text.has_few_unparsed(values) or name_key(text.name) in forced:
+    if text.has_few_unparsed(values) or text.is_forced:
         return
     value, row = text.first_of(text.unparsed(values))
     cells = text.context.cells
     place = f"row {cells.first_row + row:,}"
     place += "" if cells.lines is None else f" ({cells.place(row)})"
+    needed = _EXPECTED.get(kind, "a number")
+    if kind in _NUMERIC and looks_like_number(value) and units_in(pl.Series([value])).count():
+        needed = "a number without a unit or % sign, as in training"
     raise NearwiseError(
         f"Column {quoted(text.name)} holds {quoted(value)} in {place}, where the model needs "
-        f"{_EXPECTED.get(kind, 'a number')}. Correct it, or name it in {flag('missing')}."
+        f"{needed}. Correct it, or name it in {flag('missing')}."
     )
 
 

@@ -14,9 +14,11 @@ from typing import Any
 import polars as pl
 
 from nearwise.tables.names import name_key
+from nearwise.tables.notation import Notation
 from nearwise.tables.schema import DTYPES, Kind, Schema
 from nearwise.tables.values.dtypes import cell_text
 from nearwise.tables.values.missing import missing_numbers
+from nearwise.tables.values.numbers import looks_like_number
 from nearwise.tables.values.text import is_normalized
 
 _MOST_CELLS = 2000
@@ -25,7 +27,11 @@ _PYTHON_TYPES = {"boolean": bool, "date": datetime.date, "datetime": datetime.da
 
 
 def cast_few(
-    source: Any, schema: Schema, optional: Collection[str], missing: tuple[str, ...] = ()
+    source: Any,
+    schema: Schema,
+    optional: Collection[str],
+    missing: tuple[str, ...] = (),
+    notations: Mapping[str, Notation] | None = None,
 ) -> pl.DataFrame | None:
     """What `cast` would give, or None."""
     if not (rows := _rows_of(source)):
@@ -40,10 +46,22 @@ def cast_few(
     unusual = {_UNUSUAL, *missing, *missing_numbers(missing)}
     if not schema or not all(unusual.isdisjoint(row.values()) for row in typed):
         return None
+    for name, notation in (notations or {}).items():
+        if name in schema and not all(notation.leaves_alone(row[name]) for row in typed):
+            return None
+    if missing and any(_may_spell_missing(value, missing) for r in typed for value in r.values()):
+        return None
     # polars can infer no type from a blank.
     blanks = (name for name, value in typed[0].items() if value is None)
     empty = {name: DTYPES[schema[name]] for name in blanks if all(r[name] is None for r in typed)}
     return pl.from_dicts(typed, schema_overrides=empty or None, infer_schema_length=None)
+
+
+def _may_spell_missing(value: Any, missing: tuple[str, ...]) -> bool:
+    """Text can match a marker by its value as a number, and a date by its spelling."""
+    if isinstance(value, str):
+        return looks_like_number(value)
+    return isinstance(value, bool | datetime.date) and cell_text(value) in missing
 
 
 def _rows_of(source: Any) -> Sequence[Mapping[Any, Any]] | None:

@@ -17,10 +17,11 @@ from nearwise.tables.formats.excel import workbook_cells
 from nearwise.tables.formats.in_memory import memory_cells
 from nearwise.tables.formats.json_rows import json_cells
 from nearwise.tables.formats.parquet import arrow_cells, parquet_blocks
-from nearwise.tables.formats.rds import rds_cells
+from nearwise.tables.formats.r_data import r_cells
+from nearwise.tables.formats.statistics import PACKAGES, statistics_cells
 from nearwise.tables.limits import check_loadable
 from nearwise.tables.notes import Notes
-from nearwise.tables.options import ReadOptions
+from nearwise.tables.options import ReadOptions, flag
 from nearwise.tables.sources.encoding import open_text
 from nearwise.tables.sources.files import is_file, local_file, title_of
 
@@ -28,11 +29,23 @@ _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x08\x15\x19]",
     "arrow": rb"ARROW1\0|\xff\xff\xff\xff",
     "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "rds": rb"[XB]\n\0",
+    "rds": rb"(RD[XAB][23]\r?\n)?([XB]\n[\x00\x02\x03]|A\r?\n[23]\r?\n[0-9]{6}\r?\n[0-9]{6}\r?\n)",
+    "spss": rb"\$FL[23]@\(#\)",
+    "stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",  # before release 13: release, byte order, 1
+    "sas": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
     "arff": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s",
     "json": rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*(\"[^\n]*?\"\s*:|\})",
 }
 _SUFFIXES = {".parquet": "parquet", ".json": "json", ".jsonl": "json", ".arff": "arff"}
+# The formats that each option is for. The options that are not listed are for all.
+_APPLIES_TO = {
+    **dict.fromkeys(("separator", "quote", "pad_rows", "row_names"), ("csv",)),
+    **dict.fromkeys(("skip", "header_rows", "keep_rows"), ("csv", "excel")),
+    "sheet": ("excel",),
+    "member": ("rds",),
+    "encoding": ("csv", "json", "arff", "rds", *PACKAGES),
+}
+_DEFAULTS = ReadOptions()
 
 # A call starts a pass over the source: it takes the notes to add to, and whether to stream.
 BlockReader = Callable[[Notes, bool], Iterator[Cells]]
@@ -48,8 +61,8 @@ def open_source(
         yield lambda notes, streamed: iter([cells])
         return
     try:
-        with local_file(source, options) as path:
-            yield lambda notes, streamed: _blocks(path, options, notes, expected, streamed)
+        with local_file(source, options) as (path, rest):
+            yield lambda notes, streamed: _blocks(path, rest, notes, expected, streamed)
     except NearwiseError as error:
         raise NearwiseError(f"Cannot read {title_of(source)}. {error}") from error.__cause__
     except OSError as error:
@@ -70,21 +83,27 @@ def concatenate(blocks: Iterator[Cells]) -> Cells:
 def _blocks(
     path: Path, options: ReadOptions, notes: Notes, expected: Collection[str], streamed: bool
 ) -> Iterator[Cells]:
-    match options.format or _format_of(path):
+    kind = options.format or _format_of(path)
+    for option, formats in _APPLIES_TO.items():
+        if kind not in formats and getattr(options, option) != getattr(_DEFAULTS, option):
+            notes.add("had no use, in this kind of file, for {}", item=flag(option))
+    match kind:
         case "csv":
             yield from delimited_blocks(path, options, notes, expected, streamed)
         case "parquet":
-            yield from parquet_blocks(path, streamed)
+            yield from parquet_blocks(path, streamed, not expected, notes)
         case "arrow":
-            yield arrow_cells(path)
+            yield arrow_cells(path, not expected, notes)
         case "excel":
             yield workbook_cells(path, options, notes, expected)
         case "rds":
-            yield rds_cells(path)
-        case name:
+            yield r_cells(path, options.member, options.encoding)
+        case "spss" | "stata" | "sas":
+            yield statistics_cells(path, kind, options.encoding, notes)
+        case _:
             check_loadable(6 * path.stat().st_size)
             with open_text(path, options, notes) as text:
-                cells = arff_cells(text) if name == "arff" else json_cells(text)
+                cells = arff_cells(text, notes) if kind == "arff" else json_cells(text)
             yield cells
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, quoted
 from nearwise.tables.cells import Cells
+from nearwise.tables.formats.arrow_types import arrow_column, period_starts, without_extension
 from nearwise.tables.limits import check_width
 from nearwise.tables.names import name_key, unique_names
 from nearwise.tables.values.dtypes import cell_text
@@ -24,6 +25,7 @@ _TYPES: dict[frozenset[type], Any] = {
     frozenset({int, float}): pl.Float64,
     frozenset({datetime.date}): pl.Date,
     frozenset({datetime.datetime}): pl.Datetime("us"),
+    frozenset({datetime.time}): pl.Time,
     frozenset({datetime.timedelta}): pl.Duration("us"),
 }
 _PLAIN = {str, bool, int, type(None)}
@@ -37,7 +39,8 @@ def memory_cells(table: Any, target: str | None = None) -> Cells:
         table = table.collect()
     if isinstance(table, pl.DataFrame):
         check_width(table.width)
-        if unique_names(table.columns) == table.columns and pl.Object not in table.dtypes:
+        unusual = any(isinstance(dtype, pl.Object | pl.BaseExtension) for dtype in table.dtypes)
+        if unique_names(table.columns) == table.columns and not unusual:
             return Cells(table)
         return _of_columns(table.columns, table.get_columns())
     pandas = sys.modules.get("pandas")  # whoever has such a table has imported it
@@ -50,7 +53,7 @@ def memory_cells(table: Any, target: str | None = None) -> Cells:
         columns = [table[name] for name in names] if names else list(table.T)
         return _of_columns(names or [None] * len(columns), columns)
     if hasattr(table, "column_names") and hasattr(table, "__arrow_c_stream__"):
-        return _of_columns(table.column_names, [pl.Series(values) for values in table.columns])
+        return _of_columns(table.column_names, table.columns)
     if hasattr(table, "__arrow_c_stream__"):
         return memory_cells(pl.DataFrame(table))
     return row_cells(_checked_rows(table))
@@ -128,7 +131,9 @@ def _of_columns(names: Sequence[Any], columns: Sequence[Any]) -> Cells:
 
 def _column(values: Any) -> Column:
     if isinstance(values, pl.Series):
-        return _of_objects(values.to_list()) if values.dtype == pl.Object else (values, False)
+        if values.dtype == pl.Object:
+            return _of_objects(values.to_list())
+        return without_extension(values), False
     if hasattr(values, "iloc"):
         return _of_pandas_column(values)
     if isinstance(values, np.ndarray) and values.ndim == 1 and not np.ma.isMaskedArray(values):
@@ -139,7 +144,7 @@ def _column(values: Any) -> Column:
             daily = values.dtype == "M8[D]"
             return pl.Series(values if daily else values.astype(f"{values.dtype.kind}8[us]")), False
     if hasattr(values, "to_pylist"):
-        return pl.Series(values), False
+        return without_extension(arrow_column(values)), False
     return _of_objects(values.tolist() if isinstance(values, np.ndarray) else list(values))
 
 
@@ -152,6 +157,8 @@ def _of_pandas_column(values: Any) -> Column:
             if values.cat.ordered and not levels.is_duplicated().any():
                 levels = levels.cast(pl.Enum(levels))
         return levels.gather(pl.Series(values.cat.codes.to_numpy()).replace(-1, None)), False
+    if values.dtype.name.startswith("period["):
+        return period_starts(values.array), False
     if getattr(values.dtype, "tz", None) is not None:
         values = values.dt.tz_convert(None)
     if isinstance(values.dtype, np.dtype):

@@ -158,7 +158,7 @@ def _even_rows(
     grid: pl.DataFrame, header: Header, options: ReadOptions, notes: Notes
 ) -> pl.DataFrame:
     width = len(header.names)
-    if grid[WIDTH].is_between(header.least_width, width).all():
+    if grid[WIDTH].unique().is_between(header.least_width, width).all():
         return grid
     even = pl.col(WIDTH).is_between(header.least_width, width)
     comment = ~even & pl.col("0").str.contains(r"^(#|```)").fill_null(False)

@@ -13,14 +13,16 @@ from dataclasses import dataclass
 import polars as pl
 
 from nearwise.errors import NearwiseError
-from nearwise.formatting import counted, listing
+from nearwise.formatting import counted, listing, quoted
+from nearwise.tables.layout.row_names import has_row_names
 from nearwise.tables.limits import check_width
 from nearwise.tables.names import name_key, unique_names
 from nearwise.tables.notes import Notes
-from nearwise.tables.options import ReadOptions
+from nearwise.tables.options import ReadOptions, flag
+from nearwise.tables.values.clock import looks_like_clock
 from nearwise.tables.values.dates import looks_like_date
 from nearwise.tables.values.missing import NUMBER_MARKERS
-from nearwise.tables.values.numbers import looks_like_number
+from nearwise.tables.values.numbers import looks_like_bound, looks_like_number
 from nearwise.tables.values.text import normalize_text
 
 Row = list[str]
@@ -28,7 +30,11 @@ COMMENT = re.compile("#[# ]")
 HEAD_ROWS = 300  # how many rows `find_header` is shown
 _DEEPEST_HEADER = 100  # rows
 _PROFILED_ROWS = 20
-_PLACEHOLDER = re.compile(r"([a-z]|var|col|column|field|unnamed:)[ _]?\d+", re.IGNORECASE)
+_MOST_HEADER_ROWS = 4
+# Q1 is no placeholder: it is how a survey's questions are known.
+_PLACEHOLDER = re.compile(r"([a-pr-z]|var|col|column|field|unnamed:)[ _]?\d+", re.IGNORECASE)
+# What Qualtrics and SurveyMonkey write in the last row of their headers. It names nothing.
+_SURVEY_FILLER = re.compile(r'\{"ImportId":.*|(Open-Ended )?Response')
 
 
 @dataclass(frozen=True)
@@ -42,14 +48,19 @@ class Header:
 
 
 def find_header(
-    head: list[Row], options: ReadOptions, expected: Collection[str], notes: Notes
+    head: list[Row], options: ReadOptions, expected: Collection[str], notes: Notes, text: str = ""
 ) -> Header:
-    """`head` starts below any lines skipped by option; `expected` holds a model's columns."""
+    """`head` starts below any lines skipped by option; `expected` holds a model's columns.
+
+    `text` is the head as it stands in a text file, with its quotes.
+    """
     rows = [[cell.strip() for cell in row] for row in head]
     if not any(map(any, rows)):
         raise NearwiseError("The file holds no table. Check that it was saved in full.")
-    body = _DataProfile(rows)
+    body = _DataProfile(rows, text, options.row_names)
     start, count = _locate(rows, body, options, expected)
+    if count:
+        _check_short_header(rows[start], body, notes)
     if above := sum(map(any, rows[:start])):
         notes.add(f"skipped {counted(above, 'line')} above the table", "skip")
     labels = [body.aligned(row) for row in rows[start : start + count]]
@@ -70,13 +81,31 @@ def find_header(
     return Header(unique_names(given), labels, start + count, least)
 
 
+def _check_short_header(names: Row, body: "_DataProfile", notes: Notes) -> None:
+    if len(names) != body.width - 1:
+        return
+    in_front = body.has_row_names(names)
+    if in_front is None:
+        raise NearwiseError(
+            f"The header has {counted(len(names), 'name')}, and the rows have {body.width:,} "
+            f"cells, so {quoted(names[0])} could name the first cell or the second. Add the "
+            f"missing name, or set {flag('row_names')} to True if the rows start with row names, "
+            "as R writes them, and to False (--no-row-names) if the last cell has no name."
+        )
+    if body.row_names is None and any(row[-1] for row in body.rows):
+        place = "first" if in_front else "last"
+        notes.add(f"took the {place} column as the one that the header does not name", "row_names")
+
+
 def _filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
 def _type_of(cell: str) -> str:
-    if cell.lower() in NUMBER_MARKERS:
+    if cell.lower() in NUMBER_MARKERS or looks_like_bound(cell):  # <5 is a value or a name
         return "missing"
+    if looks_like_clock(cell):
+        return "time"
     if looks_like_number(cell):
         return "number"
     if looks_like_date(cell):
@@ -87,7 +116,8 @@ def _type_of(cell: str) -> str:
 class _DataProfile:
     """What the data looks like, going by the later rows of the head."""
 
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: list[Row], text: str, row_names: bool | None) -> None:
+        self._text, self.row_names = text, row_names
         filled = [row for row in rows if any(row)]
         wide = [row for row in filled if _filled(row) > 1 and not COMMENT.match(row[0])]
         filled = wide if len(wide) > 1 else filled
@@ -110,15 +140,15 @@ class _DataProfile:
             return [row[0][1:].strip(), *row[1:]]
         if len(row) == self.width + 1 and row[0] == "#":
             return row[1:]
-        if len(row) == self.width - 1 and self._has_row_names():
+        if row and len(row) == self.width - 1 and self.has_row_names(row) is not False:
             return ["", *row]
         return row
 
-    def _has_row_names(self) -> bool:
-        firsts = [row[0] for row in self.rows]
-        if len(set(firsts)) < max(3, len(firsts)) or not any(row[-1] for row in self.rows):
-            return False
-        return 0 not in self.types or all(first.isdigit() for first in firsts)
+    def has_row_names(self, names: Row) -> bool | None:
+        """Whether a header that is one name short lacks the first; None if nothing shows it."""
+        if self.row_names is not None:
+            return self.row_names
+        return has_row_names(names, self.rows, self._text)
 
     def words_and_values(self, row: Row) -> tuple[int, int]:
         """How many of the row's cells clash with their column's type, and how many suit it."""
@@ -167,7 +197,7 @@ def _locate(
     first = rows[start]
     if named is None and not (body.is_labels(first) if generated else _is_header(first, body)):
         return start, 0
-    return start, 2 if _is_second_header(rows[start : start + 3], body) else 1
+    return start, _header_height(rows[start : start + _MOST_HEADER_ROWS + 1], body)
 
 
 def _row_naming(rows: list[Row], expected: Collection[str]) -> int | None:
@@ -243,13 +273,31 @@ def _rises(values: list[float]) -> bool:
     return all(left < right for left, right in itertools.pairwise(values))
 
 
-def _is_second_header(rows: list[Row], body: _DataProfile) -> bool:
-    """Whether the second of three rows holds names or units, and not data with stray cells."""
-    if len(rows) < 3 or body.width == 1:
+def _header_height(rows: list[Row], body: _DataProfile) -> int:
+    """How many of the rows make up the header, given that the first does."""
+    for height, row in enumerate(rows[1:3], 2):
+        if _ends_survey_header(row, body):
+            return height
+    height = 1 + len(list(itertools.takewhile(body.is_labels, rows[1:])))
+    if height == len(rows) or body.width == 1:
+        return 1
+    return height if all(_is_subheader(row, rows[0], body) for row in rows[1:height]) else 1
+
+
+def _ends_survey_header(row: Row, body: _DataProfile) -> bool:
+    fillers = [at for at, cell in enumerate(row[: body.width]) if _SURVEY_FILLER.fullmatch(cell)]
+    if not fillers or body.words_and_values(row)[1] or row[0][:1] not in ("", "{"):
         return False
-    first, second, third = rows
-    if second == first or not body.is_labels(second) or body.is_labels(third):
+    return not any(other[at] == row[at] for other in body.rows if other != row for at in fillers)
+
+
+def _is_subheader(second: Row, first: Row, body: _DataProfile) -> bool:
+    """Whether a row of words holds names or units, and not data with stray cells."""
+    if second == first:
         return False
+    unnamed = [at for at, name in enumerate(first[: len(second)]) if at and not name]
+    if len(unnamed) > 1 and all(second[at] for at in unnamed) and not second[0]:
+        return True  # it completes the names, though they may be answers that recur below
     if body.recurrences(second):
         return False
     words = body.words_and_values(second)[0]
@@ -270,7 +318,11 @@ def _is_placeholders(row: Row) -> bool:
 def _merged(labels: list[Row]) -> Row:
     """One name a column: the row that names them best, or else all rows joined."""
     best = max(labels, key=lambda row: (_distinct(row), not _is_placeholders(row)))
-    if len(labels) == 1 or _distinct(best) == _filled(best) >= max(map(_filled, labels)) - 1:
+    is_survey = len(labels) > 1 and any(map(_SURVEY_FILLER.fullmatch, labels[-1]))
+    if is_survey:
+        last = ["" if _SURVEY_FILLER.fullmatch(cell) else cell for cell in labels[-1]]
+        labels = [labels[0], last]
+    elif len(labels) == 1 or _distinct(best) == _filled(best) >= max(map(_filled, labels)) - 1:
         return best
     columns = itertools.zip_longest(*map(_forward_filled, labels[:-1]), labels[-1], fillvalue="")
     return [" ".join(filter(None, parts)) for parts in columns]

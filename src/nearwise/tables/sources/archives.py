@@ -38,6 +38,11 @@ def spool(stream: IO[Any], cleanup: contextlib.ExitStack, packed: int | None = N
     return path
 
 
+def is_zip(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+
+
 def unpack(path: Path, packed: int, member: str | None, cleanup: contextlib.ExitStack) -> Path:
     """The file inside an archive, or `path` itself if it is no archive."""
     with path.open("rb") as stream:
@@ -47,7 +52,7 @@ def unpack(path: Path, packed: int, member: str | None, cleanup: contextlib.Exit
             if re.match(signature, start):
                 with opener(path) as stream:
                     return spool(stream, cleanup, packed)
-        if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        if is_zip(path):
             return _unzipped(path, packed, member, cleanup)
     except NearwiseError:
         raise

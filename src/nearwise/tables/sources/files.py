@@ -5,13 +5,14 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nearwise.errors import NearwiseError, suggestion
 from nearwise.formatting import quoted
 from nearwise.tables.options import ReadOptions
-from nearwise.tables.sources.archives import spool, unpack
+from nearwise.tables.sources.archives import is_zip, spool, unpack
 from nearwise.tables.sources.urls import is_url, redact_url
 
 _DEEPEST_NESTING = 3  # archives inside archives
@@ -43,16 +44,21 @@ def title_of(source: object) -> str:
 
 
 @contextlib.contextmanager
-def local_file(source: Any, options: ReadOptions) -> Iterator[Path]:
-    """The source, unpacked. What is not a plain file already is copied to a temporary one."""
+def local_file(source: Any, options: ReadOptions) -> Iterator[tuple[Path, ReadOptions]]:
+    """The source, unpacked. What is not a plain file already is copied to a temporary one.
+
+    The options come back without `member`, if that has named a file in an archive.
+    """
     with contextlib.ExitStack() as cleanup:
         path = _fetch(source, cleanup)
-        packed = path.stat().st_size
+        packed, member = path.stat().st_size, options.member
         for _ in range(_DEEPEST_NESTING):
-            path = unpack(path, packed, options.member, cleanup)
+            outer, path = path, unpack(path, packed, member, cleanup)
+            if path != outer and is_zip(outer):
+                options = replace(options, member=None)
         if path.stat().st_size == 0:
             raise NearwiseError("The file is empty. Save or export the table again.")
-        yield path
+        yield path, options
 
 
 def _fetch(source: Any, cleanup: contextlib.ExitStack) -> Path:

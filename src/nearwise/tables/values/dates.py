@@ -1,6 +1,9 @@
 """Dates and times in their usual spellings. A time with an offset becomes UTC."""
 
+import datetime
 import re
+from collections.abc import Collection
+from typing import Any
 
 import polars as pl
 
@@ -38,7 +41,10 @@ _FORMS = (
 _COMPACT = r"(?P<y>[12][0-9]{3})(?P<m>[0-9]{2})(?P<d>[0-9]{2})"
 _PATTERNS = {form: f"(?i)^{form}{_TIME}$" for form in (*_FORMS, _COMPACT)}
 _ANY_DATE = re.sub(r"\?P<\w+>", "?:", f"(?i)^(?:{'|'.join(_FORMS)}){_TIME}$")
-_CENTURY_PIVOT = 69  # as in POSIX: 68 is 2068, and 69 is 1969
+POSIX_CENTURY = 1969  # 69 is 1969, and 68 is 2068
+# Tables are mostly about the past, so 41 is 1941 and 40 is 2040. But years that lead up to 41 with
+# no longer gap than this belong with it, as the birth years 30 to 99 do.
+_FIRST_SHORT_YEAR, _LONGEST_GAP = 41, 10
 
 
 def looks_like_date(cell: str) -> bool:
@@ -46,7 +52,9 @@ def looks_like_date(cell: str) -> bool:
     return re.match(_ANY_DATE, cell) is not None
 
 
-def dates_in(cells: pl.Series, compact: bool = False) -> tuple[pl.Series, pl.Series]:
+def dates_in(
+    cells: pl.Series, compact: bool = False, century_start: int = POSIX_CENTURY
+) -> tuple[pl.Series, pl.Series]:
     """Each cell's moment, or null: with the day first, and with the month first.
 
     `compact` admits 20240131, which is a number unless the column is known to hold dates.
@@ -55,10 +63,10 @@ def dates_in(cells: pl.Series, compact: bool = False) -> tuple[pl.Series, pl.Ser
     for form in (*_FORMS, _COMPACT) if compact else _FORMS:
         if cells.str.contains(_PATTERNS[form]).any():
             parts = cells.str.extract_groups(_PATTERNS[form]).struct.unnest()
-            moments = parts.select(_moment("d", "m")).to_series()
+            moments = parts.select(_moment("d", "m", century_start)).to_series()
             day_first = day_first.fill_null(moments)
             if form == _EITHER_ORDER:
-                moments = parts.select(_moment("m", "d")).to_series()
+                moments = parts.select(_moment("m", "d", century_start)).to_series()
             month_first = month_first.fill_null(moments)
     return day_first, month_first
 
@@ -68,11 +76,35 @@ def has_times(cells: pl.Series) -> bool:
     return bool(cells.str.contains(r"[0-9]:[0-9]").any())
 
 
-def _moment(day: str, month: str) -> pl.Expr:
-    year = _part("y")
-    century = pl.when(pl.col("y").str.len_bytes() > 2).then(0).when(year < _CENTURY_PIVOT)
+def short_years(cells: pl.Series) -> set[int]:
+    """The years that are written with two digits."""
+    cells = cells.filter(~cells.str.contains(r"^[^:]*[0-9]{4}"))
+    years = (cells.str.extract_groups(_PATTERNS[form]).struct["y"] for form in _FORMS)
+    return {int(year) for found in years for year in found.drop_nulls().unique()}
+
+
+def century_of(years: Collection[int]) -> int:
+    """The first of the 100 years that two-digit years most likely stand for."""
+    start = min((year for year in years if year >= _FIRST_SHORT_YEAR), default=99)
+    for year in sorted(years, reverse=True):
+        if 0 < start - year <= _LONGEST_GAP:
+            start = year
+    if years and start + 100 - max(years) <= _LONGEST_GAP:  # a whole century, up to the present
+        return datetime.date.today().year - 99
+    return 1900 + min(start, _FIRST_SHORT_YEAR)
+
+
+def century_around(dates: pl.Series) -> int:
+    """The first of the 100 years that have the dates in their middle, or else at their end."""
+    years = dates.dt.year()
+    ends: tuple[Any, Any] = years.min() or POSIX_CENTURY, years.max() or POSIX_CENTURY
+    return int(min(max((sum(ends) - 98) // 2, ends[1] - 99, 1), 9899))
+
+
+def _moment(day: str, month: str, century_start: int) -> pl.Expr:
+    year, is_short = _part("y"), pl.col("y").str.len_bytes() <= 2
     date = pl.concat_str(
-        year + century.then(2000).otherwise(1900),
+        pl.when(is_short).then(century_start + (year - century_start) % 100).otherwise(year),
         pl.col(month).str.to_lowercase().replace(_MONTH_NUMBERS),
         pl.col(day),
         separator="-",

@@ -26,6 +26,8 @@ def to_standard_dtype(values: pl.Series) -> pl.Series:
         return in_utc.dt.replace_time_zone(None).cast(DTYPES["datetime"])
     if dtype == pl.Duration:
         return values.dt.total_microseconds() / 1e6
+    if dtype == pl.Time:
+        return values.to_physical() // 1000 / 1e6
     if isinstance(dtype, pl.Enum):
         return _normalize_enum(values, dtype.categories)
     return nested_as_text(values).cast(pl.String)

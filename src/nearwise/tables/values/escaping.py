@@ -19,6 +19,13 @@ def escape_formulas(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(risky & ~cells.str.contains(_HARMLESS), cells).alias(cells.name)
 
 
+def without_single_quotes(cells: pl.Series) -> pl.Series:
+    """A column without the single quotes that Weka and MATLAB put around each of its labels."""
+    if not cells.str.starts_with("'").any() or not cells.str.contains(r"^('[^']*'|\?)$").all():
+        return cells
+    return cells.str.strip_chars("'").str.strip_chars().replace("", None)
+
+
 def unescape_formulas(cells: pl.Series) -> pl.Series:
     """The text as it was before `escape_formulas`."""
     if not cells.str.starts_with("'").any():

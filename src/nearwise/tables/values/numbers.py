@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5, 1 234,5, $2.39, (12), 45%, 12 kg."""
+"""Numbers as people write them: 1,234.5, 1 234,5, $2.39, (12), 45%, 12 kg, <0.5."""
 
 import re
 
@@ -10,6 +10,20 @@ _UNIT = (
     r"(?:minute|hour|day|week|month|year|yr|unit|mile)s?|pcs|°[CF]?|mph|km/h|kmpl|mpg|cc|CC|b?hp|"
     r"kWh?|[kMG]?Hz|[kKMGT]B|mmHg|bpm|ppm|kcal)"
 )
+_BOUND = r"(?:[<>]=?|[≤≥]) ?"
+_SYNONYMS = {
+    spelling: usual
+    for usual, *spellings in map(
+        str.split,
+        (
+            *("$ US$ USD", "€ EUR", "£ GBP", "¥ JPY", "₹ INR", "CAD C$ CA$", "AUD A$ AU$"),
+            *("kr kr.", "lb lbs", "ml mL Ml ML", "l L", "cc CC", "kB KB", "mi mile miles"),
+            *("s sec", "min minute minutes", "h hr hrs hour hours", "days day", "weeks week"),
+            *("months month", "years year yr yrs", "units unit pcs"),
+        ),
+    )
+    for spelling in spellings
+}
 # A point that cannot be a mark of thousands.
 _CLEAR_POINT = re.compile(r"(^|[^0-9])0?\.|[0-9]{4}\.|\.(?![0-9]{3}$)")
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
@@ -25,8 +39,9 @@ def _pattern(decimal: str) -> str:
 
 _PATTERNS = {decimal: _pattern(decimal) for decimal in _MARKS}
 _ROUGHLY = re.compile(
-    rf"(?i:[+-]?inf(inity)?)|[(+\-−]?(?:{_CURRENCY} ?)?[+\-−]?"
-    rf"(?:\d+|\d{{1,3}}(?:[.,'’\s]\d{{2,3}})*[.,'’\s]\d{{3}}|(?=[.,]\d))(?:[.,]\d*)?"
+    rf"(?i:[+-]?inf(inity)?)|{_CURRENCY}\s*[-–]|[-–]\s*{_CURRENCY}|"
+    rf"[(+\-−]?(?:{_CURRENCY}\s*)?[(+\-−]?"
+    rf"(?:\d+|\d{{1,3}}(?:[.,'’\s]\d{{2,3}})*[.,'’\s]\d{{3}}|(?=[.,]\d))(?:[.,](?:-|\d*))?"
     rf"(?:[eE][+-]?\d+)?(?:\s?(?:%|{_CURRENCY}|{_UNIT}))?[)-]?"
 )
 
@@ -36,16 +51,30 @@ def looks_like_number(cell: str) -> bool:
     return len(cell) < 50 and _ROUGHLY.fullmatch(cell) is not None
 
 
+def looks_like_bound(cell: str) -> bool:
+    """Whether one unpadded cell is such as <0.5, the form of a reading past a limit."""
+    sign = re.match(_BOUND, cell)
+    return sign is not None and looks_like_number(cell[sign.end() :])
+
+
+def are_bounds(cells: pl.Series) -> pl.Series:
+    """Which cells start as <0.5 does."""
+    return cells.str.contains(f"^{_BOUND}")
+
+
 def numbers_in(cells: pl.Series, decimal: str) -> pl.Series:
     """Each cell's value under a decimal mark, or null."""
     return values_of(without_symbols(cells), decimal)
 
 
 def without_symbols(cells: pl.Series) -> pl.Series:
-    """Cells without currency signs, with any minus in front, and with % as an exponent."""
+    """Cells without currency signs, < or >, with any minus in front, and % as an exponent."""
     if not (has_symbols := cells.str.contains(r"[^0-9.,eE+-]|-$")).any():
         return cells
-    text = pl.first().str.normalize("NFKC").str.replace(r"^\s*[−–]", "-")
+    text = pl.first().str.normalize("NFKC").str.replace(f"^{_BOUND}", "")
+    # In accounts, a dash stands for zero: $- is no money, and 12,- is 12 and no cents.
+    text = text.str.replace(rf"^(?:{_CURRENCY}\s*[-–]|[-–]\s*{_CURRENCY})$", "0")
+    text = text.str.replace(r"([0-9][.,])[-–]", "${1}0").str.replace(r"^\s*[−–]", "-")
     text = text.str.replace(rf"^(\s*[(+-]?)\s*{_CURRENCY}\s*|\s*{_CURRENCY}(\)?\s*)$", "${1}${2}")
     text = text.str.strip_chars().str.replace(r"^\((.*)\)$|^(.*[0-9])-$|^−(.*)$", "-${1}${2}${3}")
     changed = cells.filter(has_symbols).to_frame().select(text.str.replace(r"\s?%$", "e-2"))
@@ -62,30 +91,18 @@ def values_of(digits: pl.Series, decimal: str) -> pl.Series:
 
 
 def without_unit(cells: pl.Series) -> pl.Series:
-    """Cells without the unit that most of them end in. Any other unit stays, and is not parsed."""
-    units = cells.str.extract(rf"[0-9] ?({_UNIT})$").drop_nulls()
-    if 2 * len(units) <= len(cells):
-        return cells
-    return cells.str.strip_suffix(units.mode().sort()[0]).str.strip_chars()
+    """Cells without a unit of measurement, such as kg, at their end."""
+    return cells.str.replace(rf"([0-9]) ?{_UNIT}$", "${1}")
 
 
-def has_signs(cells: pl.Series) -> bool:
-    """Whether any cell carries a currency sign or a unit."""
-    return bool(cells.str.contains(rf"{_CURRENCY}|[0-9] ?{_UNIT}$").any())
-
-
-def are_codes(cells: pl.Series) -> bool:
-    """Whether digits name things: they have leading zeros, or are too long for a number."""
-    if cells.str.contains(r"^[0-9]{19,}$").any() and cells.str.contains("^[0-9]+$").all():
-        return cells.cast(pl.Int64, strict=False).null_count() > cells.null_count()
-    zeros = cells.str.contains(r"^0[0-9]+$").sum()
-    if not zeros:
-        return False
-    widths = cells.str.len_bytes().drop_nulls()
-    usual = widths.mode().max()
-    fixed_width = (widths == usual).sum() >= 0.9 * len(widths)
-    one_slip = zeros == 1 and not (fixed_width and (widths >= 4).any())
-    return zeros > 0.1 * len(widths) or (not one_slip and (fixed_width or zeros > len(widths) / 50))
+def units_in(cells: pl.Series) -> pl.Series:
+    """Each cell's unit, currency or percent sign, in one spelling for each; or null."""
+    if not cells.str.contains(r"[^0-9.,eE+-]").any():
+        return cells.clear(len(cells))
+    text = pl.first().str.normalize("NFKC")
+    unit = pl.first().str.extract(rf"[0-9] ?({_UNIT})$").str.normalize("NFKC")
+    found = pl.coalesce(unit.str.replace(" ", ""), text.str.extract(f"(%|{_CURRENCY})"))
+    return cells.to_frame().select(found.replace(_SYNONYMS)).to_series()
 
 
 def plain_type(cells: pl.Series) -> pl.DataType | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from nearwise.tables.cells import Cells
+from nearwise.tables.values.clock import HOURS, seconds_in
 from nearwise.tables.values.escaping import unescape_formulas
 
 
@@ -24,6 +25,11 @@ class LosslessFormat(NamedTuple):
     def values(self, given: pl.Series) -> pl.Series:
         if self.dtype == pl.Date:
             return given.str.to_date(self.form, strict=False)
+        if self.dtype in (pl.Time, pl.Duration):
+            ticks = 10**9 if self.dtype == pl.Time else 10**6
+            return (
+                (seconds_in(given, HOURS).cast(pl.Int64) * ticks).cast(self.dtype).alias(given.name)
+            )
         if self.form == ",":
             given = given.str.replace(",", ".", literal=True)
         return given == "true" if self.dtype == pl.Boolean else given.cast(self.dtype)
@@ -49,6 +55,8 @@ def _spellings(european: bool) -> list[LosslessFormat]:
         _decimals(".", unambiguous=european),
         LosslessFormat(pl.Boolean(), r"^(true|false)$"),
         LosslessFormat(pl.Date(), r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$", "%Y-%m-%d"),
+        LosslessFormat(pl.Time(), r"^([01][0-9]|2[0-3])(:[0-5][0-9]){2}$"),
+        LosslessFormat(pl.Duration("us"), r"^[0-9]{2,6}(:[0-5][0-9]){2}$"),
     ]
     dotted_date = LosslessFormat(pl.Date(), r"^[0-9]{2}\.[0-9]{2}\.[0-9]{4}$", "%d.%m.%Y")
     return [*spellings, _decimals(",", unambiguous=True), dotted_date] if european else spellings

@@ -16,6 +16,7 @@ MOST_ROWS = 1_048_575  # below the header
 MOST_COLUMNS = 16_384
 LONGEST_TEXT = 32_767
 _TOO_MANY_DIGITS = 10**15
+_DAY = datetime.timedelta(days=1)
 _REMEDY = "Write CSV or Parquet instead."
 
 
@@ -43,6 +44,8 @@ class _Sheet:
         self._row = 0
         self._date = book.add_format({"num_format": "yyyy-mm-dd"})
         self._moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._time = book.add_format({"num_format": "hh:mm:ss"})
+        self._duration = book.add_format({"num_format": "[h]:mm:ss"})
 
     def add(self, frame: pl.DataFrame) -> None:
         if frame.width > MOST_COLUMNS or max(1, self._row) + frame.height > MOST_ROWS + 1:
@@ -82,6 +85,10 @@ class _Sheet:
         elif _is_excel_date(value):
             style = self._moment if isinstance(value, datetime.datetime) else self._date
             self._sheet.write_datetime(self._row, place, value, style)
+        elif isinstance(value, datetime.time):
+            self._sheet.write_datetime(self._row, place, value, self._time)
+        elif isinstance(value, datetime.timedelta) and value.days >= 0:
+            self._sheet.write_number(self._row, place, value / _DAY, self._duration)
         else:
             self._add_text(place, str(value), name)
 

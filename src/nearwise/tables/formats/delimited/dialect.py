@@ -95,7 +95,7 @@ def _sample(start: str) -> list[str]:
 
 
 def _guess_quote(lines: list[str]) -> str:
-    single = re.compile(r"(^|[,;\t| ])'[^'=+@-][^']*'([,;\t| ]|\s*$)")
+    single = re.compile(r"(^|[,;\t| ])'([^'=+@-][^']*|[+-][0-9.]+)'([,;\t| ]|\s*$)")
     if any('"' in line for line in lines):
         return '"'
     return "'" if 2 * sum(bool(single.search(line)) for line in lines) > len(lines) else '"'

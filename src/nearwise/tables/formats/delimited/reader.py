@@ -5,14 +5,16 @@ import itertools
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from nearwise.errors import NearwiseError
+from nearwise.formatting import quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.formats.delimited.dialect import Dialect, guess_dialect
-from nearwise.tables.formats.delimited.regular import regular_grid
+from nearwise.tables.formats.delimited.regular import RegularGrid, regular_grid
 from nearwise.tables.formats.delimited.splitting import RowSplitter, grid_of, next_block
 from nearwise.tables.layout.body import data_rows
 from nearwise.tables.layout.grid import LINE, WIDTH
@@ -43,24 +45,29 @@ def delimited_blocks(
         dialect = guess_dialect(start, options, expected)
         splitter = RowSplitter(text, dialect, line=skipped + 1)
         head = splitter.records(start)
-        header = find_header([row.cells for row in head[:HEAD_ROWS]], options, expected, notes)
+        rows = [row.cells for row in head[:HEAD_ROWS]]
+        header = find_header(rows, options, expected, notes, start)
         width = len(header.names)
+        if width == 1 and options.separator not in (None, " ") and dialect.separator not in start:
+            notes.add(f"found no {quoted(options.separator)} between cells", "separator")
         first = grid_of(head[header.data_start :], width)
         grids: Iterable[pl.DataFrame] = itertools.chain([first], splitter.grids(width))
         guessing = not (streamed or expected) and not _changes_numbers(options)
+        parsed = None
         if guessing and size > _ONE_PASS_BYTES and text.encoding == "utf_8":
             parsed = _in_one_pass(path, first, header, dialect)
-            grids = grids if parsed is None else [parsed]
+            grids = grids if parsed is None else [parsed.grid]
         names = unescape_formulas(pl.Series(header.names))
         for frame, lines in data_rows(grids, header, options, notes):
             frame.columns = header.names if names.is_duplicated().any() else names.to_list()
             share = os.lseek(text.fileno(), 0, os.SEEK_CUR) / size
-            yield Cells(frame, "text", lines=lines, separator=dialect.separator, share_done=share)
+            cells = Cells(frame, "text", lines=lines, separator=dialect.separator, share_done=share)
+            yield replace(cells, counts=parsed.counts_for(frame)) if parsed else cells
 
 
 def _in_one_pass(
     path: Path, first: pl.DataFrame, header: Header, dialect: Dialect
-) -> pl.DataFrame | None:
+) -> RegularGrid | None:
     """The whole file as one block, parsing as numbers the columns that are so in `first`."""
     sample = first.drop(LINE, WIDTH)
     numeric_names = any(looks_like_number(label) for row in header.rows for label in row)
@@ -71,14 +78,10 @@ def _in_one_pass(
 
 
 def _sure_type(cells: pl.Series) -> pl.DataType:
-    """Digits of one width, such as postcodes, may show a leading zero only further down."""
     dtype = plain_type(cells) or pl.String()
-    if dtype == pl.String:
-        return dtype
-    widths = cells.str.len_bytes().drop_nulls().unique().to_list()
-    codes = dtype == pl.Int64 and (len(widths) == 1 < widths[0] or cells.str.contains("^0.").any())
-    unparsed = cells.cast(dtype, strict=False).count() < cells.count()
-    return pl.String() if codes or unparsed else dtype
+    if dtype == pl.String or cells.str.contains("^0[0-9]").any():
+        return pl.String()
+    return dtype if cells.cast(dtype, strict=False).count() == cells.count() else pl.String()
 
 
 def _changes_numbers(options: ReadOptions) -> bool:

@@ -90,12 +90,12 @@ class RowSplitter:
         # polars sizes a table by its first line, and unpacks what starts like an archive.
         dummy_row = self._dialect.separator.join("_" * width) + "\n"
         while block := next_block(self._text):
-            grid = regular_grid((dummy_row + block).encode(), self._dialect, schema, self._line - 1)
-            if grid is None:
+            data = (dummy_row + block).encode()
+            if (found := regular_grid(data, self._dialect, schema, self._line - 1)) is None:
                 yield grid_of(self.records(block), width)
             else:
-                self._line += block.count("\n") if '"' in block else grid.height - 1
-                yield grid.slice(1)
+                self._line += block.count("\n") if '"' in block else found.grid.height - 1
+                yield found.grid.slice(1)
 
 
 def grid_of(records: list[SplitRow], width: int) -> pl.DataFrame:
