@@ -86,3 +86,14 @@ def test_a_stray_spelling_joins_its_level_as_it_did_in_training(tmp_path, stray)
 def test_the_models_own_rows_are_not_read_a_second_time(tmp_path):
     model = saved_model(tmp_path, "a,y\n$1,1.5\n$5,2.5\n$999,3.5\n", missing=["999"])
     assert model.add({"a": 2, "y": 4.5}).predict({"a": 998})["prediction"].item() == 3.5
+
+
+def test_a_saved_model_keeps_units_centuries_and_ranges(tmp_path):
+    rows = (f"{n} kg,25/02/{n},0{n}00,{n / 2}\n" for n in range(45, 95))
+    model = saved_model(tmp_path, "weight,born,zip,y\n" + "".join(rows) * 2)
+    row = {"weight": "50 kg", "born": "25/02/50", "zip": 5000}
+    assert nearest(model, row) == [(5, 0)]
+    with pytest.raises(nw.NearwiseError, match=r"in 'lb'.* in 'kg'"):
+        model.predict(row | {"weight": "110 lb"})
+    with pytest.warns(nw.NearwiseWarning, match=r"'weight' \(50,000, against 45 to 94\)"):
+        model.predict(row | {"weight": 50_000})

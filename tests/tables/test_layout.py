@@ -131,3 +131,59 @@ def test_a_row_of_unit_signs_is_no_row(save, noted):
     assert table.rows() == ROWS
     assert "skipped 1 row of units" in note
     assert noted(save(HEADER + "eve,-,$\n" + BODY))[0].height == len(ROWS) + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "unnamed"),
+    [
+        ("month,rain\n2020-01,5.5,21\n2020-02,6.5,28\n2020-03,1.5,22\n", 2),
+        ("id,rain\n100,5.5,\n101,6.5,check\n102,1.5,\n", 2),
+        ("id,rain\n1,5.5,21\n2,6.5,28\n3,1.5,22\n", 2),
+        ("town,rain\nRome,5.5,21\nRome,6.5,28\nOslo,1.5,22\n", 2),
+        ("sun,rain\n1,5.5,21\n2,6.5,28\n3,1.5,22\n", 0),
+        ('"sun","rain"\n"Rome",5.5,21\n"Oslo",6.5,28\n', 0),
+        ('"sun","rain"\n"17",5.5,21\n', 0),
+        ("s1\ts2\nBRCA1\t5.5\t21\nTP53\t6.5\t28\n", 0),
+    ],
+)
+def test_a_header_that_is_one_name_short(save, noted, text, unnamed):
+    table, note = noted(save(text))
+    assert table.columns[unnamed] == f"column_{unnamed + 1}"
+    assert "--row-names" in note
+
+
+def test_a_short_header_is_refused_where_nothing_shows_its_place(save):
+    path = save("town,rain\nRome,5.5,21\nOslo,6.5,28\nLima,1.5,22\n")
+    with pytest.raises(nw.NearwiseError, match=r"2 names.*3 cells.*--row-names"):
+        nw.read(path)
+    assert nw.read(path, row_names=True)["town"][0] == 5.5
+    assert nw.read(path, row_names=False)["town"][0] == "Rome"
+
+
+@pytest.mark.parametrize("rows", [1, 2, 30])
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        (
+            "n,Q1,Q2,Q3\nNumber,Age?,Why?,Who?\n" + ",".join(['"{""ImportId"":""a""}"'] * 4),
+            "n,Q1,Q2,Q3",
+        ),
+        ("n,Age,Route,\n,Open-Ended Response,Park,Road", "n,Age,Route Park,Route Road"),
+    ],
+)
+def test_the_headers_of_survey_exports(save, noted, header, names, rows):
+    table, _ = noted(
+        save(header + "\n" + "".join(f"{n},{20 + n},Park,Road\n" for n in range(rows)))
+    )
+    assert (table.columns, table.height) == (names.split(","), rows)
+    assert table.row(0) == (0, 20, "Park", "Road")
+
+
+def test_three_header_rows_and_a_first_row_of_bounds(save, noted):
+    assert noted(save(HEADER + "Who,How old,How tall\n,years,m\n" + BODY * 3))[0].rows() == ROWS * 3
+    assert noted(save("a,b\n<1,<0.5\n" + "1.5,2.5\n" * 9))[0].row(0) == (1, 0.5)
+
+
+def test_labels_in_single_quotes(save):
+    assert nw.read(save("x,y\n1,'-1'\n2,'1'\n"))["y"].to_list() == [-1, 1]
+    assert nw.read(save("x,y\n1,'a'\n"))["y"].to_list() == ["a"]

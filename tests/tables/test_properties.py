@@ -1,17 +1,23 @@
 """Seeded: a table written in many dialects reads back, and no input ends in a crash."""
 
-import contextlib
 import csv
 import datetime
 import gzip
 import io
 import os
 import random
+import subprocess
+import sys
+from pathlib import Path
 
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyreadstat
 import pytest
 
 import nearwise as nw
-from nearwise.tables import read_batches
+from nearwise.tables import read_as, schema_of, table_and_rules
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.ReadingNote")
 SEEDS = int(os.environ.get("NEARWISE_SEEDS", "40"))
@@ -83,31 +89,80 @@ def test_a_table_reads_back_from_any_dialect(save, request, seed):
     assert (table.columns, table.rows()) == (names, rows)
 
 
-SAMPLES = [
-    b'title\na,b,c\n1,"x, y",2024-01-31\n2.5,z,31/01/2024\n3,,\nTotal,6,\n',
-    b"a;b\n1,5;$2\n1.234;5%\n(3);true\n",
-    b"1 2 a\n3 ? b\n4 5 c\n",
-    b"@relation r\n@attribute a real\n@attribute b {x,'y z'}\n@data\n1,x\n?,'y z'\n{0 2}\n",
-    b'{"a": 1, "b": "x"}\n{"a": [2], "b": null}\n',
+def notated_table(chance):
+    """Rows of values, and the same rows as somebody might have written them down."""
+    unit, currency = chance.choice([" kg", "cm", " °C"]), chance.choice(["$", "€ ", "£"])
+    first_year, width = chance.randrange(1925, 1985), chance.choice([4, 5, 8])
+    clock = chance.choice(["%H:%M", "%H:%M:%S", "%I:%M %p"])
+    rows = []
+    for row in range(chance.choice([40, 120])):
+        size, share, cents = (chance.randrange(1, 99) for _ in range(3))
+        born = datetime.date(first_year + row % 40, chance.randrange(1, 13), 25)
+        moment = datetime.time(chance.randrange(24), chance.randrange(60))
+        code, level, cents = f"{7 * row:0{width}}", max(1, size / 4), cents * (row % 5)
+        rows.append(
+            {
+                "size": (size, f"{size}{unit}"),
+                "share": (share / 100, f"{share}%"),
+                "price": (cents / 100, currency + (f"{cents / 100:.2f}" if cents else "-")),
+                "born": (born, born.strftime("%d/%m/%y")),
+                "starts": (3600 * moment.hour + 60 * moment.minute, moment.strftime(clock)),
+                "took": (60 * 47 * row, f"{47 * row // 60}:{47 * row % 60:02}:00"),
+                "code": (code, code),
+                "level": (level, "<1" if level == 1 else str(level)),
+            }
+        )
+    return ([{name: pair[at] for name, pair in row.items()} for row in rows] for at in (0, 1))
+
+
+def write_workbook(frame, path):
+    book = openpyxl.Workbook()
+    for row in [frame.columns, *frame.rows()]:
+        book.active.append(row)
+    book.save(path)
+
+
+def write_arff(frame, path):
+    kinds = {pl.String: "string", pl.Date: "date yyyy-MM-dd"}
+    lines = [f"@attribute '{c.name}' {kinds.get(type(c.dtype), 'numeric')}" for c in frame]
+    rows = (" ".join(f"'{value}'" for value in row) + " % a row" for row in frame.rows())
+    path.write_text("\n".join(["@relation r", *lines, "@data", *rows]), encoding="utf-8")
+
+
+def as_pandas(frame):
+    return pd.DataFrame(frame.to_dict(as_series=False))
+
+
+UNTYPED = [pl.DataFrame.write_csv, write_workbook, pl.DataFrame.write_ndjson]
+TYPED = [
+    *(*UNTYPED, pl.DataFrame.write_parquet, pl.DataFrame.write_ipc, write_arff),
+    lambda frame, path: pyreadstat.write_sav(as_pandas(frame), path),
+    lambda frame, path: pyreadstat.write_dta(as_pandas(frame), path),
 ]
-PIECES = [*(bytes([byte]) for byte in b",;\t \n\r\"'\\{}[]#%-.01ax\0\xe9"), b"", b"\n\n", b"9" * 25]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 4))
-def test_damaged_input_ends_in_a_table_or_a_refusal(save, seed):
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_a_table_reads_back_from_any_notation_and_format(tmp_path, seed):
     chance = random.Random(seed)
-    for sample in SAMPLES * 4:
-        data = bytearray(sample[: chance.choice([None, None, chance.randrange(len(sample))])])
-        for _ in range(chance.randrange(1, 8)):
-            at = chance.randrange(len(data) + 1)
-            data[at : at + chance.choice([0, 1, 6])] = chance.choice(PIECES)
-        path = save(bytes(data))
-        with contextlib.suppress(nw.NearwiseError):
-            assert nw.read(path).height > 0
-        schema = {chance.choice(["a", "column_1"]): chance.choice(["number", "text", "date"])}
-        with contextlib.suppress(nw.NearwiseError):
-            for batch in read_batches(path, schema, typed_input=True):
-                assert batch.given.height == batch.typed.height
+    values, spellings = notated_table(chance)
+    UNTYPED[seed % len(UNTYPED)](pl.DataFrame(spellings), tmp_path / "spelled")
+    TYPED[seed % len(TYPED)](pl.DataFrame(values, strict=False), tmp_path / "typed")
+    for one, other in [("spelled", "typed"), ("typed", "spelled")]:
+        table, rules = table_and_rules(tmp_path / one, None, None)
+        assert table.to_dicts() == values
+        if rules.notations["size"].unit == "":  # where a unit in new rows is refused
+            table = table.drop("size")
+        schema, at = schema_of(table), chance.randrange(len(values))
+        assert read_as(tmp_path / other, schema, rules=rules).rows() == table.rows()
+        for row in (values[at], spellings[at]):
+            assert read_as(row, schema, rules=rules).rows() == [table.row(at)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+def test_damaged_input_ends_in_a_table_or_a_refusal():
+    command = [sys.executable, Path(__file__).with_name("fuzz.py"), "0", str(10 * SEEDS)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

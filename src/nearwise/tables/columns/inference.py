@@ -39,7 +39,7 @@ def infer_types(
     if cells.origin != "typed":
         cells = _without_empty(cells, notes)
     context = ParsingContext(cells, Conventions(options), notes)
-    _note_unmatched(cells.frame, options, notes)
+    _note_unmatched(cells, options, notes)
     forced = _slots_as_classes(cells.frame, target) | forced
     free = [name for name in cells.frame.columns if cells.is_untyped(name) and name not in forced]
     plain = _without_codes(plain_numbers(context, free), cells.frame)
@@ -80,10 +80,11 @@ def _slots_as_classes(frame: pl.DataFrame, target: str | None) -> dict[str, str]
     }
 
 
-def _note_unmatched(frame: pl.DataFrame, options: ReadOptions, notes: Notes) -> None:
+def _note_unmatched(cells: Cells, options: ReadOptions, notes: Notes) -> None:
     """A marker that no cell holds is probably misspelled, and the real one has become a value."""
     unmatched = [(o, marker) for o in ("missing", "not_missing") for marker in getattr(options, o)]
-    for given in frame:
+    labels = (pl.Series(one.labels.values(), dtype=pl.String) for one in cells.declared.values())
+    for given in (*cells.frame, *labels):
         if unmatched:
             values = to_standard_dtype(given).unique()
             values = normalize_text(values) if values.dtype == pl.String else values
@@ -177,9 +178,10 @@ def _labelled(
         return None
     context.remember(codes.name, labels=declared.labels)
     levels = declared.as_levels(text)
-    levels = set_null(levels, holds_any(levels, context.options.missing))
-    order = [label for label in declared.labels.values() if label not in context.options.missing]
-    return levels.cast(pl.Enum(dict.fromkeys(order))) if declared.ordered and complete else levels
+    order = pl.Series(declared.labels.values())
+    levels, order = (set_null(s, holds_any(s, context.options.missing)) for s in (levels, order))
+    scale = pl.Enum(order.drop_nulls().unique(maintain_order=True))
+    return levels.cast(scale) if declared.ordered and complete else levels
 
 
 def _values(text: ColumnParser) -> pl.Series | None:

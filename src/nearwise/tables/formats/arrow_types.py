@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearwise.errors import NearwiseError
 from nearwise.tables.values.dtypes import cell_text
 
 # A zone such as +05:30, as a schema stores it: its length, its text and a closing zero.
@@ -48,7 +49,13 @@ def arrow_column(column: Any) -> pl.Series:
     """A column of a pyarrow table."""
     if getattr(column.type, "tz", None):
         column = column.cast(f"timestamp[{column.type.unit}]")  # which leaves it in UTC
-    values = pl.Series(column)
+    try:
+        values = pl.Series(column)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise NearwiseError(
+            f"A column has the Arrow type {column.type}, which nearwise cannot read. "
+            "Cast it to numbers or text, or leave it out."
+        ) from error
     levels = ordered_levels(column)
     return values if levels is None else as_ordered(values, levels)
 

@@ -24,6 +24,7 @@ from nearwise.tables.notes import Notes
 from nearwise.tables.sources.archives import spool
 
 BATCH_CELLS = 2**20
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def parquet_blocks(path: Path, streamed: bool, ordered: bool, notes: Notes) -> Iterator[Cells]:
@@ -31,7 +32,7 @@ def parquet_blocks(path: Path, streamed: bool, ordered: bool, notes: Notes) -> I
 
     `ordered` asks for the order of ordered categories, which a model already has.
     """
-    with _refusing("Parquet"), contextlib.ExitStack() as cleanup:
+    with _refusing("Parquet", path, b"PAR1"), contextlib.ExitStack() as cleanup:
         metadata = pl.read_parquet_metadata(cleanup.enter_context(path.open("rb")))
         readable = _without_offsets(path, metadata.get("ARROW:schema", ""), cleanup)
         table = pl.scan_parquet(readable.absolute(), glob=False, hive_partitioning=False)
@@ -57,7 +58,7 @@ def arrow_cells(path: Path, ordered: bool, notes: Notes) -> Cells:
     length = int.from_bytes(data[-10:-6] if is_file else data[4:8], "little")
     start, end = (max(0, len(data) - 10 - length), len(data)) if is_file else (0, 8 + length)
     data = data[:start] + with_utc_zones(data[start:end]) + data[end:]
-    with _refusing("Arrow"):
+    with _refusing("Arrow", path, b"ARROW1" if is_file else _END_OF_STREAM):
         frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(data)
         return memory_cells(_with_order(frame, path, None, notes) if ordered else frame)
 
@@ -106,17 +107,21 @@ def _with_order(
 
 
 @contextlib.contextmanager
-def _refusing(name: str) -> Iterator[None]:
+def _refusing(name: str, path: Path, ending: bytes) -> Iterator[None]:
+    """A file with its format's `ending` is whole, and more likely beyond polars than damaged."""
     try:
         yield
     except NearwiseError:
         raise
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
-        if any(words in reason.lower() for words in ("supported", "implemented", "time zone")):
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - len(ending)))
+            is_whole = file.read() == ending
+        if is_whole:
             raise NearwiseError(
-                f"The file has a type of column that nearwise cannot read ({reason}). "
-                "Save it again without that column, or with the column as text."
+                f"The file holds something that nearwise cannot read ({reason}). Save it again "
+                "with columns of plain numbers, text and dates, or as CSV."
             ) from error
         raise NearwiseError(
             f"The file is not {name}, or is cut short or damaged ({reason}). Save it again."

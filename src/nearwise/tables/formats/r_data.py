@@ -1,8 +1,8 @@
 """R's .rds and .RData files, from the tree of objects that the optional rdata package parses.
 
-Only the chosen data frame is converted, so a workspace may hold models and functions too. rdata's
-own conversion is not used: it fails on ordinary columns, such as named vectors and dates with
-gaps, and it expands R's compact vectors wrongly when they descend or hold NA.
+Only the chosen data frame is converted, so that other objects in a workspace need only be parsed.
+rdata's own conversion is not used: it fails on ordinary columns, such as dates and the results of
+scale(), and it cuts short a descending sequence such as 5:1.
 """
 
 from collections.abc import Iterator
@@ -46,12 +46,12 @@ def r_cells(path: Path, member: str | None, encoding: str | None) -> Cells:
         cells = memory_cells(dict(zip(names, (values for _, values, _ in columns), strict=True)))
     except NearwiseError:
         raise
-    except (NotImplementedError, RecursionError) as error:
-        raise NearwiseError(
-            f"The file holds an R object that nearwise cannot read ({error}). "
-            "In R, give just the data frame to saveRDS."
-        ) from error
     except Exception as error:  # rdata has no error class, and damage raises nearly anything
+        if isinstance(error, NotImplementedError | RecursionError) or "RObjectType" in str(error):
+            raise NearwiseError(
+                f"The file holds an R object that nearwise cannot read ({error}), such as a "
+                "fitted model. In R, give just the data frame to saveRDS."
+            ) from error
         raise NearwiseError(
             f"The file is not R's, or is cut short or damaged ({error}). Save it again."
         ) from error

@@ -122,6 +122,8 @@ class _DataProfile:
         wide = [row for row in filled if _filled(row) > 1 and not COMMENT.match(row[0])]
         filled = wide if len(wide) > 1 else filled
         self.width = Counter(len(row) for row in filled).most_common(1)[0][0]
+        if len(filled) == 2 and len(filled[1]) == self.width + 1:  # a single row, perhaps from R
+            self.width += bool(row_names or has_row_names(filled[0], filled[1:], text))
         check_width(self.width)
         self.rows = [row for row in filled if len(row) == self.width]
         later = self.rows[len(self.rows) // 2 :][-_PROFILED_ROWS:]

@@ -26,8 +26,8 @@ def seconds_in(cells: pl.Series, unit: str) -> pl.Series:
     half, fraction = pl.col("half").str.to_lowercase(), ("0." + pl.col("fraction")).cast(pl.Float64)
     hours = pl.when(half.is_null()).then(first).otherwise(first % 12 + 12 * (half == "p"))
     in_minutes = third.is_null() & half.is_null() & (fraction.is_not_null() | (unit == MINUTES))
-    whole = pl.when(in_minutes).then(60 * first + second)
-    whole = whole.otherwise(3600 * hours + 60 * second + third.fill_null(0))
+    as_hours = 3600 * hours + 60 * second + third.fill_null(0)
+    whole = pl.when(in_minutes).then(60 * first + second).otherwise(as_hours)
     rest = whole + fraction.fill_null(0)
     sign = pl.when(pl.col("sign").is_null()).then(1).otherwise(-1)
     # As Python and pandas write it, the sign before a number of days belongs to the days alone.
