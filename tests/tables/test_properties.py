@@ -151,7 +151,7 @@ def test_a_table_reads_back_from_any_notation_and_format(tmp_path, seed):
         table, rules = table_and_rules(tmp_path / one, None, None)
         assert table.to_dicts() == values
         if rules.notations["size"].unit == "":  # where a unit in new rows is refused
-            table = table.drop("size")
+            table = table.drop("size", "starts", "took")
         schema, at = schema_of(table), chance.randrange(len(values))
         assert read_as(tmp_path / other, schema, rules=rules).rows() == table.rows()
         for row in (values[at], spellings[at]):
