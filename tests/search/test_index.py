@@ -104,7 +104,7 @@ def test_no_queries_give_empty_answers():
         (lambda: Index([[1, 2], [3]]), "all of one length"),
         (lambda: Index([["red"]]), "Turn text into numbers"),
         (lambda: Index([[1j]]), "real numbers, not complex128"),
-        (lambda: Index(sparse.eye(3)), "sparse matrix. Make them dense"),
+        (lambda: Index(sparse.eye(10**5, 10**8), "chebyshev"), "keep rows sparse"),
         (
             lambda: Index(TISSUES).query([[0, np.inf]], 1),
             "queries hold infinity at row 0, column 1",

@@ -8,9 +8,11 @@ docs/search.md has the method and the proof. Each line below imports only from t
     filtering               searches among the rows that a mask allows
     searcher                chooses among the methods, and builds only what pays
     kdtree/, brute/         the methods: a tree in float32, and measuring every point
-    inputs, duplicates      rows are checked, and identical ones merged into one point
+    inputs                  rows are checked, and copied in the form that their distance takes
     metrics/                a file for each distance
+    duplicates              identical rows are merged into one point
     ranking, results        candidates are sorted and cut, and gathered into arrays
+    sparse_rows             rows that are mostly zeros
     simd/, chunking         how the hot kernels are written; how work is divided among threads
 """
 

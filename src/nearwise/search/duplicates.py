@@ -1,8 +1,9 @@
 """Identical rows become one point, so that heavy ties cost no more than light ones."""
 
 import functools
+import itertools
 import random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,12 @@ from nearwise.search.results import EMPTY
 from nearwise.search.simd.control_flow import Var, loop, vector_loop
 from nearwise.search.simd.kernels import prefetch, vector_kernel
 from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value
+from nearwise.search.sparse_rows import SparseRows
 
 _LOOK_AHEAD = 16
 _SAMPLE = 1024
+_QUERY_SAMPLE = 32
+_LEAST_PAIRS = 2**22  # of a query and a point: fewer take too little time to repay the sample
 _LOW_HALF = 2**32 - 1
 
 
@@ -36,17 +40,38 @@ def unmerged(rows: Floats) -> DistinctRows:
 
 
 def merge_duplicates(rows: Floats) -> DistinctRows:
-    bits, hashes, keys = rows.view(np.int64), np.empty(len(rows), np.int64), _keys(rows.shape[1])
-    map_row_chunks(lambda part: _hash_rows(bits[part], keys, hashes[part]), *rows.shape)
-    table = np.zeros(2 << len(rows).bit_length(), np.int32)
     point_of_row = np.empty(len(rows), np.int64)
-    if _number_points(bits, hashes, table, point_of_row) == len(rows):
+    number = _number_sparse_rows if isinstance(rows, SparseRows) else _number_dense_rows
+    if number(rows, point_of_row) == len(rows):
         return DistinctRows(rows, EMPTY, np.arange(len(rows) + 1), point_of_row, point_of_row)
     counts, members = np.bincount(point_of_row), stable_argsort(point_of_row)
     starts = np.concatenate([[0], counts.cumsum()])
     return DistinctRows(
         rows.take(members[starts[:-1]], axis=0), counts, starts, members, point_of_row
     )
+
+
+def _number_dense_rows(rows: Any, point_of_row: Ints) -> int:
+    bits, hashes, keys = rows.view(np.int64), np.empty(len(rows), np.int64), _keys(rows.shape[1])
+    map_row_chunks(lambda part: _hash_rows(bits[part], keys, hashes[part]), *rows.shape)
+    table = np.zeros(2 << len(rows).bit_length(), np.int32)
+    return _number_points(bits, hashes, table, point_of_row)
+
+
+def _number_sparse_rows(rows: Any, point_of_row: Ints) -> int:
+    entries = np.column_stack([rows.columns, rows.values.view(np.int64)]).tobytes()
+    points: dict[bytes, int] = {}
+    for row, (start, stop) in enumerate(itertools.pairwise((16 * rows.starts).tolist())):
+        point_of_row[row] = points.setdefault(entries[start:stop], len(points))
+    return len(points)
+
+
+def merge_common_queries(queries: Floats, n_points: int) -> DistinctRows | None:
+    """The distinct queries, where a sample shows so many copies that asking each once pays."""
+    if len(queries) < _QUERY_SAMPLE or len(queries) * n_points < _LEAST_PAIRS:
+        return None
+    sample = merge_duplicates(queries[np.arange(_QUERY_SAMPLE) * len(queries) // _QUERY_SAMPLE])
+    return merge_duplicates(queries) if len(sample.counts) else None
 
 
 def may_have_duplicates(rows: Floats) -> bool:

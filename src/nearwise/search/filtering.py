@@ -109,7 +109,7 @@ def _keep_allowed(
             rows += counts[point] if len(counts) else 1
             own = allowed_counts[point] if len(counts) else int(allowed[point])
             if kept < k <= kept + own:
-                limit = distances[entry] * (1 + TIE_TOLERANCE)
+                limit = distances[entry] * (1 + math.copysign(TIE_TOLERANCE, distances[entry]))
             kept += own
             points[filled], distances[filled] = point, distances[entry]
             filled += own > 0

@@ -13,7 +13,7 @@ from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted, quoted
 from nearwise.runtime.memory import check_fits, fits
-from nearwise.search.duplicates import DistinctRows
+from nearwise.search.duplicates import DistinctRows, merge_common_queries
 from nearwise.search.filtering import FilteredSearcher
 from nearwise.search.inputs import as_categorical, as_mask, as_points, as_queries
 from nearwise.search.kdtree.layout import checked_layout
@@ -26,6 +26,7 @@ from nearwise.search.results import (
     concatenate_lists,
     copy_lists,
     empty_neighbors,
+    without_own_rows,
 )
 from nearwise.search.searcher import Searcher, TreeSearcher
 
@@ -42,15 +43,22 @@ class Index:
 
     Parameters
     ----------
-    points : array-like of shape (rows, columns)
-        The rows to search among. Columns are used as they are, without scaling.
+    points : array-like or sparse matrix of shape (rows, columns)
+        The rows to search among. Columns are used as they are, without scaling. A data frame's
+        column of vectors counts as one column for each element. Rows that are mostly zeros stay
+        sparse under the Euclidean, Manhattan and cosine distances.
     distance : str, default "euclidean"
         "euclidean", "manhattan", "chebyshev", "minkowski" (with `p`, or as "minkowski:3"),
-        "cosine" or "gower". Only "gower" allows NaN, which means a missing value.
+        "cosine", "inner_product", "haversine", "hamming", "jaccard", "gower" or "nan_euclidean".
+        The last two allow NaN, which means a missing value. scikit-learn's "l1", "l2",
+        "cityblock", "infinity" and "p" work too.
     p : float, optional
         The power of the Minkowski distance, at least 1.
     categorical : array-like of bool, optional
         For "gower": True for each column that holds the codes of categories.
+    packed : bool, default False
+        For "hamming" and "jaccard": the points and queries are bytes that hold eight columns each,
+        as `numpy.packbits` gives them.
     layout : dict, optional
         What `layout` gave for an index of the same points. It saves the slow part of the build.
 
@@ -59,7 +67,7 @@ class Index:
     distance : Distance
         The distance in use. `str` gives its name.
     n_rows, n_columns : int
-        The shape of `points`.
+        The shape of `points`. `len` gives the rows too.
 
     Examples
     --------
@@ -78,12 +86,14 @@ class Index:
         *,
         p: float | None = None,
         categorical: ArrayLike | None = None,
+        packed: bool = False,
         layout: Mapping[str, Any] | None = None,
     ) -> None:
-        self.distance = Distance.parse(distance, p)
-        rows = as_points(points, missing=self.distance.encoding == "mixed")
-        self.n_rows, self.n_columns = rows.shape
-        self._metric = metric = self.distance.fit(rows, as_categorical(categorical, self.n_columns))
+        self.distance, self._packed = Distance.parse_any(distance, p), bool(packed)
+        rows = as_points(points, self.distance, self._packed)
+        self.n_rows, width = rows.shape
+        self.n_columns = width // 8 if packed else width
+        self._metric = metric = self.distance.fit(rows, as_categorical(categorical, width))
         kind: Any = TreeSearcher if isinstance(metric, TreeMetric) else Searcher
         self._searcher: Searcher = kind(metric, metric.prepare(rows))
         self._last_filter: FilteredSearcher | None = None
@@ -92,6 +102,9 @@ class Index:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_last_filter": None}
+
+    def __len__(self) -> int:
+        return self.n_rows
 
     def __repr__(self) -> str:
         shape = f"{counted(self.n_rows, 'row')} x {counted(self.n_columns, 'column')}"
@@ -118,14 +131,15 @@ class Index:
         return self._searcher.points().members
 
     def query(
-        self, queries: ArrayLike, k: int, among: ArrayLike | None = None
+        self, queries: ArrayLike | None, k: int, among: ArrayLike | None = None
     ) -> tuple[Floats, Ints]:
         """Find the k nearest rows of each query.
 
         Parameters
         ----------
-        queries : array-like of shape (queries, columns)
-            Rows with the same columns as the points. A flat list is one query.
+        queries : array-like of shape (queries, columns), or None
+            Rows with the same columns as the points. A flat list is one query. With None, the
+            index's own rows are the queries, and no row is its own neighbor.
         k : int
             How many rows to find, from 1 to the number of rows.
         among : array-like of bool, optional
@@ -147,16 +161,22 @@ class Index:
         >>> nw.Index([[0], [2], [5]]).query([[4]], k=2, among=[True, True, False])
         (array([[2., 4.]]), array([[1, 0]]))
         """
-        prepared, k = self._prepared(queries), self._checked_k(k)
-        searcher = self._searcher if among is None else self._filtered(among, k)
-        points, size = searcher.points_or_rows(prepared), len(prepared) * k
-        single = len(prepared) == 1 and not len(points.counts)
-        if single and (own := searcher.search_one(points, prepared, k)):
-            return own[1][None, :k], own[0][None, :k]
-        check_fits(_ENTRY_BYTES * size, f"{size:,} neighbors", _FEWER)
-        found, cutoff = empty_neighbors(np.arange(0, size + 1, k)), Cutoff(k, np.inf, points.counts)
-        searcher.search(points, prepared, cutoff, lambda part: _copy_rows(part, points, found))
-        return found.distances.reshape(-1, k), found.points.reshape(-1, k)
+        k, is_own = self._checked_k(k), queries is None
+        prepared = self._own_queries() if queries is None else self._prepared(queries)
+        if is_own and k == self.n_rows:
+            raise NearwiseError(
+                f"k is {k:,}, but each row has only {counted(k - 1, 'other')}. Choose a smaller k."
+            )
+        searcher = self._searcher if among is None else self._filtered(among, k + is_own)
+        if len(prepared) > 1:
+            size = len(prepared) * k
+            check_fits((1 + is_own) * _ENTRY_BYTES * size, f"{size:,} neighbors", _FEWER)
+        if (distinct := merge_common_queries(prepared, self.n_rows)) is None:
+            distances, rows = _nearest(searcher, prepared, k + is_own)
+        else:
+            found = _nearest(searcher, distinct.values, k + is_own)
+            distances, rows = found[0][distinct.point_of_row], found[1][distinct.point_of_row]
+        return without_own_rows(distances, rows) if is_own else (distances, rows)
 
     def neighbors(self, queries: ArrayLike, k: int, among: ArrayLike | None = None) -> Neighbors:
         """Find the k nearest rows of each query, and all that tie with the k-th.
@@ -200,7 +220,8 @@ class Index:
         queries : array-like of shape (queries, columns)
             Rows with the same columns as the points. A flat list is one query.
         radius : float
-            The greatest distance, at least 0. A row at exactly this distance is included.
+            The greatest distance, at least 0 unless it is a negated inner product. A row at exactly
+            this distance is included.
 
         Returns
         -------
@@ -216,7 +237,8 @@ class Index:
         >>> rows
         [array([0, 1]), array([2])]
         """
-        if isinstance(radius, bool) or not isinstance(radius, Real) or not float(radius) >= 0:
+        least = -np.inf if self._metric.signed else 0
+        if isinstance(radius, bool) or not isinstance(radius, Real) or not float(radius) >= least:
             raise NearwiseError(f"The radius must be a number of at least 0, not {quoted(radius)}.")
         prepared, points = self._prepared(queries), self._searcher.points()
         self._check_radius_fits(prepared, float(radius))
@@ -251,8 +273,14 @@ class Index:
         return {name: part.copy() for name, part in self._searcher.tree().layout._asdict().items()}
 
     def _prepared(self, queries: ArrayLike) -> Floats:
-        rows = as_queries(queries, self.n_columns, missing=self._metric.encoding == "mixed")
-        return self._metric.prepare(rows)
+        metric = self._metric
+        rows = as_queries(queries, self.n_columns, self.distance, metric.row_format, self._packed)
+        return metric.prepare_queries(rows)
+
+    def _own_queries(self) -> Floats:
+        points = self._searcher.points()
+        rows = points.values[points.point_of_row] if len(points.counts) else points.values
+        return self._metric.as_queries(rows)
 
     def _checked_k(self, k: int) -> int:
         if type(k) is int and 0 < k <= self.n_rows:
@@ -289,6 +317,17 @@ class Index:
             error = 5 * peaks.std(ddof=1) / math.sqrt(size)
             least, most, size = peaks.mean() - error, peaks.mean() + error, 4 * size
             check_fits(_ENTRY_BYTES * least, f"About {n * rows.mean():,.0f} neighbors", _FEWER)
+
+
+def _nearest(searcher: Searcher, queries: Floats, k: int) -> tuple[Floats, Ints]:
+    points = searcher.points_or_rows(queries)
+    single = len(queries) == 1 and not len(points.counts)
+    if single and (own := searcher.search_one(points, queries, k)):
+        return own[1][None, :k], own[0][None, :k]
+    found = empty_neighbors(np.arange(0, len(queries) * k + 1, k))
+    cutoff = Cutoff(k, np.inf, points.counts)
+    searcher.search(points, queries, cutoff, lambda part: _copy_rows(part, points, found))
+    return found.distances.reshape(-1, k), found.points.reshape(-1, k)
 
 
 def _lists(searcher: Searcher, queries: Floats, k: int, radius: float) -> Neighbors:

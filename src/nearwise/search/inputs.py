@@ -1,5 +1,6 @@
 """Whatever the caller gives, as a checked float64 array of the index's own."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,35 +11,47 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, printable
 from nearwise.runtime.memory import check_fits
 from nearwise.search.chunking import aligned, map_row_chunks
+from nearwise.search.metrics.distance import Distance
 from nearwise.search.simd.control_flow import Var, vector_loop
 from nearwise.search.simd.kernels import dispatch_by, vector_kernel
 from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value
+from nearwise.search.sparse_rows import SparseRows
 
 _MOST_ROWS = 2**31 - 1  # the kernels number points in 32 bits
+_DENSE_SHARE = 0.1  # with this many cells filled, sparse rows are quicker to search as dense ones
 _FEW_CELLS = 2**13  # so few are quicker to read twice than to divide among threads
 
 
-def as_points(given: ArrayLike, *, missing: bool) -> Floats:
-    values = _numbers(given, "points")
-    if values.ndim != 2 or values.size == 0:
+def as_points(given: Any, distance: Distance, packed: bool) -> Any:
+    """Rows in the distance's `row_format`, or `SparseRows` where most of their cells are 0."""
+    if packed and distance.kind.row_format != "bits":
+        raise NearwiseError(
+            f"packed belongs to the hamming and jaccard distances, not to {distance}. "
+            "Use one of those, or unpack the rows with numpy.unpackbits."
+        )
+    is_sparse = hasattr(given, "toarray")
+    values = given if is_sparse else _numbers(given, "points")
+    if values.ndim != 2 or 0 in values.shape:
         hint = " For one column, use reshape(-1, 1)." if values.ndim == 1 and values.size else ""
         raise NearwiseError(
             "The points must be a table of at least one row and one column, "
             f"not an array of shape {values.shape}.{hint}"
         )
-    if len(values) > _MOST_ROWS:
+    if max(values.shape) > _MOST_ROWS:
         raise NearwiseError(
-            f"There are {len(values):,} points, and the limit is {_MOST_ROWS:,}. Use fewer rows."
+            f"The points have the shape {values.shape}, and the limit is {_MOST_ROWS:,} rows or "
+            "columns. Use fewer."
         )
-    check_fits(8 * values.size, "A copy of the points", "Use fewer rows or columns.")
-    return _checked_copy(values, "points", missing)
+    if is_sparse and distance.sparse_name and values.nnz < _DENSE_SHARE * math.prod(values.shape):
+        return _as_sparse(values, "points")
+    return _as_dense(values, "points", distance, distance.kind.row_format, packed)
 
 
-def as_queries(given: ArrayLike, width: int, *, missing: bool) -> Floats:
+def as_queries(given: Any, width: int, distance: Distance, row_format: str, packed: bool) -> Any:
     """A flat list of numbers is one query."""
-    values = _numbers(given, "queries")
+    values = given if hasattr(given, "toarray") else _numbers(given, "queries")
     if values.ndim == 1:
-        values = values.reshape((1, -1) if values.size else (0, width))
+        values = values.reshape((1, -1) if values.shape[0] else (0, width))
     if values.ndim != 2:
         raise NearwiseError(
             f"The queries must be one row or a table of rows, not an array of shape {values.shape}."
@@ -48,7 +61,48 @@ def as_queries(given: ArrayLike, width: int, *, missing: bool) -> Floats:
             f"The queries have {counted(values.shape[1], 'column')}, but the points have "
             f"{width:,}. Give the same columns in the same order, with a row per query."
         )
-    return _checked_copy(values, "queries", missing)
+    if row_format == "sparse":
+        return _as_sparse(values, "queries")
+    return _as_dense(values, "queries", distance, row_format, packed)
+
+
+def _as_sparse(values: Any, role: str) -> SparseRows:
+    if isinstance(values, np.ndarray):
+        return SparseRows.from_dense(_checked_copy(values, role, missing=False))
+    _check_real(values, role)
+    rows = SparseRows.from_scipy(values)
+    if len(bad := np.flatnonzero(~np.isfinite(rows.values))):
+        entry = bad[0]
+        raise _refusal(rows.values[entry], role, rows.row_of_entry()[entry], rows.columns[entry])
+    return rows
+
+
+def _as_dense(values: Any, role: str, distance: Distance, row_format: str, packed: bool) -> Any:
+    if not isinstance(values, np.ndarray):
+        check_fits(
+            16 * math.prod(values.shape),
+            f"Making the sparse {role} dense",
+            "Only the euclidean, manhattan and cosine distances keep rows sparse. Use one of "
+            "those, or reduce the columns first, for instance with TruncatedSVD.",
+        )
+        values = _numbers(values.toarray(), role)
+    if packed:
+        if not _holds_only(values, 255):
+            raise NearwiseError(f"Packed {role} must be bytes, as numpy.packbits gives them.")
+        check_fits(9 * values.size, f"Unpacking the {role}", "Use fewer rows.")
+        return np.unpackbits(values.astype(np.uint8), axis=1).view(bool)
+    if row_format == "bits" and (values.dtype == bool or _holds_only(values, 1)):
+        return values.astype(bool, copy=False)
+    if values.size > _FEW_CELLS:
+        check_fits(8 * values.size, f"A copy of the {role}", "Use fewer rows or columns.")
+    return _checked_copy(values, role, distance.encoding == "mixed")
+
+
+def _holds_only(values: NDArray[Any], most: int) -> bool:
+    """Whether these are whole numbers from 0 to `most`."""
+    return not values.size or (
+        values.dtype.kind in "iu" and 0 <= values.min() <= values.max() <= most
+    )
 
 
 def as_categorical(given: ArrayLike | None, width: int) -> Flags:
@@ -75,12 +129,12 @@ def as_mask(given: ArrayLike, n_rows: int) -> Flags:
 def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
     if type(given) is np.ndarray and given.dtype.kind == "f":
         return given
-    if hasattr(given, "toarray"):
-        raise NearwiseError(f"The {role} are a sparse matrix. Make them dense with toarray().")
     try:
         if isinstance(given, np.ma.MaskedArray):
             given = np.ma.filled(given.astype(np.float64), np.nan)
         values = np.asarray(given)
+        if values.dtype.kind == "O" and values.ndim in (1, 2) and values.size:
+            values = _spread_vectors(values)
         if values.dtype.kind in "OUS":
             values = values.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -88,9 +142,39 @@ def _numbers(given: ArrayLike, role: str) -> NDArray[np.generic]:
             f"The {role} must be rows of numbers, all of one length ({printable(error, 120)}). "
             "Turn text into numbers first, for instance with a Recipe."
         ) from error
+    _check_real(values, role)
+    return values
+
+
+def _check_real(values: Any, role: str) -> None:
     if values.dtype.kind not in "biuf":
         raise NearwiseError(f"The {role} must be real numbers, not {values.dtype}. Convert them.")
-    return values
+
+
+def _spread_vectors(cells: NDArray[Any]) -> NDArray[Any]:
+    """A data frame's column of vectors arrives as objects. Each vector becomes several columns."""
+    columns = list(cells.reshape(len(cells), -1).T)
+    has_vectors = [
+        any(isinstance(cell, list | tuple | np.ndarray) for cell in column) for column in columns
+    ]
+    if not any(has_vectors):
+        return cells
+    return np.hstack(
+        [
+            _stacked(column) if flag else column.astype(np.float64)[:, None]
+            for column, flag in zip(columns, has_vectors, strict=True)
+        ]
+    )
+
+
+def _stacked(cells: NDArray[Any]) -> NDArray[Any]:
+    lengths = np.array([len(cell) if hasattr(cell, "__len__") else 0 for cell in cells])
+    if len(short := np.flatnonzero(lengths < lengths.max())):
+        raise ValueError(
+            f"row {short[0]:,} has {counted(lengths[short[0]], 'value')} in its vector, "
+            f"and row {lengths.argmax():,} has {lengths.max():,}"
+        )
+    return np.array(cells.tolist())
 
 
 def _checked_copy(values: NDArray[Any], role: str, missing: bool) -> Floats:
@@ -103,7 +187,9 @@ def _checked_copy(values: NDArray[Any], role: str, missing: bool) -> Floats:
             map_row_chunks(lambda own: _fill(values[own], copy[own], missing), *copy.shape)
         )
     if unusable:
-        raise _refusal(copy, role, missing)
+        flags = np.isinf(copy) if missing else ~np.isfinite(copy)
+        row, column = divmod(int(flags.argmax()), copy.shape[1])
+        raise _refusal(copy[row, column], role, row, column)
     return copy
 
 
@@ -128,13 +214,11 @@ def _copy_canonical(source: Pointer, out: Pointer, missing: Value) -> Value:
     return unusable
 
 
-def _refusal(values: Floats, role: str, missing: bool) -> NearwiseError:
-    unusable = np.isinf(values) if missing else ~np.isfinite(values)
-    row, column = divmod(int(unusable.argmax()), values.shape[1])
+def _refusal(value: float, role: str, row: int, column: int) -> NearwiseError:
     place = f"at row {row}, column {column}"
-    if np.isinf(values[row, column]):
+    if np.isinf(value):
         return NearwiseError(f"The {role} hold infinity {place}. Replace it, or leave the row out.")
     return NearwiseError(
         f"The {role} have a missing value (NaN) {place}. "
-        "Fill it in, or use the distance 'gower', which allows missing values."
+        "Fill it in, or use 'gower' or 'nan_euclidean', which allow missing values."
     )

@@ -8,6 +8,7 @@ from nearwise.arrays import Ints
 from nearwise.search.simd.control_flow import Var, loop, when, while_loop
 from nearwise.search.simd.kernels import Struct, scratch
 from nearwise.search.simd.routines import copy
+from nearwise.search.simd.selection import keep_up_to, select
 from nearwise.search.simd.values import DOUBLE, INT, Pointer, Value
 
 TIE_TOLERANCE = 1e-9
@@ -38,10 +39,26 @@ def new_buffers(points: Pointer, distances: Pointer, longest: Value) -> Neighbor
     return NeighborBuffers(points, distances, scratch(INT, capacity), scratch(DOUBLE, capacity))
 
 
-def rank(buffers: Struct, start: Value, length: Value, cutoff: Struct) -> Value:
+def tie_limit(distance: Value) -> Value:
+    """The greatest distance that ties with this one, which may be negative."""
+    return (distance * (1 + TIE_TOLERANCE)).max(distance * (1 - TIE_TOLERANCE))
+
+
+def drop_distant(buffers: Struct, held: Value, k: Value, limit: Var) -> Value:
+    """Lower the limit and drop what lies beyond it, since that is quicker than sorting it."""
+    with when(held > k + 16):
+        kth, _ = select(buffers.new_distances, held, k, k + 8)
+        limit.set(tie_limit(kth).min(limit))
+    return keep_up_to(buffers.new_distances, buffers.new_points, held, limit)
+
+
+def rank(
+    buffers: Struct, start: Value, length: Value, cutoff: Struct, often_tied: bool = False
+) -> Value:
     """Sort the new list into its place, by distance then point. Say how much of it is wanted."""
     points, distances = buffers.points + start, buffers.distances + start
-    _sort(buffers.new_points, buffers.new_distances, points, distances, length)
+    arrays = buffers.new_points, buffers.new_distances, points, distances
+    _sort(*arrays, _place_farthest(*arrays, length) if often_tied else length)
     kept, rows = Var(cutoff.k.min(length)), Var(cutoff.k.min(length))
     last = (length - 1).max(0)
     with when(cutoff.counts.shape[0] > 0):
@@ -51,12 +68,37 @@ def rank(buffers: Struct, start: Value, length: Value, cutoff: Struct) -> Value:
             rows.add(cutoff.counts[points[kept]])
             kept.add(1)
     with when(kept > 0):
-        limit = distances[kept - 1] * (1 + TIE_TOLERANCE)
+        limit = tie_limit(distances[kept - 1])
         with while_loop(lambda: (kept < length) & (distances[kept.min(last)] <= limit)):
             kept.add(1)
         with while_loop(lambda: (kept > 0) & (distances[(kept - 1).max(0)] > cutoff.radius)):
             kept.add(-1)
     return kept.now()
+
+
+def _place_farthest(
+    points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, n: Value
+) -> Value:
+    """In a long list that is in order of point, the entries of the greatest key need no sorting.
+
+    Move them to the end of the output, and say how many others are left.
+    """
+    left = Var(n)
+    with when(n > 4 * _RUN):
+        farthest, ties, ascending = Var(keys[0]), Var(1), Var(True)
+        with loop(1, n) as entry:
+            ties.set(ties.where(keys[entry] <= farthest, 0) + (keys[entry] >= farthest))
+            farthest.set(keys[entry].max(farthest))
+            ascending.set(ascending & (points[entry - 1] < points[entry]))
+        with when(ascending):
+            left.set(0)
+            with loop(0, n) as entry:
+                point, key, place = points[entry], keys[entry], n - ties + entry - left
+                with when(key.equals(farthest)):
+                    out_points[place], out_keys[place] = point, key
+                points[left], keys[left] = point, key
+                left.add(key < farthest)
+    return left.now()
 
 
 def _sort(points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, n: Value) -> None:

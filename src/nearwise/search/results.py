@@ -72,6 +72,13 @@ def concatenate_lists(parts: Sequence[PartialNeighbors], n_queries: int) -> Neig
     return whole
 
 
+def without_own_rows(distances: Floats, rows: Ints, first_row: int = 0) -> tuple[Floats, Ints]:
+    """Each row's list without that row; or, where copies crowd it out, without its last entry."""
+    kept = rows != np.arange(first_row, first_row + len(rows))[:, None]
+    kept[kept.all(axis=1), -1] = False
+    return distances[kept].reshape(len(rows), -1), rows[kept].reshape(len(rows), -1)
+
+
 @kernel
 def copy_lists(
     queries: Ints,

@@ -4,10 +4,13 @@ There are three methods, each dearer to prepare and cheaper to ask: a scan, a fl
 a tree. Costs are in rough processor cycles. They choose the method, and never change the answer.
 """
 
+from typing import Any
+
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
 from nearwise.search.brute.scan import scan, scan_batch, scan_cost, scan_one
+from nearwise.search.brute.table import scan_table
 from nearwise.search.chunking import map_chunks
 from nearwise.search.duplicates import DistinctRows, may_have_duplicates, merge_duplicates, unmerged
 from nearwise.search.kdtree.layout import TreeLayout
@@ -23,7 +26,7 @@ _WIDEST_FOR_FLOAT32 = 20_000
 
 
 class Searcher:
-    """Scans, under any distance.
+    """Scans the tables of any distance.
 
     Threads share it without locks, so a fork can leave none held. Each part is built aside and
     published whole; at worst two threads build the same part.
@@ -32,6 +35,7 @@ class Searcher:
     def __init__(self, metric: DistanceMetric, rows: Floats | DistinctRows) -> None:
         self.metric, self._rows = metric, rows
         self.layout: TreeLayout | None = None
+        self._arranged: Any = None
 
     def __reduce__(self) -> tuple[object, ...]:
         """Trees are left behind: they are large, and aligned for this process."""
@@ -51,20 +55,20 @@ class Searcher:
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
     ) -> None:
         """Deliver every query's list, in parts, from any thread."""
-        self._scan(points.values, queries, np.arange(len(queries)), cutoff, deliver)
+        metric, n, every = self.metric, len(points.values), np.arange(len(queries))
+        if self._arranged is None:
+            self._arranged = metric.arrange(points.values)
+        map_chunks(
+            lambda part: deliver(
+                scan_table(metric, self._arranged, n, queries, every[part], cutoff)
+            ),
+            len(queries),
+            max(1, metric.table_cells // n),
+        )
 
     def search_one(self, points: DistinctRows, query: Floats, k: int) -> tuple[Ints, Floats] | None:
         """A single query's list without the overhead of `search`, or None if it needs that."""
         return None
-
-    def _scan(
-        self, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
-    ) -> None:
-        map_chunks(
-            lambda chunk: deliver(scan(self.metric, points, queries, chosen[chunk], cutoff)),
-            len(chosen),
-            scan_batch(self.metric, points),
-        )
 
 
 class TreeSearcher(Searcher):
@@ -101,7 +105,7 @@ class TreeSearcher(Searcher):
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
     ) -> None:
         if (tree := self._choose(points, queries)) is None:
-            super().search(points, queries, cutoff, deliver)
+            self._scan(points.values, queries, np.arange(len(queries)), cutoff, deliver)
         elif len(imprecise := tree.search(queries, cutoff, deliver)):
             if len(points.members):
                 imprecise = self._search_in_float64(queries, imprecise, cutoff, deliver)
@@ -112,6 +116,15 @@ class TreeSearcher(Searcher):
         if (tree := self._choose(points, query)) is None:
             return scan_one(self.metric, points.values, query, cutoff)
         return tree.search_one(query, cutoff)
+
+    def _scan(
+        self, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
+    ) -> None:
+        map_chunks(
+            lambda chunk: deliver(scan(self.metric, points, queries, chosen[chunk], cutoff)),
+            len(chosen),
+            scan_batch(self.metric, points),
+        )
 
     def _choose(self, points: DistinctRows, queries: Floats) -> KDTree | None:
         """The tree for these queries, or None for a scan. A split tree holds only merged points."""

@@ -2,5 +2,6 @@
 
 scan      measures every point, or every listed candidate
 screen    a quicker first pass for several Euclidean queries on a small table
+table     ranks the distances that a metric gives as a table
 rerank    the public way to measure listed candidates
 """

@@ -3,22 +3,20 @@
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.errors import NearwiseError
 from nearwise.search.brute.screen import MOST_COLUMNS, screened
 from nearwise.search.chunking import map_chunks
-from nearwise.search.metrics import DistanceMetric, Euclidean, TreeMetric
-from nearwise.search.ranking import TIE_TOLERANCE, Cutoff, new_buffers, rank
+from nearwise.search.metrics import Euclidean, TreeMetric
+from nearwise.search.ranking import Cutoff, drop_distant, new_buffers, rank
 from nearwise.search.results import EMPTY, ZERO, PartialNeighbors, empty_partial
 from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when
 from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
-from nearwise.search.simd.selection import keep_up_to, select
 from nearwise.search.simd.values import Pointer, Value
 
 _CHUNK_CELLS = 2**18
 _SCREENED_QUERIES, _SCREENED_POINTS = 3, 2**14  # the fewest, and the most
 
 
-def scan_batch(metric: DistanceMetric, points: Floats) -> int:
+def scan_batch(metric: TreeMetric, points: Floats) -> int:
     """How many queries `scan` takes at once."""
     if _can_screen(metric, len(points)):
         return max(1, min(_CHUNK_CELLS // 2 // len(points), 64 * _CHUNK_CELLS // points.size))
@@ -33,17 +31,15 @@ def scan_cost(metric: TreeMetric, n: int, n_queries: int) -> float:
     return n_queries * n * (12 + width * metric.measure_cost)
 
 
-def _can_screen(metric: DistanceMetric, n: int) -> bool:
+def _can_screen(metric: TreeMetric, n: int) -> bool:
     return type(metric) is Euclidean and n <= _SCREENED_POINTS and metric.width <= MOST_COLUMNS
 
 
 def scan(
-    metric: DistanceMetric, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff
+    metric: TreeMetric, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff
 ) -> PartialNeighbors:
     """Measure every point, for at most `scan_batch` queries."""
     n, listed, spans = len(points), EMPTY, EMPTY
-    if not isinstance(metric, TreeMetric):
-        return _scan_pairwise(metric, points, queries[chosen], cutoff)._replace(queries=chosen)
     if len(chosen) == 1:
         nearest, distances = scan_one(metric, points, queries[chosen], cutoff)
         return PartialNeighbors(chosen, np.array([len(nearest)]), nearest, distances)
@@ -51,32 +47,6 @@ def scan(
         listed, spans = screened(metric, points, queries, chosen, cutoff.k)
     part = empty_partial(chosen, len(listed) or len(chosen) * n)
     return part.cut(measure_lists(metric, queries, points, cutoff, listed, spans, 0, n, 0, *part))
-
-
-def _scan_pairwise(
-    metric: DistanceMetric, points: Floats, queries: Floats, cutoff: Cutoff
-) -> PartialNeighbors:
-    """For a distance that has no vector code."""
-    n, table = len(points), np.array(metric.pairwise(queries, points), np.float64, order="C")
-    if table.shape != (len(queries), n) or not (table >= 0).all():
-        raise NearwiseError(
-            f"The {metric.name} distance must give a number of at least 0 for each pair of rows, "
-            "and did not. Use another distance for this data."
-        )
-    part = empty_partial(np.arange(len(queries)), table.size)
-    return part.cut(
-        measure_lists(_Precomputed(n), table, points, cutoff, EMPTY, EMPTY, 0, n, 0, *part)
-    )
-
-
-class _Precomputed(TreeMetric):
-    """Each query is the list of its distances from all the points."""
-
-    def measure_list(
-        self, query: Pointer, points: Pointer, listed: Pointer, n: Value, out: Pointer
-    ) -> None:
-        with loop(0, n) as entry:
-            out[entry] = query[listed[entry]]
 
 
 def scan_one(
@@ -133,7 +103,8 @@ def measure_lists(
             distances = buffers.new_distances[first, inside]
             valid.set(valid & (~distances.equals(distances)).to_bits().equals(0))
         held = held.where(valid & (rows >= fewest), 0)
-        lengths[number] = rank(buffers, filled, _drop_distant(buffers, held, cutoff), cutoff)
+        held = drop_distant(buffers, held, cutoff.k, Var(cutoff.radius))
+        lengths[number] = rank(buffers, filled, held, cutoff, often_tied=True)
         filled.add(lengths[number])
     return filled.where(valid, -1)
 
@@ -163,12 +134,3 @@ def _gather(
             held.add(valid & (count > 0))
             rows.add(count)
     return held.now(), rows.now()
-
-
-def _drop_distant(buffers: Struct, held: Value, cutoff: Struct) -> Value:
-    """Drop what is sure not to be wanted, since that is quicker than sorting it."""
-    limit = Var(cutoff.radius)
-    with when(held > cutoff.k + 16):
-        kth, _ = select(buffers.new_distances, held, cutoff.k, cutoff.k + 8)
-        limit.set((kth * (1 + TIE_TOLERANCE)).min(limit))
-    return keep_up_to(buffers.new_distances, buffers.new_points, held, limit)

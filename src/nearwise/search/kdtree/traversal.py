@@ -8,7 +8,7 @@ from nearwise.search.kdtree.leaf_scan import LeafScan, collect
 from nearwise.search.kdtree.projection import SPARSE_COST, Reals
 from nearwise.search.kdtree.storage import LEAF_NUMBER, NODE, RIGHT, nearer_child, node_box
 from nearwise.search.metrics import TreeMetric
-from nearwise.search.ranking import TIE_TOLERANCE, new_buffers, rank
+from nearwise.search.ranking import new_buffers, rank, tie_limit
 from nearwise.search.simd.control_flow import Var, if_else, loop, when, while_loop
 from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
 from nearwise.search.simd.values import DOUBLE, REGISTER_BYTES, Pointer, Value, constant
@@ -233,6 +233,6 @@ def _finish(
     with when(batch.overflowed(slot)):  # with true ties, or points that only round alike?
         distances = buffers.distances + start
         kth = distances[located.nearest.min(held) - 1].min(cutoff.radius)
-        mostly_tied = distances[held // 2] <= kth * (1 + TIE_TOLERANCE)
+        mostly_tied = distances[held // 2] <= tie_limit(kth)
         length.set(constant(NEEDS_CAPACITY).where(mostly_tied, NEEDS_PRECISION))
     return length

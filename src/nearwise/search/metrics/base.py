@@ -1,7 +1,7 @@
 """What a distance declares: a little to be scanned, and more to be searched by the kd-tree."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,11 @@ class DistanceMetric:
     # "mixed" rows may hold NaN for a missing value, and codes in the columns flagged categorical.
     encoding: ClassVar[Encoding] = "numeric"
     power: ClassVar[float | None] = None  # its p, if it is a Minkowski distance
+    serves_tables: ClassVar[bool] = True  # it makes sense on a recipe's coordinates
+    signed: ClassVar[bool] = False  # distances may be negative
+    # What `prepare` is given: float64 rows; those or booleans; or `SparseRows`.
+    row_format: ClassVar[Literal["floats", "bits", "sparse"]] = "floats"
+    table_cells: int = 2**16  # the most distances to ask of `pairwise` at once, or one query's
 
     @classmethod
     def fit(cls, points: Floats, categorical: Flags, p: float | None) -> "DistanceMetric":
@@ -28,11 +33,25 @@ class DistanceMetric:
         return cls()
 
     def prepare(self, rows: Floats) -> Floats:
-        """Points or queries as they are measured, in C order. It may overwrite `rows`."""
+        """Points as they are measured, in C order. It may overwrite `rows`."""
         return rows
 
+    def prepare_queries(self, rows: Floats) -> Floats:
+        return self.prepare(rows)
+
+    def as_queries(self, points: Floats) -> Floats:
+        """Prepared points as prepared queries."""
+        return points
+
+    def arrange(self, points: Floats) -> Any:
+        """The prepared points as `pairwise` takes them. It is called once for many queries."""
+        return points
+
     def pairwise(self, queries: Floats, points: Floats) -> Floats:
-        """Queries x points: the distances, each at least 0. Several threads may call it at once."""
+        """Queries x points: the distances, each at least 0. Several threads may call it at once.
+
+        It may give a CSR matrix, in which a point with no entry is not a neighbor.
+        """
         raise NotImplementedError
 
     def column_terms(self, queries: Floats, points: Floats) -> Floats:

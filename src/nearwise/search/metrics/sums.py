@@ -49,7 +49,7 @@ def root_of_powers(
     powers = total(lambda gap: gap)
     distance = Var(root(powers))
     with when(is_unsafe(powers)):
-        largest = reduce_gaps(a, b, width, abs, Value.max)
+        largest = reduce_gaps(a, b, width, lambda gap: abs(gap).max(0), Value.max)  # NaN is 0
         with when((largest > 0) & (largest < np.inf)):
             distance.set(largest * root(total(lambda gap: gap / largest)))
     return distance.now()

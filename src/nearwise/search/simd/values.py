@@ -144,6 +144,10 @@ class Value:
         arguments = [value.raw for value in (self, *others)]
         return _llvm(f"{name}.{_suffix(self.type)}", self.type, arguments)
 
+    def atan2(self, other: Value) -> Value:
+        """Of two float64 numbers, by the C library."""
+        return _call("atan2", DOUBLE, [self.raw, other.raw])
+
     def broadcast(self, lanes: int) -> Value:
         empty = ir.Constant(ir.VectorType(self.type, lanes), ir.Undefined)
         return Value(BUILDER.get().insert_element(empty, self.raw, INT32(0))).shuffle([0] * lanes)
@@ -251,8 +255,12 @@ class Pointer:
 
 
 def _llvm(name: str, result: Any, arguments: list[Any]) -> Value:
+    return _call(f"llvm.{name}", result, arguments)
+
+
+def _call(name: str, result: Any, arguments: list[Any]) -> Value:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(BUILDER.get().module, signature, f"llvm.{name}")
+    function = cgutils.get_or_insert_function(BUILDER.get().module, signature, name)
     return Value(BUILDER.get().call(function, arguments))
 
 

@@ -1,0 +1,53 @@
+"""Rows that are mostly zeros, with as much of an array's interface as the search uses."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearwise.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows:
+    """Row i has the entries from `starts[i]` up to `starts[i + 1]`, by column, and none is 0."""
+
+    starts: Ints
+    columns: Ints
+    values: Floats
+    width: int
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "SparseRows":
+        """A copy, in which equal rows have equal entries."""
+        rows = matrix.tocsr().astype(np.float64, copy=True)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        starts, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int64)
+        return cls(starts, columns, np.ascontiguousarray(rows.data), int(rows.shape[1]))
+
+    @classmethod
+    def from_dense(cls, rows: Floats) -> "SparseRows":
+        numbers, columns = rows.nonzero()
+        starts = numbers.searchsorted(np.arange(len(rows) + 1))
+        return cls(starts, columns.copy(), rows[numbers, columns], rows.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, rows: Ints) -> "SparseRows":
+        firsts = self.starts[rows]
+        lengths = self.starts[rows + 1] - firsts
+        starts = np.append(0, lengths.cumsum())
+        entries = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+        return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
+
+    def take(self, rows: Ints, axis: int) -> "SparseRows":
+        return self[rows]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
+
+    def row_of_entry(self) -> Ints:
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
