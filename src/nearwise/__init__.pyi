@@ -7,8 +7,11 @@ from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
 from .estimators import KNNClassifier as KNNClassifier
 from .estimators import KNNClassifierCV as KNNClassifierCV
+from .estimators import KNNImputer as KNNImputer
 from .estimators import KNNRegressor as KNNRegressor
 from .estimators import KNNRegressorCV as KNNRegressorCV
+from .estimators import KNNTransformer as KNNTransformer
+from .estimators import NearestNeighbors as NearestNeighbors
 from .features import FittedRecipe as FittedRecipe
 from .features import Recipe as Recipe
 from .features import boxcox as boxcox

@@ -102,9 +102,11 @@ def test_k_and_weights_can_change_without_a_new_fit():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"metric": "precomputed"}, "metric cannot be 'precomputed'.*use scikit-learn's"),
-        ({"metric": np.dot}, "metric cannot be a function"),
-        ({"p": 0.5}, "p must be a number of at least 1"),
+        ({"metric": "precomputed"}, "Negative values"),
+        ({"metric": np.dot}, "must give a number of at least 0"),
+        ({"metric": "cosin"}, "Did you mean 'cosine'"),
+        ({"metric": "inner_product", "weights": "distance"}, "can be negative"),
+        ({"p": 0}, "p must be a number above 0"),
         ({"metric": "seuclidean"}, "needs 'V' in metric_params"),
         ({"metric_params": {"w": [1, 2]}}, r"shape \(4,\)"),
         ({"metric_params": {"q": 1}}, "metric_params for minkowski cannot be 'q'"),
@@ -125,7 +127,7 @@ def test_refusals_name_the_setting(settings, message):
 def test_a_sparse_table_too_large_to_make_dense_is_refused():
     huge = sparse.eye_array(100_000, 10**8, format="csr")
     with pytest.raises(NearwiseError, match="TruncatedSVD"):
-        KNNRegressor().fit(huge, np.zeros(100_000))
+        KNNRegressor(metric="chebyshev").fit(huge, np.zeros(100_000))
 
 
 @pytest.mark.parametrize("bad", [np.full((1, 4), np.nan), np.zeros((1, 3)), np.zeros(4)])

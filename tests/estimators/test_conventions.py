@@ -15,9 +15,23 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from nearwise import KNNClassifier, KNNClassifierCV, KNNRegressor, KNNRegressorCV
+from nearwise import (
+    KNNClassifier,
+    KNNClassifierCV,
+    KNNImputer,
+    KNNRegressor,
+    KNNRegressorCV,
+    KNNTransformer,
+    NearestNeighbors,
+)
 
 ALL = [KNNClassifier(), KNNRegressor(), KNNClassifierCV(), KNNRegressorCV()]
+UNSUPERVISED = [NearestNeighbors(), KNNTransformer(), KNNImputer()]
+VARIANTS = [
+    KNNImputer(add_indicator=True),
+    KNNClassifier(metric="precomputed"),
+    KNNRegressor(metric="nan_euclidean"),
+]
 PAIRS = [(KNNClassifier, KNeighborsClassifier), (KNNRegressor, KNeighborsRegressor)]
 
 rng = np.random.default_rng(0)
@@ -25,12 +39,12 @@ X = rng.normal(size=(120, 3)) * [1, 10, 100]
 y = (X[:, 0] + rng.normal(size=120) > 0).astype(int)
 
 
-@parametrize_with_checks(ALL)
+@parametrize_with_checks(ALL + UNSUPERVISED + VARIANTS)
 def test_scikit_learn_check(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", ALL, ids=repr)
+@pytest.mark.parametrize("estimator", ALL + UNSUPERVISED, ids=repr)
 def test_column_names_are_checked(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 

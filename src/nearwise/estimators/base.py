@@ -1,4 +1,4 @@
-"""What the estimators share. A subclass says where k comes from."""
+"""What the estimators that vote share. A subclass says where k comes from."""
 
 import warnings
 from collections.abc import Iterator
@@ -6,112 +6,40 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from nearwise.arrays import Floats, Ints
-from nearwise.errors import NearwiseError, check_choice, check_count
-from nearwise.estimators.fitted_rows import FittedRows
-from nearwise.estimators.inputs import Rows, as_refusal, checked_queries, checked_training
+from nearwise.errors import NearwiseError, check_choice
+from nearwise.estimators.fitted_rows import BatchVotes, FittedRows
+from nearwise.estimators.inputs import Rows, as_refusal, checked_training
 from nearwise.estimators.metrics import EffectiveMetric
+from nearwise.estimators.neighbors import NeighborsBase
 from nearwise.estimators.weighting import RowWeights, balances
+from nearwise.runtime.memory import check_fits
 from nearwise.runtime.threads import limit_threads
 from nearwise.voting import TIES, WEIGHTS, Balance, Voters, WeightFunction
 
-_ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 
-
-class Estimator(BaseEstimator):  # type: ignore[misc]
-    def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> tuple[Floats, Ints] | Ints:
-        """Find each row's nearest fitted rows.
-
-        Parameters
-        ----------
-        X : array of shape (n_queries, n_features), optional
-            With None, the neighbors of the fitted rows are found, and no row is its own.
-        n_neighbors : int, optional
-            How many to find for each row. By default, the estimator's own k.
-        return_distance : bool, default True
-            Whether to give the distances too.
-
-        Returns
-        -------
-        distances, rows : arrays of shape (n_queries, n_neighbors)
-            Nearest first, and lowest row first among equals.
-
-        Examples
-        --------
-        >>> import nearwise as nw
-        >>> nw.KNNRegressor(1).fit([[0], [5]], [10, 20]).kneighbors([[4]])
-        (array([[1.]]), array([[1]]))
-        """
-        queries = self._queries(X)
-        k = self._k() if n_neighbors is None else check_count("n_neighbors", n_neighbors)
-        with limit_threads(self.n_jobs):
-            distances, rows = self._fitted_rows.nearest(queries, k)
-        return (distances, rows) if return_distance else rows
-
-    def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
-        """Give the result of `kneighbors` as a sparse matrix.
-
-        Parameters
-        ----------
-        X : array of shape (n_queries, n_features), optional
-            With None, the fitted rows are the queries.
-        n_neighbors : int, optional
-            How many to find for each row. By default, the estimator's own k.
-        mode : {"connectivity", "distance"}, default "connectivity"
-            Whether a neighbor's entry is 1 or its distance.
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_fitted_rows)
-
-        Examples
-        --------
-        >>> import nearwise as nw
-        >>> nw.KNNRegressor(1).fit([[0], [5]], [10, 20]).kneighbors_graph([[4]]).toarray()
-        array([[0., 1.]])
-        """
-        check_choice("mode", mode, ("connectivity", "distance"))
-        distances, rows = self.kneighbors(X, n_neighbors)
-        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
-        starts = np.arange(0, rows.size + 1, rows.shape[1])
-        wants_array = get_config().get("sparse_interface") == "sparray"
-        build = sparse.csr_array if wants_array else sparse.csr_matrix
-        return build((values, rows.ravel(), starts), shape=(len(rows), self.n_samples_fit_))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted_rows")
-
+class Estimator(NeighborsBase):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = True
         return tags
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
-        self.__dict__.pop("_fitted_rows", None)  # a failed fit must not leave half of the last
-        self._check_settings()
+        self._start_fit()
         X, y = checked_training(self, X, y)
-        metric = EffectiveMetric.of(self.metric, self.p, self.metric_params, X.shape[1])
-        weights = RowWeights.of(sample_weight, len(X))
+        metric = EffectiveMetric.of(self.metric, self.p, self.metric_params, X)
+        metric.check_weights(self._weighting())
+        weights = RowWeights.of(sample_weight, len(y))
         voters = self._voters(y, weights)
         with limit_threads(self.n_jobs):
             self._choose_k(X, y, metric, weights, voters, groups)
             fitted_rows = FittedRows(X, metric, weights, self._weigh(voters))
         weights.warn_if_one_row_decides(self._k())
-        self.effective_metric_, self.effective_metric_params_ = metric.name, metric.params
-        self.n_samples_fit_ = len(X)
-        self._fitted_rows = fitted_rows
-        return self
+        return self._end_fit(fitted_rows)
 
     def _voters(self, y: NDArray[Any], weights: RowWeights) -> list[Voters]:
         """The voters for y, before class weights."""
@@ -122,7 +50,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _choose_k(
         self,
-        X: NDArray[Any],
+        X: Rows,
         y: NDArray[Any],
         metric: EffectiveMetric,
         weights: RowWeights,
@@ -131,9 +59,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         """Nothing to do where k is given."""
 
-    def _k(self) -> int:
-        return check_count("n_neighbors", self.n_neighbors)
-
     def _weighting(self) -> str | WeightFunction:
         weights: str | WeightFunction = "uniform" if self.weights is None else self.weights
         return weights if callable(weights) else check_choice("weights", weights, WEIGHTS)
@@ -141,15 +66,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _check_settings(self) -> None:
         self._weighting()
         check_choice("ties", self.ties, TIES)
-        check_choice("algorithm", self.algorithm, _ALGORITHMS)
-        check_count("leaf_size", self.leaf_size)
+        super()._check_settings()
 
-    def _queries(self, X: Any) -> Rows | None:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return None if X is None else checked_queries(self, X)
-
-    def _votes(self, X: Any) -> tuple[int, Iterator[tuple[slice, int, Floats, Ints]]]:
+    def _votes(self, X: Any) -> tuple[int, Iterator[BatchVotes]]:
         """The count of queries, and their votes batch by batch."""
         queries = self._queries(X)
         n = self.n_samples_fit_ if queries is None else queries.shape[0]
@@ -179,8 +98,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         classes = self._classes()
         labels = np.empty((n, len(classes)), classes[0].dtype)
         with limit_threads(self.n_jobs):
-            for part, output, _, winners in votes:
-                labels[part, output] = classes[output][winners]
+            for part, output, columns, _, winners in votes:
+                labels[part, output] = classes[output][columns][winners]
         return labels if self.outputs_2d_ else labels[:, 0]
 
     def predict_proba(self, X: Any) -> Floats | list[Floats]:
@@ -202,10 +121,14 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         array([[0.75, 0.25]])
         """
         n, votes = self._votes(X)
-        shares = [np.empty((n, len(classes))) for classes in self._classes()]
+        size = n * sum(map(len, self._classes()))
+        check_fits(
+            8 * size, f"{size:,} probabilities", "Ask for fewer rows at a time, or use predict."
+        )
+        shares = [np.zeros((n, len(classes))) for classes in self._classes()]
         with limit_threads(self.n_jobs):
-            for part, output, means, winners in votes:
-                shares[output][part] = _led_by(winners, means)
+            for part, output, columns, means, winners in votes:
+                shares[output][part, columns] = _led_by(winners, means)
         return shares if self.outputs_2d_ else shares[0]
 
     def __sklearn_tags__(self) -> Any:
@@ -260,7 +183,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         n, votes = self._votes(X)
         predictions = np.empty((n, *self._output_shape))
         with limit_threads(self.n_jobs):
-            for part, _, means, _ in votes:
+            for part, _, _, means, _ in votes:
                 predictions[part] = means.reshape(-1, *self._output_shape)
         return predictions
 

@@ -11,7 +11,7 @@ class _FixedK(Estimator):
 
         Parameters
         ----------
-        X : array of shape (n_rows, n_features)
+        X : array or sparse matrix of shape (n_rows, n_features)
             The rows. Their columns are not scaled.
         y : array of shape (n_rows,) or (n_rows, n_outputs)
             The targets.
@@ -47,11 +47,12 @@ class KNNClassifier(_FixedK, Classifier):
     algorithm, leaf_size
         Accepted as in scikit-learn, and without effect: the search chooses its own method.
     p : float, default 2
-        The power of the "minkowski" metric, at least 1.
-    metric : str, default "minkowski"
-        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean" or "mahalanobis".
+        The power of the "minkowski" metric, above 0.
+    metric : str or callable, default "minkowski"
+        Any of scikit-learn's metrics, such as "cosine", "haversine" or "precomputed"; "gower";
+        "inner_product"; or a function of two rows.
     metric_params : dict, optional
-        The metric's "p", "w", "V" or "VI".
+        The metric's "p", "w", "V" or "VI", Gower's "categorical", or a function's arguments.
     n_jobs : int, optional
         The most threads to use. None and -1 use all that are available.
     ties : {"share", "all"}, default "share"
@@ -76,7 +77,7 @@ class KNNClassifier(_FixedK, Classifier):
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         ties: str = "share",
@@ -107,11 +108,12 @@ class KNNRegressor(_FixedK, Regressor):
     algorithm, leaf_size
         Accepted as in scikit-learn, and without effect: the search chooses its own method.
     p : float, default 2
-        The power of the "minkowski" metric, at least 1.
-    metric : str, default "minkowski"
-        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean" or "mahalanobis".
+        The power of the "minkowski" metric, above 0.
+    metric : str or callable, default "minkowski"
+        Any of scikit-learn's metrics, such as "cosine", "haversine" or "precomputed"; "gower";
+        "inner_product"; or a function of two rows.
     metric_params : dict, optional
-        The metric's "p", "w", "V" or "VI".
+        The metric's "p", "w", "V" or "VI", Gower's "categorical", or a function's arguments.
     n_jobs : int, optional
         The most threads to use. None and -1 use all that are available.
     ties : {"share", "all"}, default "share"
@@ -133,7 +135,7 @@ class KNNRegressor(_FixedK, Regressor):
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         ties: str = "share",

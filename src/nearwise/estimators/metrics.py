@@ -1,52 +1,61 @@
 """scikit-learn's metrics, each as a distance of the search after a linear change of coordinates."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric
 
-from nearwise.arrays import Floats
+from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError, check_choice
-from nearwise.estimators.inputs import as_refusal
-from nearwise.formatting import listing, quoted
-from nearwise.search import Distance
+from nearwise.estimators.inputs import Rows, as_refusal, dense
+from nearwise.formatting import quoted
+from nearwise.search import CustomDistance, Distance
+from nearwise.search.custom import PRECOMPUTED
+from nearwise.search.metrics import ALIASES, METRICS
 
 _BY_POWER = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
-_ALIASES = {
-    "l2": "euclidean",
-    "l1": "manhattan",
-    "cityblock": "manhattan",
-    "infinity": "chebyshev",
-    "p": "minkowski",
-}
 _PARAMETERS = {
     "minkowski": ("p", "w"),
-    "euclidean": (),
-    "manhattan": (),
-    "chebyshev": (),
-    "cosine": (),
     "seuclidean": ("V",),
     "mahalanobis": ("V", "VI"),
+    "gower": ("categorical",),
 }
+# The rest of scikit-learn's metrics, which scipy measures in a plain scan.
+_OF_NUMBERS = ("braycurtis", "canberra", "correlation", "sqeuclidean")
+_OF_BOOLEANS = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 
 @dataclass(frozen=True, eq=False)
 class EffectiveMetric:
     """`name` and `params` are scikit-learn's effective metric and its parameters."""
 
-    name: str
+    name: Any
     params: dict[str, Any]
     distance: Distance
     transform: Floats | None = None  # a factor for each column, or a matrix
 
     @classmethod
-    def of(cls, metric: Any, p: Any, metric_params: Any, width: int) -> "EffectiveMetric":
-        name = _known_name(metric)
-        params = _known_params(name, metric_params)
+    def of(cls, metric: Any, p: Any, metric_params: Any, X: Rows) -> "EffectiveMetric":
+        if not isinstance(metric_params, Mapping | None):
+            raise NearwiseError(
+                f"metric_params must be a dict or None, not {quoted(metric_params)}."
+            )
+        params, width = dict(metric_params or {}), X.shape[1]
+        if isinstance(metric, DistanceMetric):
+            return cls(metric, params, CustomDistance.of(functools.partial(_by_object, metric)))
+        if callable(metric):
+            return cls(
+                metric, params, CustomDistance.of(functools.partial(each_pair, metric, params))
+            )
+        known = {*METRICS, *ALIASES, *_PARAMETERS, *_OF_NUMBERS, *_OF_BOOLEANS, "precomputed"}
+        name = ALIASES.get(check_choice("metric", metric, sorted(known)), metric)
+        _check_params(name, params)
         if name == "minkowski":
             return _minkowski(params.get("p", p), params.get("w"), width)
         if name == "seuclidean":
@@ -56,53 +65,86 @@ class EffectiveMetric:
             return cls(metric, params, Distance(), variances**-0.5)
         if name == "mahalanobis":
             return cls(metric, params, Distance(), _whitening(params, width))
-        return cls(metric, params, Distance(name))
+        if name == "precomputed":
+            if X.shape[0] != width:
+                raise NearwiseError(
+                    f"A precomputed X must be square, and its shape is {X.shape}. Give the "
+                    "distance from each row to every row."
+                )
+            return cls(metric, params, PRECOMPUTED)
+        return cls(metric, params, Distance(name) if name in METRICS else _by_scipy(name))
 
-    def coordinates(self, rows: NDArray[Any]) -> NDArray[Any]:
+    @property
+    def is_precomputed(self) -> bool:
+        return self.distance.name == PRECOMPUTED.name
+
+    @property
+    def keeps_sparse(self) -> bool:
+        return self.is_precomputed or (self.transform is None and bool(self.distance.sparse_name))
+
+    @property
+    def categorical(self) -> Flags | None:
+        given = self.params.get("categorical") if self.distance.name == "gower" else None
+        return None if given is None else np.asarray(given)
+
+    def check_weights(self, weights: Any) -> None:
+        if self.distance.kind.signed and weights != "uniform":
+            raise NearwiseError(
+                f"The metric {quoted(self.name)} can be negative, so votes cannot be weighted by "
+                "it. Use weights='uniform', or the metric 'cosine'."
+            )
+
+    def coordinates(self, rows: Rows) -> Rows:
         if self.transform is None:
-            return rows
+            return rows if self.keeps_sparse else dense(rows)
         # A matrix product rounds differently by batch size, which would part a row from its copy.
         product = "ij,j->ij" if self.transform.ndim == 1 else "ij,kj->ik"
-        return np.asarray(
-            np.einsum(product, np.ascontiguousarray(rows, np.float64), self.transform)
-        )
+        return np.einsum(product, np.ascontiguousarray(dense(rows), np.float64), self.transform)
 
 
-def _known_name(metric: Any) -> str:
-    if isinstance(metric, str) and (name := _ALIASES.get(metric, metric)) in _PARAMETERS:
-        return name
-    given = quoted(metric) if isinstance(metric, str) else "a function or an object"
-    raise NearwiseError(
-        f"metric cannot be {given}: nearwise measures rows itself, by "
-        f"{listing(_PARAMETERS, limit=12, last='or')}. For any other, use scikit-learn's estimator."
-    )
+def each_pair(
+    metric: Callable[..., float], params: dict[str, Any], queries: Floats, points: Floats
+) -> Floats:
+    return np.asarray(cdist(queries, points, functools.partial(metric, **params)))
 
 
-def _known_params(name: str, metric_params: Any) -> dict[str, Any]:
-    if not isinstance(metric_params, Mapping | None):
-        raise NearwiseError(f"metric_params must be a dict or None, not {quoted(metric_params)}.")
-    params = dict(metric_params or {})
-    if params and not _PARAMETERS[name]:
+def _by_object(metric: Any, queries: Floats, points: Floats) -> Floats:
+    dtype = np.float32 if type(metric).__name__.endswith("32") else np.float64
+    return np.asarray(metric.pairwise(queries.astype(dtype), points.astype(dtype)))
+
+
+def _by_scipy(name: str, **params: Any) -> Distance:
+    return CustomDistance.of(functools.partial(_scipy_table, name, params))
+
+
+def _scipy_table(name: str, params: dict[str, Any], queries: Floats, points: Floats) -> Floats:
+    if name not in _OF_BOOLEANS:
+        return np.asarray(cdist(queries, points, name, **params))
+    return np.nan_to_num(cdist(queries != 0, points != 0, name))  # NaN is from two empty rows
+
+
+def _check_params(name: str, params: dict[str, Any]) -> None:
+    if params and name not in _PARAMETERS:
         raise NearwiseError(
             f"The metric {quoted(name)} has no parameters. Leave out metric_params."
         )
     for key in params:
         check_choice(f"A key of metric_params for {name}", key, _PARAMETERS[name])
-    return params
 
 
 def _minkowski(p: Any, w: Any, width: int) -> EffectiveMetric:
-    if isinstance(p, bool) or not isinstance(p, Real) or not float(p) >= 1:
+    if isinstance(p, bool) or not isinstance(p, Real) or not float(p) > 0:
         raise NearwiseError(
-            f"p must be a number of at least 1, not {quoted(p)}. "
+            f"p must be a number above 0, not {quoted(p)}. "
             "Use 1 for the Manhattan distance, or 2 for the Euclidean."
         )
-    power = float(p)
-    distance = Distance(_BY_POWER[power]) if power in _BY_POWER else Distance("minkowski", power)
+    if (power := float(p)) in _BY_POWER:
+        distance = Distance(_BY_POWER[power])
+    else:
+        distance = Distance("minkowski", power) if power > 1 else _by_scipy("minkowski", p=power)
     if w is None:
-        return EffectiveMetric(
-            distance.name, {} if power in _BY_POWER else {"p": p, "w": None}, distance
-        )
+        params = {} if power in _BY_POWER else {"p": p, "w": None}
+        return EffectiveMetric(_BY_POWER.get(power, "minkowski"), params, distance)
     weights = _numbers(w, "w", (width,))
     if (weights < 0).any():
         raise NearwiseError("w in metric_params has a negative weight. Make each 0 or more.")

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from nearwise.errors import NearwiseError, check_count
 from nearwise.estimators.base import Classifier, Estimator, Regressor
+from nearwise.estimators.inputs import Rows, dense
 from nearwise.estimators.metrics import EffectiveMetric
 from nearwise.estimators.scorers import EstimatorScorer
 from nearwise.estimators.splits import resamples_for
 from nearwise.estimators.weighting import RowWeights
 from nearwise.formatting import quoted
 from nearwise.scoring import choose_positive
+from nearwise.search import CustomDistance
 from nearwise.tuning import ArraySpace, Metric, ParameterGrid, Tuning, tune
 from nearwise.voting import Voters
 
@@ -60,18 +62,24 @@ class _Tuned(Estimator):
 
     def _choose_k(
         self,
-        X: NDArray[Any],
+        X: Rows,
         y: NDArray[Any],
         metric: EffectiveMetric,
         weights: RowWeights,
         voters: list[Voters],
         groups: Any,
     ) -> None:
-        metrics = (Metric(metric.distance),)
+        if isinstance(metric.distance, CustomDistance) or metric.distance.kind.signed:
+            raise NearwiseError(
+                f"{type(self).__name__} cannot choose k under this metric. "
+                f"Use {type(self).__name__.removesuffix('CV')} in GridSearchCV."
+            )
+        X, metrics = dense(X), (Metric(metric.distance),)
         grid = ParameterGrid(self._candidates(), metrics, (self._weighting(),), ties=self.ties)
         scorer = self._scorer(weights.kept(X), weights.kept(y), voters)
         resamples = resamples_for(self.cv, X, y, groups, weights.rows, bool(voters[0].n_classes))
-        space = ArraySpace(np.ascontiguousarray(metric.coordinates(scorer.X), np.float64))
+        points = np.ascontiguousarray(metric.coordinates(scorer.X), np.float64)
+        space = ArraySpace(points, metric.categorical)
         tuning = tune(
             voters[0],
             resamples,
@@ -145,9 +153,10 @@ class KNNClassifierCV(_Tuned, Classifier):
     p : float, default 2
         The power of the "minkowski" metric, at least 1.
     metric : str, default "minkowski"
-        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean" or "mahalanobis".
+        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean", "mahalanobis",
+        "haversine", "hamming", "jaccard", "nan_euclidean" or "gower".
     metric_params : dict, optional
-        The metric's "p", "w", "V" or "VI".
+        The metric's "p", "w", "V" or "VI", or Gower's "categorical".
     n_jobs : int, optional
         The most threads to use. None and -1 use all that are available.
     ties : {"share", "all"}, default "share"
@@ -253,9 +262,10 @@ class KNNRegressorCV(_Tuned, Regressor):
     p : float, default 2
         The power of the "minkowski" metric, at least 1.
     metric : str, default "minkowski"
-        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean" or "mahalanobis".
+        "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "seuclidean", "mahalanobis",
+        "haversine", "hamming", "jaccard", "nan_euclidean" or "gower".
     metric_params : dict, optional
-        The metric's "p", "w", "V" or "VI".
+        The metric's "p", "w", "V" or "VI", or Gower's "categorical".
     n_jobs : int, optional
         The most threads to use. None and -1 use all that are available.
     ties : {"share", "all"}, default "share"

@@ -39,8 +39,8 @@ class RowWeights(NamedTuple):
         shrunk = np.ldexp(weights, -np.frexp(weights.max())[1])
         return cls(rows, shrunk, np.minimum(weights, _LARGEST_COUNT) if are_counts else None)
 
-    def kept(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values if len(self.rows) == len(values) else values[self.rows]
+    def kept(self, values: Any) -> Any:
+        return values if len(self.rows) == values.shape[0] else values[self.rows]
 
     def voters(self, outcomes: NDArray[Any], n_classes: int = 0) -> Voters:
         """A voter's id is its row, so that it can be left out of its own vote."""

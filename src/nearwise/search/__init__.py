@@ -4,7 +4,8 @@ A quick pass in float32 finds every point that may be wanted, and one float64 ro
 ranks those. The first pass allows for its rounding, so it changes the speed and never the answer.
 docs/search.md has the method and the proof. Each line below imports only from those under it.
 
-    index, contributions    the public classes and functions
+    custom, contributions   the caller's own distances; each column's share of a distance
+    index                   the public class
     filtering               searches among the rows that a mask allows
     searcher                chooses among the methods, and builds only what pays
     kdtree/, brute/         the methods: a tree in float32, and measuring every point
@@ -18,9 +19,19 @@ docs/search.md has the method and the proof. Each line below imports only from t
 
 from nearwise.search.brute.rerank import rerank
 from nearwise.search.contributions import column_shares
+from nearwise.search.custom import CustomDistance, PrecomputedIndex
 from nearwise.search.index import Index
 from nearwise.search.metrics.distance import Distance
 from nearwise.search.ranking import TIE_TOLERANCE
 from nearwise.search.results import Neighbors
 
-__all__ = ["TIE_TOLERANCE", "Distance", "Index", "Neighbors", "column_shares", "rerank"]
+__all__ = [
+    "TIE_TOLERANCE",
+    "CustomDistance",
+    "Distance",
+    "Index",
+    "Neighbors",
+    "PrecomputedIndex",
+    "column_shares",
+    "rerank",
+]

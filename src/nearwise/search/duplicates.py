@@ -52,7 +52,8 @@ def merge_duplicates(rows: Floats) -> DistinctRows:
 
 
 def _number_dense_rows(rows: Any, point_of_row: Ints) -> int:
-    bits, hashes, keys = rows.view(np.int64), np.empty(len(rows), np.int64), _keys(rows.shape[1])
+    bits = np.ascontiguousarray(rows, None if rows.itemsize == 8 else np.float64).view(np.int64)
+    hashes, keys = np.empty(len(rows), np.int64), _keys(rows.shape[1])
     map_row_chunks(lambda part: _hash_rows(bits[part], keys, hashes[part]), *rows.shape)
     table = np.zeros(2 << len(rows).bit_length(), np.int32)
     return _number_points(bits, hashes, table, point_of_row)
@@ -66,7 +67,7 @@ def _number_sparse_rows(rows: Any, point_of_row: Ints) -> int:
     return len(points)
 
 
-def merge_common_queries(queries: Floats, n_points: int) -> DistinctRows | None:
+def merge_common_queries(queries: Any, n_points: int) -> DistinctRows | None:
     """The distinct queries, where a sample shows so many copies that asking each once pays."""
     if len(queries) < _QUERY_SAMPLE or len(queries) * n_points < _LEAST_PAIRS:
         return None

@@ -63,7 +63,7 @@ class Searcher:
                 scan_table(metric, self._arranged, n, queries, every[part], cutoff)
             ),
             len(queries),
-            max(1, metric.table_cells // n),
+            metric.batch_size(queries, n),
         )
 
     def search_one(self, points: DistinctRows, query: Floats, k: int) -> tuple[Ints, Floats] | None:

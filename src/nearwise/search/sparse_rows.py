@@ -10,7 +10,7 @@ from nearwise.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class SparseRows:
-    """Row i has the entries from `starts[i]` up to `starts[i + 1]`, by column, and none is 0."""
+    """Row i has the entries from `starts[i]` up to `starts[i + 1]`."""
 
     starts: Ints
     columns: Ints
@@ -19,7 +19,7 @@ class SparseRows:
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> "SparseRows":
-        """A copy, in which equal rows have equal entries."""
+        """A copy, with its entries by column and none of them 0."""
         rows = matrix.tocsr().astype(np.float64, copy=True)
         rows.sum_duplicates()
         rows.eliminate_zeros()

@@ -14,9 +14,10 @@ from nearwise.voting.kernels import GIVEN, WEIGHTS, VoteRule, count_votes
 from nearwise.voting.other_ids import neighbors_of_other_ids
 from nearwise.voting.point_totals import PointTotals, totals_by_point
 from nearwise.voting.same_id import SameIdRows
-from nearwise.voting.voters import Voters
+from nearwise.voting.voters import Voters, concatenated_ranges
 
 _QUERIES_PER_TASK = 4096
+_ALL = slice(None)
 
 
 class Votes(NamedTuple):
@@ -67,25 +68,67 @@ class VoteCounter:
 
         With the queries' `ids`, they must reach past the rows of those ids, as `neighbors` does.
         """
-        weighting = WEIGHTS.index(weights) if isinstance(weights, str) else GIVEN
-        classes = self.voters.class_sizes, self._class_weights
-        rule = VoteRule(
-            np.array(ks, np.int64), weighting, ties == "share", self._dimensions, *classes
-        )
+        rule = self._rule(ks, weights, ties)
         if not self.voters.most_rows_with_one_of(ids):
             return self._count(neighbors, self._totals, rule, weights)
-        assert ids is not None
-        totals, places = self._same_id.totals_without(neighbors, ids)
-        kept = np.flatnonzero((totals.counts > 0.5)[places])
-        others = Neighbors(
-            np.searchsorted(kept, neighbors.starts), places[kept], neighbors.distances[kept]
-        )
+        others, totals, kept = self._without_own_rows(neighbors, ids)
         votes = self._count(others, totals, rule, weights)
         entry_weights = np.zeros(len(neighbors.points))
         entry_weights[kept] = votes.entry_weights
         if self.voters.n_classes:  # subtracting weights can leave a trace of rounding
             np.clip(votes.means, 0, 1, out=votes.means)
         return votes._replace(entry_weights=entry_weights)
+
+    def vote_on_listed_classes(
+        self,
+        neighbors: Neighbors,
+        ks: Sequence[int],
+        weights: str | WeightFunction,
+        ids: Ints | None = None,
+        ties: str = "share",
+    ) -> tuple[Ints, Votes]:
+        """The classes that these neighbors have, and `vote`'s means and winners among just those.
+
+        Its time and memory follow the neighbors, however many classes there are.
+        """
+        totals = self._totals
+        if self.voters.most_rows_with_one_of(ids):
+            neighbors, totals, _ = self._without_own_rows(neighbors, ids)
+        points = neighbors.points
+        lengths = totals.starts[points + 1] - totals.starts[points]
+        cells = concatenated_ranges(totals.starts[points], lengths)
+        classes, columns = np.unique(totals.columns[cells], return_inverse=True)
+        by_point = totals.weights[points], totals.counts[points]
+        by_entry = PointTotals(
+            np.append(0, lengths.cumsum()), columns, totals.amounts[cells], *by_point
+        )
+        entries = neighbors._replace(points=np.arange(len(points)))
+        votes = self._count(entries, by_entry, self._rule(ks, weights, ties, classes), weights)
+        np.clip(votes.means, 0, 1, out=votes.means)
+        return classes, votes
+
+    def _rule(
+        self,
+        ks: Sequence[int],
+        weights: str | WeightFunction,
+        ties: str,
+        classes: Ints | slice = _ALL,
+    ) -> VoteRule:
+        weighting = WEIGHTS.index(weights) if isinstance(weights, str) else GIVEN
+        by_class = self.voters.class_sizes[classes], self._class_weights[classes]
+        return VoteRule(
+            np.array(ks, np.int64), weighting, ties == "share", self._dimensions, *by_class
+        )
+
+    def _without_own_rows(
+        self, neighbors: Neighbors, ids: Ints | None
+    ) -> tuple[Neighbors, PointTotals, Ints]:
+        """The entries that have rows of other ids, their totals, and their places in the lists."""
+        assert ids is not None
+        totals, places = self._same_id.totals_without(neighbors, ids)
+        kept = np.flatnonzero((totals.counts > 0.5)[places])
+        starts = np.searchsorted(kept, neighbors.starts)
+        return Neighbors(starts, places[kept], neighbors.distances[kept]), totals, kept
 
     def _count(
         self,
@@ -108,7 +151,7 @@ class VoteCounter:
     ) -> Votes:
         shape = (len(rule.ks), len(neighbors.starts) - 1)
         votes = Votes(
-            np.empty((*shape, self.voters.width)),
+            np.empty((*shape, len(rule.class_sizes) or self.voters.width)),
             np.empty(shape, np.int64),
             np.empty(shape, np.int8),
             entry_weights,

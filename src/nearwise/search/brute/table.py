@@ -12,6 +12,7 @@ from nearwise.search.results import EMPTY, PartialNeighbors, empty_partial
 from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
 from nearwise.search.simd.kernels import Struct, vector_kernel
 from nearwise.search.simd.values import Pointer, Value
+from nearwise.search.sparse_rows import SparseRows
 
 _SPARE_CANDIDATES = 64
 
@@ -21,9 +22,8 @@ def scan_table(
 ) -> PartialNeighbors:
     """`arranged` is the `n` points, as `metric.arrange` gave them."""
     table: Any = metric.pairwise(queries[chosen], arranged)
-    if hasattr(table, "indptr"):
-        starts, listed = table.indptr.astype(np.int64), table.indices.astype(np.int64)
-        distances = table.data
+    if isinstance(table, SparseRows):
+        starts, listed, distances = table.starts, table.columns, table.values
     else:
         starts, listed, distances = n * np.arange(len(chosen) + 1), EMPTY, np.ravel(table)
     distances = np.require(distances, np.float64, ["C", "W"])

@@ -25,7 +25,7 @@ class DistanceMetric:
     signed: ClassVar[bool] = False  # distances may be negative
     # What `prepare` is given: float64 rows; those or booleans; or `SparseRows`.
     row_format: ClassVar[Literal["floats", "bits", "sparse"]] = "floats"
-    table_cells: int = 2**16  # the most distances to ask of `pairwise` at once, or one query's
+    table_cells: ClassVar[int] = 2**16  # about how many distances to ask of `pairwise` at once
 
     @classmethod
     def fit(cls, points: Floats, categorical: Flags, p: float | None) -> "DistanceMetric":
@@ -47,10 +47,14 @@ class DistanceMetric:
         """The prepared points as `pairwise` takes them. It is called once for many queries."""
         return points
 
+    def batch_size(self, queries: Floats, n_points: int) -> int:
+        """How many queries to give `pairwise` at once."""
+        return max(1, self.table_cells // n_points)
+
     def pairwise(self, queries: Floats, points: Floats) -> Floats:
         """Queries x points: the distances, each at least 0. Several threads may call it at once.
 
-        It may give a CSR matrix, in which a point with no entry is not a neighbor.
+        It may give `SparseRows`, in which a point with no entry is not a neighbor.
         """
         raise NotImplementedError
 
