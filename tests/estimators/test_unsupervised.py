@@ -136,7 +136,7 @@ def test_sparse_rows_too_wide_to_make_dense(metric):
     assert_allclose(ours.predict(wide[300:]), theirs.predict(narrow[300:]))
     assert_allclose(ours.predict(None), theirs.predict(None))
     tuned = (
-        nw.KNNRegressorCV([2, 9], metric=metric).fit(rows, target)
+        nw.KNNRegressorCV([2, 9], cv=nw.CV(4, 3), metric=metric).fit(rows, target)
         for rows in (wide, narrow.toarray())
     )
     assert_allclose(*(each.cv_results_["mean_test_score"] for each in tuned))

@@ -177,3 +177,13 @@ def test_gower_with_constant_and_empty_columns():
     index = Index([[0, 5, np.nan], [4, 5, np.nan]], "gower")
     distances, _ = index.query([[1, 5, 2], [1, 6, 2], [np.nan, np.nan, 2]], 2)
     assert distances.tolist() == [[0.125, 0.375], [0.625, 0.875], [1, 1]]
+
+
+def test_queries_that_tie_with_most_of_a_large_index():
+    rng = np.random.default_rng(0)
+    points = rng.choice([-1.0, 1.0], size=(12_000, 24))
+    points[::3000] /= 2
+    points = np.pad(points, ((0, 0), (0, 1)))
+    queries = np.zeros((6, 25))
+    queries[:, -1] = np.arange(6)
+    assert_exact(with_tree(points), queries, 9, brute_distances(queries, points))

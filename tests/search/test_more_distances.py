@@ -63,7 +63,7 @@ def draw_rows(distance, rng, n, is_coarse):
         rows[rng.random(rows.shape) < rng.choice([0, 0.1, 0.7])] = np.nan
         rows += rng.choice([0, 1e6])
     if distance in SPARSE:
-        rows[rng.random(rows.shape) > 0.04] = 0
+        rows[rng.random(rows.shape) > np.where(np.arange(width) == 2, 0.4, 0.03)] = 0
     exponents = [0, -300, 300] if distance == "inner_product" else [0, -600, 600]
     return rows * 2.0 ** rng.choice(exponents)
 

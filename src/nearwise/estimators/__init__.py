@@ -9,6 +9,7 @@
     base          what the estimators that vote share
     fixed         KNNClassifier and KNNRegressor
     splits        `cv` as resamples for the tuning loop
+    sparse_space  sparse rows as coordinates for that loop
     scorers       `scoring`, on held-out predictions
     tuned         KNNClassifierCV and KNNRegressorCV
     imputer       KNNImputer

@@ -127,7 +127,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         check_is_fitted(self)
         X = self._checked(X, reset=False)
         rows, is_empty = self._with_nan(X), self._imputer.n_donors == 0
-        result = X if not self.copy and X.flags.writeable else np.empty_like(X)
+        result: NDArray[Any] = X if not self.copy and X.flags.writeable else np.empty_like(X)
         result[:] = self._imputer.fill(rows, *self._vote_settings())
         if self.keep_empty_features:
             result[:, is_empty] = 0

@@ -120,7 +120,8 @@ def _by_scipy(name: str, **params: Any) -> Distance:
 def _scipy_table(name: str, params: dict[str, Any], queries: Floats, points: Floats) -> Floats:
     if name not in _OF_BOOLEANS:
         return np.asarray(cdist(queries, points, name, **params))
-    return np.nan_to_num(cdist(queries != 0, points != 0, name))  # NaN is from two empty rows
+    table: Floats = cdist(queries != 0, points != 0, name)  # NaN between two empty rows
+    return np.nan_to_num(table)
 
 
 def _check_params(name: str, params: dict[str, Any]) -> None:

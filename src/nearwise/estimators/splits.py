@@ -13,6 +13,7 @@ from sklearn import model_selection
 from nearwise.arrays import Ints
 from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted, quoted
+from nearwise.search import Index
 from nearwise.tuning import CV, Bootstrap, LeaveOneOut, Resamples, draw_resamples
 from nearwise.tuning.partition import Partition, quantile_strata
 
@@ -20,10 +21,10 @@ _DEFAULT_FOLDS = 5
 
 
 def resamples_for(
-    cv: Any, X: NDArray[Any], y: NDArray[Any], groups: Any, kept: Ints, classes: bool
+    cv: Any, X: Any, y: NDArray[Any], groups: Any, kept: Ints, classes: bool
 ) -> Resamples:
     """Drawn over all rows, as GridSearchCV would, then narrowed to the `kept` ones."""
-    if len(X) < 2:
+    if len(y) < 2:
         raise NearwiseError("Choosing k needs at least 2 rows, and X has 1 sample. Add rows.")
     scheme = _scheme(cv, classes, groups is not None)
     column = y.reshape(len(y), -1)[:, 0]
@@ -32,16 +33,17 @@ def resamples_for(
     else:
         strata = quantile_strata(column.astype(np.float64))
     if groups is not None:
-        partition = Partition(strata, _group_codes(groups, len(X)), grouped=True)
+        partition = Partition(strata, _group_codes(groups, len(y)), grouped=True)
     elif isinstance(cv, CV | Bootstrap | LeaveOneOut):  # these keep copies of a row together
-        table = np.column_stack([X, strata if classes else y]).astype(np.float64)
+        rows = X if isinstance(X, np.ndarray) else Index(X).point_of_row
+        table = np.column_stack([rows, strata if classes else y]).astype(np.float64)
         partition = Partition.of(pl.from_numpy(table, orient="row"), strata, None, None)
     else:
         partition = Partition(strata)
     resamples = draw_resamples(
         scheme, partition, strata if classes else y, np.random.default_rng(0)
     )
-    return resamples if len(kept) == len(X) else _narrowed(resamples, kept)
+    return resamples if len(kept) == len(y) else _narrowed(resamples, kept)
 
 
 def _scheme(cv: Any, classes: bool, grouped: bool) -> Any:

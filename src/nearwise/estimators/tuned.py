@@ -13,13 +13,18 @@ from nearwise.estimators.base import Classifier, Estimator, Regressor
 from nearwise.estimators.inputs import Rows, dense
 from nearwise.estimators.metrics import EffectiveMetric
 from nearwise.estimators.scorers import EstimatorScorer
+from nearwise.estimators.sparse_space import SparseDistance, SparseSpace
 from nearwise.estimators.splits import resamples_for
 from nearwise.estimators.weighting import RowWeights
 from nearwise.formatting import quoted
+from nearwise.runtime.memory import check_fits
 from nearwise.scoring import choose_positive
 from nearwise.search import CustomDistance
+from nearwise.search.inputs import stays_sparse
 from nearwise.tuning import ArraySpace, Metric, ParameterGrid, Tuning, tune
 from nearwise.voting import Voters
+
+_SHARE_BYTES = 32  # a share and its copies, in the folds that are scored at once
 
 
 class _Tuned(Estimator):
@@ -69,17 +74,27 @@ class _Tuned(Estimator):
         voters: list[Voters],
         groups: Any,
     ) -> None:
+        instead = f"Use {type(self).__name__.removesuffix('CV')} in GridSearchCV."
         if isinstance(metric.distance, CustomDistance) or metric.distance.kind.signed:
             raise NearwiseError(
-                f"{type(self).__name__} cannot choose k under this metric. "
-                f"Use {type(self).__name__.removesuffix('CV')} in GridSearchCV."
+                f"{type(self).__name__} cannot choose k under this metric. {instead}"
             )
-        X, metrics = dense(X), (Metric(metric.distance),)
+        is_sparse = metric.keeps_sparse and stays_sparse(X)
+        distance = SparseDistance(**vars(metric.distance)) if is_sparse else metric.distance
+        X, metrics = X if is_sparse else dense(X), (Metric(distance),)
         grid = ParameterGrid(self._candidates(), metrics, (self._weighting(),), ties=self.ties)
         scorer = self._scorer(weights.kept(X), weights.kept(y), voters)
         resamples = resamples_for(self.cv, X, y, groups, weights.rows, bool(voters[0].n_classes))
-        points = np.ascontiguousarray(metric.coordinates(scorer.X), np.float64)
-        space = ArraySpace(points, metric.categorical)
+        check_fits(
+            _SHARE_BYTES * resamples.most_held_out * voters[0].width,
+            f"Scoring a fold's shares of {voters[0].width:,} classes or outputs",
+            instead,
+        )
+        if is_sparse:
+            space: ArraySpace = SparseSpace(scorer.X)
+        else:
+            points = np.ascontiguousarray(metric.coordinates(scorer.X), np.float64)
+            space = ArraySpace(points, metric.categorical)
         tuning = tune(
             voters[0],
             resamples,

@@ -8,7 +8,8 @@ docs/search.md has the method and the proof. Each line below imports only from t
     index                   the public class
     filtering               searches among the rows that a mask allows
     searcher                chooses among the methods, and builds only what pays
-    kdtree/, brute/         the methods: a tree in float32, and measuring every point
+    kdtree/                 one method: a tree in float32
+    brute/                  the other: measuring every point
     inputs                  rows are checked, and copied in the form that their distance takes
     metrics/                a file for each distance
     duplicates              identical rows are merged into one point

@@ -60,10 +60,10 @@ def _number_dense_rows(rows: Any, point_of_row: Ints) -> int:
 
 
 def _number_sparse_rows(rows: Any, point_of_row: Ints) -> int:
-    entries = np.column_stack([rows.columns, rows.values.view(np.int64)]).tobytes()
     points: dict[bytes, int] = {}
-    for row, (start, stop) in enumerate(itertools.pairwise((16 * rows.starts).tolist())):
-        point_of_row[row] = points.setdefault(entries[start:stop], len(points))
+    for row, (start, stop) in enumerate(itertools.pairwise(rows.starts.tolist())):
+        entries = rows.columns[start:stop].tobytes() + rows.values[start:stop].tobytes()
+        point_of_row[row] = points.setdefault(entries, len(points))
     return len(points)
 
 

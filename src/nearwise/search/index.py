@@ -104,7 +104,7 @@ class Index:
         return {**vars(self), "_last_filter": None}
 
     def __len__(self) -> int:
-        return self.n_rows
+        return int(self.n_rows)
 
     def __repr__(self) -> str:
         shape = f"{counted(self.n_rows, 'row')} x {counted(self.n_columns, 'column')}"

@@ -29,8 +29,7 @@ def as_points(given: Any, distance: Distance, packed: bool) -> Any:
             f"packed belongs to the hamming and jaccard distances, not to {distance}. "
             "Use one of those, or unpack the rows with numpy.unpackbits."
         )
-    is_sparse = hasattr(given, "toarray")
-    values = given if is_sparse else _numbers(given, "points")
+    values = given if hasattr(given, "toarray") else _numbers(given, "points")
     if values.ndim != 2 or 0 in values.shape:
         hint = " For one column, use reshape(-1, 1)." if values.ndim == 1 and values.size else ""
         raise NearwiseError(
@@ -42,9 +41,14 @@ def as_points(given: Any, distance: Distance, packed: bool) -> Any:
             f"The points have the shape {values.shape}, and the limit is {_MOST_ROWS:,} rows or "
             "columns. Use fewer."
         )
-    if is_sparse and distance.sparse_name and values.nnz < _DENSE_SHARE * math.prod(values.shape):
+    if distance.sparse_name and stays_sparse(values):
         return _as_sparse(values, "points")
     return _as_dense(values, "points", distance, distance.kind.row_format, packed)
+
+
+def stays_sparse(rows: Any) -> bool:
+    """Whether this is a sparse matrix that is better searched as one, where the distance allows."""
+    return hasattr(rows, "nnz") and rows.nnz < _DENSE_SHARE * math.prod(rows.shape)
 
 
 def as_queries(given: Any, width: int, distance: Distance, row_format: str, packed: bool) -> Any:

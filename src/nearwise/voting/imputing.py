@@ -36,11 +36,11 @@ class NeighborImputer:
         wanted = missing & has_donors
         filled = np.where(wanted, self._means, rows)
         incomplete = np.flatnonzero(wanted.any(axis=1) & (~missing & has_donors).any(axis=1))
-        depth = self._depth(k, wanted.any(axis=0))
+        depth = self._depth(k, np.flatnonzero(wanted.any(axis=0)))
         for part in chunks(len(incomplete), _NEIGHBORS_PER_BATCH // depth + 1):
             batch = incomplete[part]
             distances, nearest = self._index.query(rows[batch], depth)
-            for column in np.flatnonzero(wanted[batch].any(axis=0)):
+            for column in np.flatnonzero(wanted[batch].any(axis=0)).tolist():
                 own = wanted[batch, column]
                 values = self.rows[nearest[own], column]
                 is_sure, means = _vote_in_lists(distances[own], values, k, weights)
@@ -50,7 +50,7 @@ class NeighborImputer:
                     filled[others, column] = self._search_donors(rows[others], column, k, weights)
         return filled
 
-    def _depth(self, k: int, columns: Flags) -> int:
+    def _depth(self, k: int, columns: Ints) -> int:
         """Twice what holds k donors on average, and some spare for chance and for ties."""
         share = max(
             self.n_donors[columns].min(initial=len(self.rows)) / len(self.rows), _LEAST_SHARE

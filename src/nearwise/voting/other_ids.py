@@ -50,7 +50,8 @@ def _by_masks(index: Index, voters: Voters, queries: Floats, k: int, ids: Ints) 
     assert voters.ids is not None
     distinct, numbers = np.unique(ids, return_inverse=True)
     places = distinct.searchsorted(voters.ids).clip(max=len(distinct) - 1)
-    is_asked, rounds, unit = distinct[places] == voters.ids, [], 1
+    is_asked, unit = distinct[places] == voters.ids, 1
+    rounds: list[Neighbors] = []
     while not rounds or unit < len(distinct):
         row_digits = np.where(is_asked, places // unit % _GROUPS, -1)
         rounds.append(_among_other_groups(index, row_digits, queries, k, numbers // unit % _GROUPS))
@@ -74,7 +75,8 @@ def _union(rounds: list[Neighbors]) -> Neighbors:
     """Each query's points from all of the rounds, once each and nearest first."""
     n = len(rounds[0].starts) - 1
     queries = np.concatenate([np.repeat(np.arange(n), np.diff(each.starts)) for each in rounds])
-    points, distances = (np.concatenate([each[field] for each in rounds]) for field in (1, 2))
+    points = np.concatenate([each.points for each in rounds])
+    distances = np.concatenate([each.distances for each in rounds])
     _, once = np.unique(queries << 32 | points, return_index=True)
     order = once[np.lexsort((distances[once], queries[once]))]
     return Neighbors(queries[order].searchsorted(np.arange(n + 1)), points[order], distances[order])
@@ -83,12 +85,10 @@ def _union(rounds: list[Neighbors]) -> Neighbors:
 def _led_by(nearest: Neighbors, found: Neighbors) -> Neighbors:
     """`found`, with the first point of `nearest` put in front of each list that lacks it."""
     firsts, heads = nearest.starts[:-1], found.starts[:-1]
-    lacks = (np.append(found.points, -1)[heads] != nearest.points[firsts]) | (
-        heads == found.starts[1:]
-    )
-    points, distances = (
-        np.insert(found[field], heads[lacks], nearest[field][firsts[lacks]]) for field in (1, 2)
-    )
+    is_empty = heads == found.starts[1:]
+    lacks = is_empty | (np.append(found.points, -1)[heads] != nearest.points[firsts])
+    points = np.insert(found.points, heads[lacks], nearest.points[firsts[lacks]])
+    distances = np.insert(found.distances, heads[lacks], nearest.distances[firsts[lacks]])
     return Neighbors(found.starts + np.append(0, lacks.cumsum()), points, distances)
 
 

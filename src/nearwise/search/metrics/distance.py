@@ -73,7 +73,7 @@ class Distance:
     @property
     def sparse_name(self) -> str | None:
         """Its name among the distances that can measure sparse rows, if it is one."""
-        name = {1: "manhattan", 2: "euclidean"}.get(self.p or 0, self.name)
+        name = {1.0: "manhattan", 2.0: "euclidean"}.get(self.p or 0, self.name)
         return name if name in SPARSE_NAMES else None
 
     @property

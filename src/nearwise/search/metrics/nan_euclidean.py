@@ -42,7 +42,7 @@ class NanEuclidean(TreeMetric):
             return squares.reduce(Value.__add__)
 
         length = root_of_powers(a, b, self.width, total, lambda squares: squares.call("sqrt"))
-        stretch = (self.width.to(DOUBLE) / shared).call("sqrt")
+        stretch: Value = (self.width.to(DOUBLE) / shared).call("sqrt")
         return (length * stretch).where(shared > 0, np.inf)
 
     def estimate(self, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:

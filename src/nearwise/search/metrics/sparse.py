@@ -22,6 +22,7 @@ from nearwise.search.sparse_rows import SparseRows
 SPARSE_NAMES = ("euclidean", "manhattan", "cosine")
 _EUCLIDEAN, _MANHATTAN, _COSINE = range(3)
 _LEAST_REMAINDER = 1 / 16  # of the sizes: a subtraction may lose four bits
+_COMMON_SHARE = 1 / 6  # a column that so many points have is quicker to add whole, in vectors
 _UNMEASURED = -1.0
 
 
@@ -39,6 +40,8 @@ class _Postings(NamedTuple):
     starts: Ints
     points: NDArray[np.int32]
     values: Floats
+    dense_rows: Ints  # each column's row of `dense`, or -1
+    dense: Floats  # the common columns again, with their zeros
 
 
 class SparseMetric(DistanceMetric):
@@ -58,16 +61,21 @@ class SparseMetric(DistanceMetric):
 
     def arrange(self, points: Any) -> tuple[_SizedRows, _Postings]:
         order = stable_argsort(points.columns)
-        columns = points.columns[order]
-        firsts = np.flatnonzero(np.diff(columns, prepend=-1))
-        entries = points.row_of_entry()[order].astype(np.int32), points.values[order]
-        return self._sized(points), _Postings(
-            columns[firsts], np.append(firsts, len(order)), *entries
-        )
+        columns, values = points.columns.take(order), points.values.take(order)
+        starts = np.append(np.flatnonzero(np.diff(columns, prepend=-1)), len(order))
+        numbers = np.arange(len(points), dtype=np.int32).repeat(np.diff(points.starts)).take(order)
+        is_common = np.diff(starts) >= _COMMON_SHARE * len(points)
+        dense = np.zeros((np.count_nonzero(is_common), len(points)))
+        for whole, place in zip(dense, np.flatnonzero(is_common), strict=True):
+            own = slice(starts[place], starts[place + 1])
+            whole[numbers[own]] = values[own]
+        dense_rows = np.where(is_common, is_common.cumsum() - 1, -1)
+        postings = _Postings(columns[starts[:-1]], starts, numbers, values, dense_rows, dense)
+        return self._sized(points), postings
 
     def pairwise(self, queries: Any, points: Any) -> Floats:
         rows, postings = points
-        table = np.zeros((len(queries), len(rows.sizes)))
+        table = np.empty((len(queries), len(rows.sizes)))
         places = postings.columns.searchsorted(queries.columns)
         _fill_table(self._kind, self._sized(queries), places, rows, postings, table)
         return table
@@ -90,6 +98,7 @@ def _fill_table(
 ) -> None:
     for query in range(len(table)):
         row = table[query]
+        row[:] = 0.0
         for entry in range(queries.starts[query], queries.starts[query + 1]):
             place = places[entry]
             if place < len(postings.columns) and postings.columns[place] == queries.columns[entry]:
@@ -102,15 +111,21 @@ def _fill_table(
 
 @helper
 def _add_column(kind: int, value: float, postings: _Postings, place: int, sums: Floats) -> None:
-    """Add the products or, for Manhattan distance, the overlaps of values of one sign."""
-    start, stop = np.uint64(postings.starts[place]), np.uint64(postings.starts[place + 1])
-    if kind == _MANHATTAN:
-        size, sign = abs(value), math.copysign(1.0, value)
-        for at in range(start, stop):
-            sums[np.uint32(postings.points[at])] += max(min(sign * postings.values[at], size), 0.0)
+    if postings.dense_rows[place] >= 0:
+        whole = postings.dense[postings.dense_rows[place]]
+        for point in range(len(sums)):
+            sums[point] += _shared(kind, value, whole[point])
     else:
-        for at in range(start, stop):
-            sums[np.uint32(postings.points[at])] += value * postings.values[at]
+        for at in range(np.uint64(postings.starts[place]), np.uint64(postings.starts[place + 1])):
+            sums[np.uint32(postings.points[at])] += _shared(kind, value, postings.values[at])
+
+
+@helper
+def _shared(kind: int, value: float, other: float) -> float:
+    """The product or, for Manhattan distance, the overlap of two values of one sign."""
+    if kind == _MANHATTAN:
+        return max(min(math.copysign(1.0, value) * other, abs(value)), 0.0)
+    return value * other
 
 
 @helper
