@@ -129,8 +129,15 @@ def test_a_workspace(save, noted, tmp_path):
         nw.read(both)
     with pytest.raises(nw.NearwiseError, match="no data frame 'three'"):
         nw.read(both, member="three")
+
+
+def test_a_workspace_with_the_parts_of_a_fitted_model(save):
+    others = {"base": ints(250), "unbound": ints(252), "raw": ints(24, 3) + b"abc"}
+    others["package"] = ints(248, 0, 1) + r_string("package:stats")
+    objects = r_pairs(others | {"table": r_frame(x=r_vector("int", [250]))})
+    assert nw.read(save(r_file(objects, b"RDX3\n"))).item() == 250
     with pytest.raises(nw.NearwiseError, match="an R object that nearwise cannot read"):
-        nw.read(save(r_file(r_pairs({"one": one, "base": ints(250)}), b"RDX3\n")))
+        nw.read(save(r_file(r_frame(x=others["raw"]))))
 
 
 @pytest.fixture
@@ -170,6 +177,15 @@ def test_new_rows_may_have_codes_or_labels(survey, save):
     for sex, level in [(2, "Female"), ("Female", "Female"), (9, None)]:
         for new in ({"sex": sex, "often": 5, "age": 99}, save(f"sex,often,age\n{sex},5,99\n")):
             assert read_as(new, schema, rules=rules).row(0) == (level, 5, None)
+
+
+def test_labels_that_are_other_codes(tmp_path):
+    labels = {"children": {1: "0", 2: "1", 3: "2+"}}
+    frame, path = pd.DataFrame({"children": [1, 2, 3]}), tmp_path / "table.sav"
+    pyreadstat.write_sav(frame, path, variable_value_labels=labels)
+    table, rules = table_and_rules(path, None, None)
+    for source in (path, table):
+        assert read_as(source, schema_of(table), rules=rules).rows() == [("0",), ("1",), ("2+",)]
 
 
 @pytest.mark.parametrize("version", [114, 117, 118])
@@ -305,6 +321,7 @@ def test_arff_rows(save, row):
     [
         ("dd/MM/yyyy", "01/02/2020", DAY),
         ("M/d/yy", "2/1/20", DAY),
+        ("M/d/yy", "2/1/65", datetime.date(1965, 2, 1)),
         ("yyyyMMdd", "20200201", DAY),
         ("MMM yyyy", "Feb 2020", DAY),
         ("yyyy-MM-dd'T'HH:mm:ssZ", "2020-02-01T05:30:00+0530", datetime.datetime(2020, 2, 1)),

@@ -187,3 +187,8 @@ def test_three_header_rows_and_a_first_row_of_bounds(save, noted):
 def test_labels_in_single_quotes(save):
     assert nw.read(save("x,y\n1,'-1'\n2,'1'\n"))["y"].to_list() == [-1, 1]
     assert nw.read(save("x,y\n1,'a'\n"))["y"].to_list() == ["a"]
+
+
+def test_a_second_header_row_that_is_wider_than_the_table(save, noted):
+    table, _ = noted(save("a,b\n,,c\n" + "1,2\n" * 5), header_rows=2)
+    assert table.rows() == [(1, 2)] * 5

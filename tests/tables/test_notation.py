@@ -109,7 +109,11 @@ def test_a_file_and_the_table_read_from_it_stand_for_each_other(after, save, cel
 
 @pytest.mark.parametrize(
     ("cells", "units"),
-    [([*KILOS, "110 lb"], "'kg' and 'lb'"), (["$1", "€2", "¥3"], r"'\$', '¥' and '€'")],
+    [
+        (PERCENTS + PLAIN, "percentages and other"),
+        ([*KILOS, "110 lb"], "'kg' and 'lb'"),
+        (["$1", "€2", "¥3"], r"'\$', '¥' and '€'"),
+    ],
 )
 def test_mixed_units_are_refused_until_settled(save, cells, units):
     with pytest.raises(nw.NearwiseError, match=f"'x' mixes {units}.*--text-columns"):

@@ -1,6 +1,7 @@
 """How a column was written: the part of its type that its values no longer show."""
 
 import math
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from nearwise.arrays import State
 from nearwise.tables.values.dates import century_around
 from nearwise.tables.values.dtypes import cell_text
 from nearwise.tables.values.missing import missing_numbers
+from nearwise.tables.values.numbers import looks_like_number
 
 _CODE = r"^([0-9]+)(?:\.0+)?$"
 # A fraction may be this many times the largest seen in training. The same amount written as a
@@ -69,9 +71,9 @@ class Notation:
     def leaves_alone(self, value: object) -> bool:
         """True only if a value of the column's own type would be neither changed nor refused."""
         if isinstance(value, str):
-            is_code = value.isdigit() and len(value) >= self.code_width
-            is_level = (is_code or not value[-1].isdigit()) and value not in self.labels
-            return is_level and value not in self.missing
+            is_altered = re.match(_CODE, value) and ("." in value or len(value) < self.code_width)
+            is_missing = value in self.missing or (self.missing and looks_like_number(value))
+            return not (is_altered or is_missing or value in self.labels)
         if isinstance(value, int | float):
             is_missing = value in missing_numbers(self.missing)
             return not is_missing and abs(value) <= self.largest_fraction

@@ -176,7 +176,9 @@ def _labelled(
     if not (complete or forced or codes.dtype == pl.String):
         context.notes.add("kept the numbers, as only some have labels, in {}", "text_columns", name)
         return None
-    context.remember(codes.name, labels=declared.labels)
+    # Where code 1 is labelled "0" and code 2 is labelled "1", a new 1 can only be taken as a label.
+    if all(declared.labels.get(label, label) == label for label in declared.labels.values()):
+        context.remember(codes.name, labels=declared.labels)
     levels = declared.as_levels(text)
     order = pl.Series(declared.labels.values())
     levels, order = (set_null(s, holds_any(s, context.options.missing)) for s in (levels, order))

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from nearwise.formatting import counted, quoted
+from nearwise.formatting import counted, listing, quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.columns.ambiguity import Conventions, Interpretations, mostly, parse_numbers
 from nearwise.tables.columns.units import commonest, mixed_units, other_unit
@@ -173,7 +173,7 @@ class ColumnParser:
         if context.cells.origin == "workbook":  # its own numbers have points, whatever is typed
             values = values.fill_null(parsed.first)
         if self.units.count():
-            values = self._in_one_unit(self._on_one_scale(values), lenient)
+            values = self._in_one_unit(self._on_one_scale(values, lenient), lenient)
         written = self.text.filter(values.is_not_null())
         fractions = written.str.contains(r"[.%eEfF]" if point else "[,%eEfF]").any()
         if fractions or (values != values.floor()).any() or (values.abs() >= 2.0**63).any():
@@ -181,13 +181,18 @@ class ColumnParser:
         exact = self.candidates.cast(pl.Int64, strict=False)  # past 2**53, floats skip integers
         return exact.fill_null(values.cast(pl.Int64))
 
-    def _on_one_scale(self, values: pl.Series) -> pl.Series:
-        """Beside 45%, 50 might be 0.5 or 50. Without a model to say, the rarer form is unparsed."""
+    def _on_one_scale(self, values: pl.Series, lenient: bool) -> pl.Series:
+        """Beside 45%, 50 might be 0.5 or 50. In training, a few of the rarer form are slips."""
         percent = self.units.eq_missing("%") & (values != 0)
         if self.notation.largest is not None:
             return values if self.notation.admits_percentages else set_null(values, percent)
         plain = self.units.ne_missing("%") & (values != 0)
         rarer = percent if self.rows_with(percent) < self.rows_with(plain) else plain
+        if not lenient and self.rows_with(rarer) > max(1, _UNPARSED_SHARE * self.given.count()):
+            cell, row = self.first_of(rarer)
+            raise mixed_units(
+                self.name, "percentages and other numbers", cell, self.context.cells.place(row)
+            )
         return set_null(values, rarer)
 
     def _in_one_unit(self, values: pl.Series, lenient: bool) -> pl.Series:
@@ -200,7 +205,7 @@ class ColumnParser:
             place = self.context.cells.place(row)
             if self.notation.unit:
                 raise other_unit(self.name, self.per_row(units)[row], unit, cell, place)
-            raise mixed_units(self.name, units, cell, place)
+            raise mixed_units(self.name, listing(units.drop_nulls().unique().sort()), cell, place)
         self.context.remember(self.name, unit=unit)
         return set_null(values, others)
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from nearwise.errors import NearwiseError
-from nearwise.formatting import listing, quoted
+from nearwise.formatting import quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.notation import Notation
 from nearwise.tables.options import flag
@@ -15,10 +15,10 @@ def commonest(units: pl.Series, counts: pl.Series) -> str | None:
     return table.sort("rows", "unit")["unit"][-1] if table.height else None
 
 
-def mixed_units(name: str, units: pl.Series, cell: str, place: str) -> NearwiseError:
+def mixed_units(name: str, units: str, cell: str, place: str) -> NearwiseError:
     """The refusal of a column in several units, of which `cell` has a rarer one."""
     return NearwiseError(
-        f"Column {quoted(name)} mixes {listing(units.drop_nulls().unique().sort())}, as "
+        f"Column {quoted(name)} mixes {units}, as "
         f"{quoted(cell)} on {place} shows, so its numbers cannot be compared. Convert them to "
         f"one unit, or name the column in {flag('text_columns')}."
     )

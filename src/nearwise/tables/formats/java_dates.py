@@ -1,5 +1,6 @@
 """Dates in a format of Java's SimpleDateFormat, such as dd/MM/yyyy, as ARFF files declare it."""
 
+import datetime
 import re
 
 import polars as pl
@@ -31,6 +32,9 @@ def parse_java_dates(cells: pl.Series, pattern: str) -> pl.Series | None:
         moments = cells.str.to_datetime(form, time_unit="us", strict=False)
     except pl.exceptions.PolarsError:
         return None
+    if "%y" in form:  # Java puts two-digit years at most 20 years ahead
+        too_late = moments.dt.year() > datetime.date.today().year + 20
+        moments = moments.dt.offset_by("-100y").zip_with(too_late.fill_null(False), moments)
     if letters.isdisjoint("yMd"):
         return moments.dt.time()
     return moments.dt.date() if letters.isdisjoint("Hhms") else moments

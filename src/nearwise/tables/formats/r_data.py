@@ -18,6 +18,7 @@ from nearwise.errors import NearwiseError, import_extra, suggestion
 from nearwise.formatting import listing, quoted
 from nearwise.tables.cells import Cells
 from nearwise.tables.formats.in_memory import memory_cells
+from nearwise.tables.formats.r_parsing import parse_r
 from nearwise.tables.formats.statistics import declared_notation
 from nearwise.tables.limits import check_loadable, check_width
 from nearwise.tables.names import unique_names
@@ -36,10 +37,8 @@ def r_cells(path: Path, member: str | None, encoding: str | None) -> Cells:
     """A data frame that R saved, alone or among other objects."""
     rdata = import_extra("rdata", "rds", "Reading an .rds or .RData file")
     check_loadable(4 * path.stat().st_size)
-    data = path.read_bytes()
     try:
-        extension = ".rda" if data.startswith(b"RD") else ".rds"
-        parsed = rdata.parser.parse_data(data, expand_altrep=False, extension=extension)
+        parsed = parse_r(rdata, path.read_bytes())
         saved = RObject(parsed.object, encoding or parsed.extra.encoding or "utf-8")
         columns = list(_columns(_chosen_frame(saved, member)))
         names = unique_names(name for name, _, _ in columns)
@@ -49,8 +48,8 @@ def r_cells(path: Path, member: str | None, encoding: str | None) -> Cells:
     except Exception as error:  # rdata has no error class, and damage raises nearly anything
         if isinstance(error, NotImplementedError | RecursionError) or "RObjectType" in str(error):
             raise NearwiseError(
-                f"The file holds an R object that nearwise cannot read ({error}), such as a "
-                "fitted model. In R, give just the data frame to saveRDS."
+                f"The file holds an R object that nearwise cannot read ({error}). "
+                "In R, give just the data frame to saveRDS."
             ) from error
         raise NearwiseError(
             f"The file is not R's, or is cut short or damaged ({error}). Save it again."
@@ -189,6 +188,8 @@ def _converted(column: RObject) -> pl.Series:
     values = column.values()
     if column.inherits("POSIXlt"):
         raise NotImplementedError("a POSIXlt column, which as.POSIXct converts")
+    if column.type == "NILVALUE":
+        raise NotImplementedError("a column of raw bytes")
     if isinstance(values, list):
         return pl.Series([cell_text(_as_python(each)) for each in values], dtype=pl.String)
     if column.inherits("factor"):

@@ -70,8 +70,9 @@ def _without_units(grid: pl.DataFrame, notes: Notes) -> pl.DataFrame:
 
 
 def _without_headers(grid: pl.DataFrame, header: Header, notes: Notes) -> pl.DataFrame:
+    width = len(header.names)
     for labels in header.rows:
-        named = [(str(place), label) for place, label in enumerate(labels) if label]
+        named = [(str(place), label) for place, label in enumerate(labels[:width]) if label]
         if not named or any(grid[place].dtype != pl.String for place, _ in named):
             continue
         column, longest = max(named, key=lambda pair: len(pair[1]))
