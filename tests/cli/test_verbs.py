@@ -16,7 +16,7 @@ from nearwise.cli import app
 from nearwise.tables import public_name
 
 TRAIN = ("train", "plants.csv", "--target", "thrives")
-HEAVY = ("sklearn", "statsmodels", "scipy.stats", "pandas", "matplotlib", "jinja2")
+HEAVY = ("sklearn", "lightgbm", "statsmodels", "scipy.stats", "pandas", "matplotlib", "jinja2")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_the_command_gives_what_the_function_does(run, words, options):
 
 
 def test_train_predict_evaluate(run):
-    assert "Which k won" in run(*TRAIN, "--out", "plants.nw").stdout
+    assert "How it predicts" in run(*TRAIN, "--out", "plants.nw").stdout
     run("predict", "plants.nw", "plants.csv", "--out", "out.csv")
     predictions = nw.load("plants.nw").predict("plants.csv")
     assert_frame_equal(pl.read_csv("out.csv"), pl.read_csv("plants.csv").hstack(predictions))
@@ -139,12 +139,13 @@ def test_every_verb_takes_json_and_every_option_has_help():
         assert all(option.help for option in verb.params)
 
 
-def test_train_and_predict_load_no_heavy_library(run):
+def test_plain_training_and_any_prediction_load_no_heavy_library(run):
+    run(*TRAIN, "--out", "auto.nw")
     script = f"""
 import sys
 from nearwise.cli import app
-from nearwise.tables import public_name
-app({[*TRAIN, "--out", "plants.nw"]}, standalone_mode=False)
+app({[*TRAIN, "--no-auto", "--out", "plants.nw"]}, standalone_mode=False)
+app(["predict", "auto.nw", "plants.csv", "--out", "auto.csv"], standalone_mode=False)
 app(["predict", "plants.nw", "plants.csv", "--out", "out.csv"], standalone_mode=False)
 sys.exit(", ".join(name for name in {HEAVY} if name in sys.modules) or 0)
 """

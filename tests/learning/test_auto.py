@@ -23,17 +23,39 @@ def shops(n, seed=0):
 
 @pytest.fixture(scope="module")
 def model():
-    return nw.train(shops(400), "closed", auto=True, resampling=THREE_FOLDS, audit=False)
+    return nw.train(shops(400), "closed", audit=False)
 
 
-def test_auto_beats_the_default_and_says_how(model):
-    new, default = shops(1000, seed=1), nw.train(shops(400), "closed", audit=False)
-    assert model.evaluate(new).scores["kappa"] > default.evaluate(new).scores["kappa"] + 0.15
+def test_the_default_beats_plain_knn_and_says_how(model):
+    new, plain = shops(1000, seed=1), nw.train(shops(400), "closed", auto=False, audit=False)
+    assert model.evaluate(new).scores["kappa"] > plain.evaluate(new).scores["kappa"] + 0.15
     assert dict(model.column_weights.rows())["rent"] > 0.5
-    assert set(model.tuning["learn"]) == {None, "score", "full"}
-    assert f"Which distance won: learn = {model.learn}" in str(model)
-    assert "--auto" in str(default)
-    assert default.column_weights is None
+    assert set(model.tuning["learn"]) == {"blend", "estimate", None}
+    assert model.members.select("kind", "k").rows() == [(model.learn, model.k)]
+    assert model.members["share"].sum() == pytest.approx(1)
+    assert "Auto learned" in str(model)
+    assert len(str(model).splitlines()) <= 40
+    assert "Plain kNN" in str(plain)
+    assert "--auto" in str(plain)
+    assert plain.column_weights is None
+
+
+@pytest.mark.parametrize(
+    ("options", "is_auto"),
+    [
+        ({"k": 5}, False),
+        ({"distance": "euclidean"}, False),
+        ({"weights": "uniform"}, False),
+        ({"learn": "none"}, False),
+        ({"resampling": nw.LeaveOneOut()}, False),
+        ({"auto": False}, False),
+        ({"score": "roc_auc", "resampling": nw.Bootstrap(3), "ties": "all"}, True),
+        ({"k": 5, "auto": True}, True),
+    ],
+)
+def test_only_textbook_options_turn_auto_off(options, is_auto):
+    model = nw.train(shops(60), "closed", audit=False, **options)
+    assert (model.record.auto, model.learn is not None) == (is_auto, is_auto)
 
 
 def test_a_saved_model_predicts_identically(model, tmp_path):
@@ -90,7 +112,7 @@ def test_noise_scores_at_chance_in_every_style(noise, tries):
 def test_the_thread_count_changes_nothing(model):
     nw.set_threads(1)
     try:
-        alone = nw.train(shops(400), "closed", auto=True, resampling=THREE_FOLDS, audit=False)
+        alone = nw.train(shops(400), "closed", audit=False)
     finally:
         nw.set_threads(None)
     assert alone.tuning.equals(model.tuning)
@@ -102,16 +124,16 @@ def test_auto_leaves_alone_what_was_given():
     model = nw.train(shops(80), "closed", auto=True, resampling=nw.CV(10), audit=False, **given)
     assert (model.k, model.distance, model.weights) == (9, "euclidean", "uniform")
     assert model.threshold is None
-    assert len(model.tuning) == 3
+    assert set(model.tuning.filter(learn="estimate")["k"]) == {9}
     assert "resampling=nw.CV(" in model.record.call
 
 
 @pytest.mark.parametrize("role", ["group", "time"])
 def test_auto_keeps_to_groups_and_time(role):
     table = shops(120).with_columns(week=pl.int_range(pl.len()) // 6)
-    model = nw.train(table, "closed", auto=True, learn="weights", audit=False, **{role: "week"})
+    model = nw.train(table, "closed", audit=False, **{role: "week"})
     assert role in model.record.resampling
-    assert "week" not in model.column_weights["column"]
+    assert ("week" in model.predictor.recipe.schema) == (role == "time")
 
 
 def test_auto_reads_free_text():

@@ -23,7 +23,7 @@ def customers():
 
 @pytest.fixture(scope="module")
 def model(customers):
-    return nw.train(customers, "churn")
+    return nw.train(customers, "churn", auto=False)
 
 
 @pytest.fixture

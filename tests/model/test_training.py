@@ -55,8 +55,8 @@ def test_labels_come_back_as_given(common, rare, positive):
 
 def test_the_test_score_is_that_of_a_model_of_the_training_rows(customers):
     training, testing = nw.split(customers, "churn", seed=3)
-    from_share = nw.train(customers, "churn", seed=3)
-    from_table = nw.train(training, "churn", test=testing, seed=3)
+    from_share = nw.train(customers, "churn", seed=3, auto=False)
+    from_table = nw.train(training, "churn", test=testing, seed=3, auto=False)
     assert from_share.tuning.equals(from_table.tuning)
     assert from_share.holdout.scores == from_table.holdout.scores
     assert (len(from_share.predictor.rows), len(from_table.predictor.rows)) == (200, 160)
@@ -87,12 +87,14 @@ def test_a_class_with_one_row_trains_with_a_finding(customers):
     assert model.tuning["roc_auc"].min() > 0.5
 
 
-def test_heavy_ties_take_linear_memory():
+@pytest.mark.parametrize("auto", [False, True])
+def test_heavy_ties_take_linear_memory(auto):
     rng = np.random.default_rng(0)
     x = rng.integers(2, size=200_000)
     y = x ^ (rng.random(200_000) < 0.2)
-    shares = nw.train({"x": x, "y": y}, "y").predict({"x": [0, 1]})["p_1"]
-    np.testing.assert_allclose(shares, [y[x == 0].mean(), y[x == 1].mean()])
+    shares = nw.train({"x": x, "y": y}, "y", auto=auto).predict({"x": [0, 1]})["p_1"]
+    expected = [y[x == 0].mean(), y[x == 1].mean()]
+    np.testing.assert_allclose(shares, expected, atol=0.01 if auto else 1e-12)
 
 
 def test_a_log_target_comes_back_in_its_own_units():

@@ -16,7 +16,7 @@ from nearwise.tuning import loop, neighbors, shared_search, trials
 
 
 def tuned(table, **options):
-    return nw.train(table, "y", test=0, audit=False, **options)
+    return nw.train(table, "y", test=0, audit=False, auto=False, **options)
 
 
 def blobs(n=120, seed=0):

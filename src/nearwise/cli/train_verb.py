@@ -51,13 +51,12 @@ def train(
         str | None, option("The class that sensitivity and the curves are about.", metavar="LABEL")
     ] = None,
     auto: Annotated[
-        bool,
+        bool | None,
         option(
-            "Learn the distance, use free text, and tune all that is not given. "
-            "Slower, and usually more accurate.",
-            "--auto",
+            "Learn how to compare rows, for the best model; or not, for plain kNN. Default: on, "
+            "unless --k, --distance, --weights, --learn or --leave-one-out is given."
         ),
-    ] = False,
+    ] = None,
     k: Annotated[
         str | None,
         option("7, or 5,7,9, or 5:23:2. Default: a range that widens itself.", "--k", panel=TUNING),
@@ -89,8 +88,8 @@ def train(
     weights: Annotated[
         list[str] | None,
         option(
-            "uniform (default), distance, triangular, epanechnikov, gaussian or optimal. "
-            "Give several to tune over them.",
+            "uniform (default), distance, triangular, epanechnikov, gaussian, exponential or "
+            "optimal. Give several to tune over them.",
             panel=TUNING,
         ),
     ] = None,

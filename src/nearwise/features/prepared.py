@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,10 @@ class Prepared:
         kept = [pair for step in self.steps if (pair := step.select(self.data[step.key], wanted))]
         data = {step.key: its_data for step, its_data in kept}
         return Prepared(schema, [step for step, _ in kept], data, self.height)
+
+    def unabridged(self) -> "Prepared":
+        """The same rows, for a model that can make use of every level of a category."""
+        return replace(self, steps=[step.unabridged() for step in self.steps])
 
     def fit(self, rows: ArrayLike | None = None, encoding: Encoding = "numeric") -> FittedRecipe:
         """Learn every step from these rows alone. They may repeat; None is all of them."""

@@ -21,6 +21,7 @@ class Examples(NamedTuple):
     sources: Sequence[str]  # the column that each coordinate comes from
     kinds: Sequence[str]  # of each coordinate: "number", "level", "flag" or "text"
     units: Ints | None = None  # rows that share a code may not predict each other
+    importance: Floats | None = None  # of each coordinate, where that is already known
 
 
 class Embedding(ABC):

@@ -1,4 +1,4 @@
-"""When a query lies so far from every training row that its neighbors say little about it."""
+"""Queries too far from every training row, and outcomes too far from every other."""
 
 import math
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from nearwise.search import Index
 
 _SAMPLED_POINTS = 1000
 _MARGIN = 1.5
+_WILD = 3  # times the range of the other outcomes
 
 
 def far_distance(index: Index, coordinates_of: Callable[[Ints], Floats]) -> float:
@@ -24,3 +25,12 @@ def far_distance(index: Index, coordinates_of: Callable[[Ints], Floats]) -> floa
         found = index.neighbors(coordinates[copies == count], count + 1)
         gaps.append(found.distances[found.starts[1:] - 1])
     return _MARGIN * float(np.quantile(np.concatenate(gaps), 0.99, method="higher"))
+
+
+def without_wild_values(outcomes: Floats) -> Floats:
+    """The few that lie far beyond all the rest, as mistyped ones do, take the nearest value."""
+    ordered = np.sort(outcomes, axis=None)
+    cut = min(1 + len(ordered) // 1000, (len(ordered) - 1) // 2)
+    low, high = ordered[cut], ordered[-1 - cut]
+    tamed = np.clip(outcomes, low, high)
+    return np.where(np.abs(outcomes - tamed) > (_WILD * (high - low) or np.inf), tamed, outcomes)

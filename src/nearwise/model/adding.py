@@ -10,7 +10,7 @@ from nearwise.formatting import counted, listing, quoted
 from nearwise.model.predictor import Predictor
 from nearwise.scoring import sorted_labels
 from nearwise.tables import ReadOptions, TableLike, read_as, schema_of
-from nearwise.tuning import Outcome, check_numbers, index_for
+from nearwise.tuning import Outcome, check_numbers
 from nearwise.tuning.dataset import usable_rows
 from nearwise.tuning.outcome import MOST_CLASSES
 
@@ -29,21 +29,17 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
     if left_out := len(new) - len(usable):
         warn(f"Left out {counted(left_out, 'row')} with no {quoted(target.column)} or no weight.")
     rows = pl.concat([predictor.rows, predictor.recipe.redact(new[usable])], how="vertical_relaxed")
-    own = predictor.row_coordinates(np.arange(len(predictor.rows)))
-    index = index_for(
-        np.vstack([own, coordinates[usable]]),
-        predictor.recipe.categorical,
-        predictor.index.distance,
-    )
     outcome = _with_labels(predictor, new[target.column].gather(usable))
     codes = np.array([outcome.labels.index(label) for label in predictor.outcome.labels], np.int64)
+    own = predictor.own_coordinates(np.arange(len(predictor.rows)))
+    blend = predictor.blend.with_estimates_for(coordinates[usable], codes, len(outcome.labels))
     return replace(
         predictor,
         outcome=outcome,
         conformal=predictor.conformal and predictor.conformal.among(len(outcome.labels), codes),
         rows=rows,
         row_numbers=np.append(predictor.row_numbers, first_number + usable),
-        index=index,
+        blend=blend.indexed(np.vstack([own, coordinates[usable]]), predictor.recipe.categorical),
     )
 
 
@@ -59,7 +55,9 @@ def _with_labels(predictor: Predictor, values: pl.Series) -> Outcome:
             f"{listing(fresh)} would be a new class, for which this model has no room. "
             "Check the spelling, or train again on all the rows."
         )
-    warn(f"The model now has {counted(len(fresh), 'new class', 'new classes')}: {listing(fresh)}.")
+    advice = " Train again, so that it learns what sets them apart." if predictor.is_blend else ""
+    new = counted(len(fresh), "new class", "new classes")
+    warn(f"The model now has {new}: {listing(fresh)}.{advice}")
     labels = pl.Series(sorted([*outcome.labels, *fresh]), strict=False).to_list()
     positive = None if outcome.positive is None else labels.index(outcome.labels[outcome.positive])
     return replace(outcome, labels=tuple(labels), positive=positive)

@@ -34,7 +34,7 @@ def evaluate_held_out(predictor: Predictor, held_out: Dataset) -> Evaluation:
     rows = held_out.frame[held_out.rows, predictor.rows.columns]
     encoded = predictor.recipe.apply(held_out.prepared, held_out.rows)
     evaluator = _Evaluator(predictor)
-    answers = answer_rows(predictor, rows, predictor.embedding.apply(encoded))
+    answers = answer_rows(predictor, rows, encoded)
     evaluator.add(rows[predictor.outcome.target.column], answers)
     return evaluator.evaluation([])
 

@@ -6,15 +6,12 @@ import polars as pl
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted
+from nearwise.learning import BlendVotes
+from nearwise.learning.blend_counter import VoterWeights
 from nearwise.model.explanation import Explanation
 from nearwise.model.predicting import predictions_table
 from nearwise.model.predictor import Predicted, Predictor
-from nearwise.runtime.memory import check_fits
-from nearwise.search import Neighbors
-from nearwise.voting import NO_ID, SETTLED_BY, Votes
-from nearwise.voting.voters import concatenated_ranges
-
-_BYTES_PER_VOTER = 120
+from nearwise.voting import SETTLED_BY
 
 
 def explain_rows(
@@ -24,19 +21,20 @@ def explain_rows(
     first = 0
     if row is not None:
         first, queries = row, _only_row(queries, row)
-    coordinates = predictor.coordinates(queries, first)
-    found, votes = predictor.vote(
-        queries, coordinates, 0 if show is None else check_count("show", show)
+    coordinates, ids = predictor.coordinates(queries, first), predictor.id_codes(queries)
+    depth = 0 if show is None else check_count("show", show)
+    votes = predictor.counter.vote(coordinates, ids, depth)
+    predicted = predictor.decide(queries, votes)
+    ranked = _ranked_rows(predictor, votes, ids).filter(
+        pl.lit(pl.Series(predicted.answered)).gather("query")
     )
-    answers = predictor.decide(queries, found, votes)
-    ranked = _ranked_rows(predictor, queries, found, votes, answers)
     ranked = ranked.with_columns(pl.col("query") + first)
     voting = ranked.filter(pl.col("weight") > 0)
     shown = voting if show is None else ranked.filter(pl.col("rank") <= show)
     return Explanation(
         neighbors=_with_details(predictor, shown),
         tally=_tally(voting) if predictor.outcome.labels else None,
-        verdicts=_verdicts(predictor, voting, votes, answers, first),
+        verdicts=_verdicts(predictor, voting, votes, predicted, first),
         queries=queries,
         predictor=predictor,
         coordinates=coordinates,
@@ -53,43 +51,32 @@ def _only_row(queries: pl.DataFrame, row: int) -> pl.DataFrame:
     return queries.slice(row, 1)
 
 
-def _ranked_rows(
-    predictor: Predictor, queries: pl.DataFrame, found: Neighbors, votes: Votes, answers: Predicted
-) -> pl.DataFrame:
-    """The rows of each neighboring point, but for those that the query's id bars."""
-    entries, positions = _members(predictor, found)
-    query = np.repeat(np.arange(len(queries)), np.diff(found.starts))[entries]
-    voters, ids = predictor.counter.voters, predictor.id_codes(queries)
-    eligible = answers.answered[query]
-    if ids is not None and voters.ids is not None:
-        eligible &= (ids[query] == NO_ID) | (ids[query] != voters.ids[positions])
-    own_weights: Floats | float = 1.0 if voters.weights is None else voters.weights[positions]
+def _ranked_rows(predictor: Predictor, votes: BlendVotes, ids: Ints | None) -> pl.DataFrame:
+    """Each row that was found for a query, once. In a blend, the heaviest come first."""
+    counter, n_rows = predictor.counter, len(predictor.rows)
+    parts = VoterWeights(*map(np.concatenate, zip(*counter.voter_weights(votes, ids), strict=True)))
+    pairs, places = np.unique(parts.queries * n_rows + parts.positions, return_inverse=True)
+    weights = np.bincount(places, parts.weights, len(pairs)).astype(np.float64)
+    voters = VoterWeights(pairs // n_rows, pairs % n_rows, weights)
     columns = {
-        "query": query,
-        "position": positions,
-        "distance": found.distances[entries],
-        "weight": votes.entry_weights[entries] * own_weights,
-        "outcome": predictor.rows[predictor.outcome.target.column].gather(positions),
+        "query": voters.queries,
+        "position": voters.positions,
+        "distance": predictor.distances(votes, voters.queries, voters.positions),
+        "weight": weights,
+        "outcome": predictor.rows[predictor.outcome.target.column].gather(voters.positions),
     }
-    ranked = pl.DataFrame(columns).filter(eligible).sort("query", "distance", "position")
-    return ranked.with_columns(
-        rank=pl.int_range(1, pl.len() + 1).over("query"),
-        weight=pl.col("weight") / pl.col("weight").sum().over("query"),
-    )
+    if (shifts := counter.adjustments(votes, voters)) is not None:
+        columns |= _adjusted(predictor, voters.positions, shifts)
+    heaviest = [-pl.col("weight")] if predictor.is_blend else []
+    ranked = pl.DataFrame(columns).sort("query", *heaviest, "distance", "position")
+    return ranked.with_columns(rank=pl.int_range(1, pl.len() + 1).over("query"))
 
 
-def _members(predictor: Predictor, found: Neighbors) -> tuple[Ints, Ints]:
-    """For each row behind the neighbors: its entry among them, and its place in the model."""
-    starts = predictor.index.member_starts[found.points]
-    sizes = predictor.index.member_starts[found.points + 1] - starts
-    check_fits(
-        _BYTES_PER_VOTER * int(sizes.sum()),
-        f"Listing {counted(int(sizes.sum()), 'voter')}",
-        "Explain fewer rows at a time.",
-    )
-    return np.repeat(np.arange(len(sizes)), sizes), predictor.index.members[
-        concatenated_ranges(starts, sizes)
-    ]
+def _adjusted(predictor: Predictor, positions: Ints, shifts: Floats) -> dict[str, Floats]:
+    """In the target's own units."""
+    target, outcomes = predictor.outcome.target, predictor.actual[positions]
+    adjusted = target.backward(target.forward(outcomes) + shifts)
+    return {"adjustment": adjusted - outcomes, "adjusted": adjusted}
 
 
 def _with_details(predictor: Predictor, shown: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +84,7 @@ def _with_details(predictor: Predictor, shown: pl.DataFrame) -> pl.DataFrame:
     table = shown.select(
         "query",
         pl.Series("row", predictor.row_numbers[positions]),
-        *("rank", "distance", "weight", "outcome"),
+        *("rank", "distance", "weight", "outcome", "^adjust.*$"),
         squared_distance=pl.col("distance") ** 2,
     )
     if predictor.id is None:
@@ -116,22 +103,21 @@ def _tally(voting: pl.DataFrame) -> pl.DataFrame:
 
 
 def _verdicts(
-    predictor: Predictor, voting: pl.DataFrame, votes: Votes, answers: Predicted, first: int
+    predictor: Predictor, voting: pl.DataFrame, votes: BlendVotes, predicted: Predicted, first: int
 ) -> pl.DataFrame:
-    n = len(answers.answered)
-    settled_by = pl.Series(SETTLED_BY).gather(votes.settled_by[0])
+    n = len(predicted.answered)
+    settled_by = pl.Series(SETTLED_BY).gather(votes.settled_by)
     if predictor.setting.threshold is not None or not predictor.outcome.labels:
-        settled_by = pl.repeat(
-            "threshold" if predictor.outcome.labels else "average", n, eager=True
-        )
+        rule = "threshold" if predictor.outcome.labels else "average"
+        settled_by = pl.repeat(rule, n, eager=True)
     verdicts = pl.DataFrame(
         {
             "query": np.arange(n) + first,
-            "prediction": predictions_table(predictor, answers, None, first)["prediction"],
+            "prediction": predictions_table(predictor, predicted, None, first)["prediction"],
             "voters": np.bincount(voting["query"].to_numpy() - first, minlength=n),
             "settled_by": settled_by,
-            "nearest": answers.nearest,
-            "far": answers.nearest > predictor.far_distance,
+            "nearest": predicted.nearest,
+            "far": predicted.nearest > predictor.far_distance,
         }
     )
     answered = pl.col("prediction").is_not_null()

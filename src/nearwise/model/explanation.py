@@ -8,7 +8,7 @@ import polars as pl
 
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import counted
-from nearwise.model.explanation_text import PRINTED_VOTERS, QueryText
+from nearwise.model.explanation_text import PRINTED_VOTERS, PRINTED_VOTERS_OF_A_BLEND, QueryText
 from nearwise.model.predictor import Predictor
 from nearwise.views import Result, Section, plain
 
@@ -23,7 +23,8 @@ class Explanation(Result):
     ----------
     neighbors : polars.DataFrame
         A row for each voter: `query`, `row`, `rank`, `distance`, `weight`, `outcome`,
-        `squared_distance` and any id. A query's weights sum to 1.
+        `squared_distance` and any id. A query's weights sum to 1. Where outcomes are adjusted
+        for how each voter differs from the query, it also has `adjustment` and `adjusted`.
     tally : polars.DataFrame or None
         For classes, a row for each query and each class that got a vote.
     verdicts : polars.DataFrame
@@ -78,7 +79,8 @@ class Explanation(Result):
         verdict = self.verdicts.row(position, named=True)
         numbers = self.neighbors["query"]
         start, stop = (numbers.search_sorted(verdict["query"], side) for side in ("left", "right"))
-        listed = slice(start, min(stop, start + PRINTED_VOTERS))
+        most = PRINTED_VOTERS_OF_A_BLEND if self.predictor.is_blend else PRINTED_VOTERS
+        listed = slice(start, min(stop, start + most))
         return QueryText(
             predictor=self.predictor,
             verdict=verdict,
@@ -86,6 +88,6 @@ class Explanation(Result):
             coordinates=self.coordinates[position],
             neighbors=self.neighbors[listed],
             positions=self.positions[listed],
-            unlisted=stop - listed.stop,
+            unlisted=self.neighbors[listed.stop : stop],
             tally=None if self.tally is None else self.tally.filter(query=verdict["query"]),
         )

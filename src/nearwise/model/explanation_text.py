@@ -13,10 +13,11 @@ from nearwise.formatting import counted, joined, number, percent, printable, quo
 from nearwise.model.predictor import Predictor
 from nearwise.views import Block, Grid, Section, cell
 
-PRINTED_VOTERS = 40
+PRINTED_VOTERS, PRINTED_VOTERS_OF_A_BLEND = 40, 10
 _PRINTED_CHARACTERS = 40  # for the table's own columns, beside the voters' figures
 _NAMED_SHARES = 6
 _WORKED_COORDINATES = 4
+_ADJUSTED = ("adjustment", "adjusted")
 _TIE_BREAKS = {
     "smaller total distance": "its voters are nearer in total",
     "more common class": "its voters are as near in total, and it is more common in training",
@@ -34,7 +35,7 @@ class QueryText:
     coordinates: Floats
     neighbors: pl.DataFrame
     positions: Ints  # of the neighbors among the predictor's rows
-    unlisted: int
+    unlisted: pl.DataFrame  # the other neighbors
     tally: pl.DataFrame | None
 
     def section(self) -> Section:
@@ -58,12 +59,14 @@ class QueryText:
 
     @cached_property
     def _own_values(self) -> dict[str, list[str]]:
-        """The query's value, then the voters', in any id and the columns that differ most."""
+        """The query's value, then the voters', in any id and the most telling columns that fit."""
         voters = self.predictor.rows[self.positions]
         query = self.query.row(0, named=True)
         fitting: dict[str, list[str]] = {}
         room = _PRINTED_CHARACTERS
-        for name in [*self.predictor.optional_columns, *dict(self._column_shares)]:
+        weights = self.predictor.column_weights if self.predictor.is_blend else None
+        telling = dict(self._column_shares) if weights is None else weights["column"]
+        for name in [*self.predictor.optional_columns, *telling]:
             cells = [printable(_value(value), 16) for value in (query.get(name, ""), *voters[name])]
             room -= 2 + max(map(len, [name, *cells]))
             if room < 0 and len(fitting) >= 2:
@@ -73,39 +76,62 @@ class QueryText:
 
     def _grid(self) -> Grid:
         columns, names = self._own_values, list(self._own_values)
-        figures = self.neighbors.select(
-            "rank", "row", "distance", "squared_distance", "weight", "outcome"
-        )
-        rows = [["query", "", *(columns[name][0] for name in names), "", "", "", ""]]
-        for i, (rank, row, distance, squared, weight, outcome) in enumerate(figures.rows(), 1):
-            own = [columns[name][i] for name in names]
-            vote = [number(distance), number(squared), percent(weight), _value(outcome)]
-            rows.append([str(rank), str(row), *own, *vote])
-        target = self.predictor.outcome.target.column
-        return Grid(["rank", "row", *names, "distance", "squared", "weight", target], rows)
+        target, neighbors = self.predictor.outcome.target.column, self.neighbors
+        figures = [("distance", map(number, neighbors["distance"]))]
+        if not self.predictor.is_blend:
+            figures.append(("squared", map(number, neighbors["squared_distance"])))
+        figures += [("weight", map(percent, neighbors["weight"]))]
+        figures += [(target, map(_value, neighbors["outcome"]))]
+        figures += [
+            (name, map(number, neighbors[name])) for name in neighbors.columns if name in _ADJUSTED
+        ]
+        cells = [
+            ["query", *map(str, neighbors["rank"])],
+            ["", *map(str, neighbors["row"])],
+            *columns.values(),
+            *(["", *values] for _, values in figures),
+        ]
+        header = ["rank", "row", *names, *(name for name, _ in figures)]
+        return Grid(header, list(zip(*cells, strict=True)))
 
     def _who_votes(self) -> Iterator[str]:
         k, voters = self.predictor.setting.k, self.verdict["voters"]
-        used = self.predictor.recipe.schema
+        used, is_blend = self.predictor.recipe.schema, self.predictor.is_blend
         if (shown := len(used.keys() & self._own_values.keys())) < len(used):
-            yield f"Of {len(used):,} columns, the table shows the {shown} that differ most."
-        if self.unlisted:
-            yield f"And {counted(self.unlisted, 'more row')}, in neighbors (--json)."
+            how = "matter" if is_blend else "differ"
+            yield f"Of {len(used):,} columns, the table shows the {shown} that {how} most."
+        if len(self.unlisted):
+            rest = counted(len(self.unlisted), "more row") + self._rest()
+            yield f"And {rest}, in neighbors (--json)."
+        if is_blend:
+            return
         if voters > k:
             tied = "share what is left" if self.predictor.setting.ties == "share" else "all count"
             yield f"k is {k}, but {voters:,} rows vote: those tied for the last place {tied}."
         elif voters < k and self.neighbors["distance"][0] == 0:
             yield f"k is {k}, but the rows at distance 0 share the whole vote."
 
+    def _rest(self) -> str:
+        """What the rows that are not printed come to."""
+        weights = self.unlisted["weight"].to_numpy()
+        if not weights.sum():
+            return ""
+        text = f" with {percent(weights.sum(), 0)} of the vote"
+        if self.predictor.outcome.labels:
+            return text
+        name = "adjusted" if "adjusted" in self.unlisted.columns else "outcome"
+        mean = np.average(self.unlisted[name], weights=weights)
+        return f"{text} and a mean {'adjusted ' * (name == 'adjusted')}outcome of {number(mean)}"
+
     def _worked_distance(self) -> Iterator[str]:
-        asked = self.coordinates
-        if (
-            str(self.predictor.setting.metric.distance) != "euclidean"
-            or len(asked) > _WORKED_COORDINATES
-        ):
+        blend = self.predictor.blend
+        if self.predictor.is_blend or str(blend.distance) != "euclidean":
+            return
+        asked = blend.members[0].embedding.apply(self.coordinates[None])[0]
+        if len(asked) > _WORKED_COORDINATES:
             return
         nearest = self.neighbors.row(0, named=True)
-        own = self.predictor.row_coordinates(self.positions[:1])[0]
+        own = self.predictor.own_points(self.positions[:1])[0]
         terms = [f"({_signed(a)} - {_signed(b)})²" for a, b in zip(asked, own, strict=True)]
         unscaled = np.array_equal(asked, self.query.row(0))
         yield (
@@ -126,6 +152,8 @@ class QueryText:
         if (others := len(tally) - len(parts)) > 0:
             parts.append(f"{others} more")
         yield f"Tally: {joined(parts)}. {self._winner(tally)}"
+        if self.predictor.is_blend:
+            yield "A voter weighs more if it is nearer, and if its class is likelier for the query."
         if self.predictor.smoothing is not None:
             yield "The model's probabilities are these shares, smoothed so that none is certain."
 
@@ -134,9 +162,10 @@ class QueryText:
         target = self.predictor.outcome.target
         mean = f"average, on the {target.transform} scale," if target.transform else "average"
         mean = "geometric mean" if target.is_log else mean
+        voters = "adjusted outcome" if "adjusted" in self.neighbors.columns else "voter"
         return (
             f"The {'' if plain_mean else 'weighted '}{mean} of "
-            f"{counted(self.verdict['voters'], 'voter')} is {number(self.verdict['prediction'])}."
+            f"{counted(self.verdict['voters'], voters)} is {number(self.verdict['prediction'])}."
         )
 
     def _winner(self, tally: pl.DataFrame) -> str:
@@ -161,6 +190,8 @@ class QueryText:
         )
 
     def _sources(self) -> Iterator[str]:
+        if self.predictor.is_blend:  # its distance is partly in the estimate, which is no column
+            return
         shares = [(name, share) for name, share in self._column_shares if share >= 0.005]
         if len(self._column_shares) > 1 and shares:
             parts = [

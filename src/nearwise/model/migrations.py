@@ -7,14 +7,21 @@ from nearwise.features import FittedRecipe
 
 
 def _from_format_1(state: State) -> State:
-    """Format 1 had one tie rule, one kind of learned space, and class weights in its shares."""
+    """Format 1 had one tie rule, one space, and class weights in its shares."""
     old = state["predictor"]
     recipe = old["recipe"] | {"encoding": {False: "numeric", True: "mixed"}[old["recipe"]["gower"]]}
     plain = {"kind": "identity", "sources": FittedRecipe.from_state(recipe).sources}
+    setting = old["setting"]
+    member = {
+        "learn": setting["learn"],
+        "embedding": old["learned"] | {"kind": "curves"} if old["learned"] else plain,
+        "components": [[setting["k"], setting["weights"], 1.0]],
+        "estimate_weight": 0.0,
+    }
     predictor = old | {
         "recipe": recipe,
-        "setting": old["setting"] | {"ties": "all"},
-        "embedding": old["learned"] | {"kind": "curves"} if old["learned"] else plain,
+        "setting": setting | {"ties": "all"},
+        "blend": {"members": [member], "ensemble": None, "layouts": [old["index"]]},
         "reading_rules": old["habits"],
         "reweights_shares": old["balance"]["classes"] is not None,
     }

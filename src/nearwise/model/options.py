@@ -10,6 +10,7 @@ from nearwise.errors import NearwiseError, check_choice, check_count
 from nearwise.features import Recipe
 from nearwise.formatting import quoted
 from nearwise.learning import with_learning
+from nearwise.learning.blending import BLEND
 from nearwise.tables import ReadOptions, TableLike
 from nearwise.tuning import DEFAULT_CV, SELECTIONS, ParameterGrid, Setting
 from nearwise.voting import Balance
@@ -41,7 +42,7 @@ class TrainOptions:
     task: str | None = None
     positive: Any = None
     audit: bool = True
-    auto: bool = False
+    auto: bool | None = None
     seed: int = 0
     reading: ReadOptions | None = None
 
@@ -70,6 +71,15 @@ class TrainOptions:
                 "share of the vote. Use it with resampling and without a threshold."
             )
 
+    @property
+    def is_auto(self) -> bool:
+        """To set k, the distance or the weights, or to leave one out, is to ask for plain kNN."""
+        if self.auto is not None:
+            return bool(self.auto)
+        is_textbook = self.resampling is None or type(self.resampling).__name__ == "LeaveOneOut"
+        given = (self.k, self.distance, self.weights, self.learn)
+        return not is_textbook and all(value is None for value in given)
+
     @cached_property
     def grid(self) -> ParameterGrid:
         """The settings that were asked for, with plain kNN's in place of any that were not."""
@@ -87,8 +97,8 @@ class TrainOptions:
         """Whether the shares of this setting's vote are smoothed into probabilities."""
         if self.smooth is not None:
             return self.smooth
-        if self.auto:
-            return not self.grid.thresholds
+        if self.is_auto:  # a blend's shares are calibrated already
+            return setting.metric.learn != BLEND and not self.grid.thresholds
         return setting.weights not in ("uniform", "distance") and setting.threshold is None
 
     def changed(self) -> dict[str, Any]:
@@ -99,7 +109,7 @@ class TrainOptions:
             default = _GROUPS[option.name]() if option.name in _GROUPS and value else option.default
             if type(value) is not type(default) or value != default:
                 changed[option.name] = value
-        if self.auto and self.resampling is not DEFAULT_CV:
+        if self.is_auto and self.resampling is not DEFAULT_CV:
             changed["resampling"] = (
                 self.resampling
             )  # auto picks its folds, so even ten are a choice

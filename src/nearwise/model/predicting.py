@@ -46,7 +46,7 @@ def predictions_table(
 
 def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Predicted:
     """In parts, so that the neighbors of many queries are never all in memory."""
-    at_once = max(1, _NEIGHBORS_AT_ONCE // predictor.setting.k)
+    at_once = max(1, _NEIGHBORS_AT_ONCE // sum(member.k for member in predictor.blend.members))
     if len(queries) <= at_once:
         return predictor.answer(queries, coordinates)
     parts = [predictor.answer(queries[s], coordinates[s]) for s in chunks(len(queries), at_once)]

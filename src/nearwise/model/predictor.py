@@ -11,17 +11,10 @@ from numpy.typing import NDArray
 from nearwise.arrays import Floats, Ints, State
 from nearwise.errors import collected_warnings
 from nearwise.features import FittedRecipe, UnseenValues
-from nearwise.learning import (
-    STYLES,
-    EmbeddedSpace,
-    Embedding,
-    embedding_from_state,
-    embedding_state,
-)
+from nearwise.learning import Blend, BlendCounter, BlendVotes
 from nearwise.learning.conformal import Conformal
 from nearwise.learning.outliers import far_distance
 from nearwise.learning.smoothing import Smoothing
-from nearwise.search import Index, Neighbors
 from nearwise.tables import (
     NO_RULES,
     ReadingRules,
@@ -31,8 +24,8 @@ from nearwise.tables import (
     read_as,
     schema_of,
 )
-from nearwise.tuning import Dataset, Outcome, Setting, index_for, make_voters
-from nearwise.voting import NO_ID, Balance, VoteCounter, Votes, apply_threshold, reweighted
+from nearwise.tuning import Dataset, Outcome, Setting, make_voters
+from nearwise.voting import NO_ID, Balance, apply_threshold, reweighted
 
 _ROWS_FOR_WEIGHTS = 5000
 
@@ -57,26 +50,25 @@ class Predictor:
     id: str | None
     rows: pl.DataFrame
     row_numbers: Ints  # of each of `rows` in the table it came from
-    index: Index = field(repr=False)
-    embedding: Embedding  # applied after the recipe
+    blend: Blend = field(repr=False)
     conformal: Conformal | None = None
     smoothing: Smoothing | None = None
     reading_rules: ReadingRules = NO_RULES
     reweights_shares: bool = False  # in format 1, class weights moved the probabilities too
 
     @classmethod
-    def fit(cls, data: Dataset, space: EmbeddedSpace, setting: Setting) -> "Predictor":
-        """On all of the dataset's rows, from which `space` was learned."""
+    def of(cls, data: Dataset, recipe: FittedRecipe, setting: Setting, blend: Blend) -> "Predictor":
+        """For a blend whose voters are all the rows of the dataset."""
         outcome, balance, frame = data.outcome, data.balance, data.frame
-        recipe = space.encoded.recipe
         kept = {*recipe.schema, outcome.target.column, data.id, balance.rows}
         rows = pl.DataFrame([column for column in frame if column.name in kept])
         rows = recipe.redact(rows if len(data) == len(frame) else rows[data.rows])
-        coordinates = space.coordinates(np.arange(len(data)))
-        index = index_for(coordinates, space.categorical, setting.metric.distance)
-        return cls(
-            outcome, recipe, setting, balance, data.id, rows, data.rows, index, space.embedding
-        )
+        return cls(outcome, recipe, setting, balance, data.id, rows, data.rows, blend)
+
+    @property
+    def is_blend(self) -> bool:
+        """Whether it is more than the vote of one space."""
+        return self.blend.ensemble is not None
 
     def calibrated(self, actual: NDArray[Any], means: Floats, smooth: bool) -> "Predictor":
         """With what its setting's votes on held-out rows say about how far to trust it."""
@@ -100,9 +92,11 @@ class Predictor:
         return self.outcome.encode(self.rows[self.outcome.target.column])
 
     @cached_property
-    def counter(self) -> VoteCounter:
+    def counter(self) -> BlendCounter:
         voters = make_voters(self.rows, self.actual, self.outcome, self.balance, self.id)
-        return VoteCounter.on(self.index, self.balance.weigh(voters, self.outcome.labels))
+        return BlendCounter(
+            self.blend, self.balance.weigh(voters, self.outcome.labels), self.setting.ties
+        )
 
     def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
         return read_as(table, self.schema, options, self.optional_columns, rules=self.reading_rules)
@@ -110,29 +104,67 @@ class Predictor:
     def coordinates(
         self, queries: pl.DataFrame, first_row: int = 0, gathered: UnseenValues | None = None
     ) -> Floats:
-        return self.embedding.apply(self.recipe.encode(queries, first_row, gathered))
+        """As the recipe gives them."""
+        return self.recipe.encode(queries, first_row, gathered)
+
+    def own_coordinates(self, positions: Ints) -> Floats:
+        """Of some of the model's own rows, as the recipe gives them."""
+        return _encoded(self.recipe, self.rows[positions])
+
+    def own_points(self, positions: Ints) -> Floats:
+        """Of some of the model's own rows, in the heaviest member's space."""
+        inputs = self.blend.own_inputs(self.own_coordinates(positions), positions)
+        return self.blend.members[0].place(inputs)
+
+    def distances(self, votes: BlendVotes, queries: Ints, positions: Ints) -> Floats:
+        """In the heaviest member's space, between pairs of a query and one of the model's rows."""
+        index, found = self.blend.indexes[0], votes.neighbors[0]
+        listed = np.repeat(np.arange(len(votes.means)), np.diff(found.starts)) * index.n_points
+        listed, wanted = (
+            listed + found.points,
+            queries * index.n_points + index.point_of_row[positions],
+        )
+        order = np.argsort(listed)
+        entries = order[np.searchsorted(listed, wanted, sorter=order) % max(len(order), 1)]
+        distances = found.distances[entries]
+        if len(others := np.flatnonzero(listed[entries] != wanted)):  # another member found these
+            rows, places = np.unique(positions[others], return_inverse=True)
+            asked = self.blend.members[0].place(votes.inputs)[queries[others]]
+            gaps = asked - self.own_points(rows)[places]
+            distances[others] = np.linalg.norm(gaps, index.distance.power, axis=1)
+        return distances
 
     @cached_property
     def column_weights(self) -> pl.DataFrame | None:
-        sample = self.rows.gather_every(1 + len(self.rows) // _ROWS_FOR_WEIGHTS)
-        if (weights := self.embedding.column_weights(_encoded(self.recipe, sample))) is None:
-            return None
-        table = pl.DataFrame({"column": self.embedding.columns, "weight": weights})
+        step = 1 + len(self.rows) // _ROWS_FOR_WEIGHTS
+        features = self.blend.features(self.own_coordinates(np.arange(0, len(self.rows), step)))
+        total = np.zeros(len(self.recipe.schema))
+        for member in self.blend.members:
+            if (weights := member.embedding.column_weights(features)) is None:
+                return None
+            total[self._places_of(member.embedding.columns)] += member.share * weights
+        table = pl.DataFrame({"column": list(self.recipe.schema), "weight": total})
         return table.sort("weight", descending=True, maintain_order=True)
-
-    def row_coordinates(self, positions: Ints) -> Floats:
-        """Of some of the model's own rows."""
-        return self.embedding.apply(_encoded(self.recipe, self.rows[positions]))
 
     def column_shares(self, queries: pl.DataFrame, positions: Ints) -> Floats:
         """Each source column's share of the distance from each query to one of the rows."""
-        asked, own = _encoded(self.recipe, queries), _encoded(self.recipe, self.rows[positions])
-        shares = self.embedding.distance_shares(asked, own, self.index)
-        return shares[:, [self.embedding.columns.index(name) for name in self.recipe.schema]]
+        asked = self.blend.features(_encoded(self.recipe, queries))
+        own, embedding = (
+            self.blend.features(self.own_coordinates(positions)),
+            self.blend.members[0].embedding,
+        )
+        shares = np.zeros((len(positions), len(self.recipe.schema)))
+        found = embedding.distance_shares(asked, own, self.blend.indexes[0])
+        shares[:, self._places_of(embedding.columns)] = found
+        return shares
+
+    def _places_of(self, columns: list[str]) -> list[int]:
+        places = {column: place for place, column in enumerate(self.recipe.schema)}
+        return [places[column] for column in columns]
 
     @cached_property
     def far_distance(self) -> float:
-        return far_distance(self.index, self.row_coordinates)
+        return far_distance(self.blend.indexes[0], self.own_points)
 
     def probabilities(self, shares: Floats) -> Floats:
         return shares if self.smoothing is None else self.smoothing.apply(shares)
@@ -145,20 +177,11 @@ class Predictor:
             shares = reweighted(shares, 1 / weights)
         return float(self.probabilities(shares)[0, positive])
 
-    def vote(
-        self, queries: pl.DataFrame, coordinates: Floats, depth: int = 0
-    ) -> tuple[Neighbors, Votes]:
-        """The vote at the model's k, on neighbors that reach at least `depth` eligible rows."""
-        ids, k = self.id_codes(queries), self.setting.k
-        neighbors = self.counter.neighbors(self.index, coordinates, max(k, depth), ids)
-        votes = self.counter.vote(neighbors, [k], self.setting.weights, ids, self.setting.ties)
-        return neighbors, votes
-
     def answer(self, queries: pl.DataFrame, coordinates: Floats) -> Predicted:
-        return self.decide(queries, *self.vote(queries, coordinates))
+        return self.decide(queries, self.counter.vote(coordinates, self.id_codes(queries)))
 
-    def decide(self, queries: pl.DataFrame, neighbors: Neighbors, votes: Votes) -> Predicted:
-        means, outcome, threshold = votes.means[0], self.outcome, self.setting.threshold
+    def decide(self, queries: pl.DataFrame, votes: BlendVotes) -> Predicted:
+        means, outcome, threshold = votes.means, self.outcome, self.setting.threshold
         weighted = reweighted(means, self.counter.voters.class_weights)
         predicted: NDArray[Any]
         if not outcome.labels:
@@ -166,10 +189,11 @@ class Predictor:
         elif threshold is not None and outcome.positive is not None:
             predicted = apply_threshold(weighted, outcome.positive, threshold)
         else:
-            predicted = votes.winners[0]
+            predicted = votes.winners
         answered = ~np.isnan(means[:, 0]) & self._has_values(queries)
         means = weighted if self.reweights_shares else means
-        return Predicted(answered, predicted, means, neighbors.distances[neighbors.starts[:-1]])
+        found = votes.neighbors[0]
+        return Predicted(answered, predicted, means, found.distances[found.starts[:-1]])
 
     def id_codes(self, queries: pl.DataFrame) -> Ints | None:
         """The voters' code for each query's id."""
@@ -202,13 +226,12 @@ class Predictor:
         return {
             "outcome": self.outcome.to_state(),
             "recipe": self.recipe.to_state(),
-            "embedding": embedding_state(self.embedding),
+            "blend": self.blend.to_state(),
             "setting": self.setting.as_row(),
             "balance": self.balance.to_state(),
             "id": self.id,
             "rows": self.rows,
             "row_numbers": self.row_numbers,
-            "index": self.index.layout(),
             "conformal": self.conformal and self.conformal.to_state(),
             "smoothing": self.smoothing,
             "reading_rules": self.reading_rules.to_state(),
@@ -222,21 +245,17 @@ class Predictor:
         rows, row_numbers = state["rows"], state["row_numbers"]
         if row_numbers.shape != (len(rows),) or setting.k > len(rows):
             raise ValueError("its rows do not match its settings")
-        embedding = embedding_from_state(state["embedding"])
-        is_its_kind = isinstance(embedding, STYLES[setting.metric.learn or "none"])
-        if not is_its_kind or embedding.sources != recipe.sources:
-            raise ValueError("its learned distance does not match its settings")
-        coordinates = embedding.apply(_encoded(recipe, rows))
+        outcome, coordinates = Outcome.from_state(state["outcome"]), _encoded(recipe, rows)
+        distance, width = setting.metric.distance, len(outcome.labels) or 1
         predictor = cls(
-            Outcome.from_state(state["outcome"]),
+            outcome,
             recipe,
             setting,
             Balance(**state["balance"]),
             state["id"],
             rows,
             row_numbers,
-            index_for(coordinates, recipe.categorical, setting.metric.distance, state["index"]),
-            embedding,
+            Blend.from_state(state["blend"], recipe, coordinates, distance, width),
             state["conformal"] and Conformal.from_state(state["conformal"]),
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
             ReadingRules.from_state(state["reading_rules"]),

@@ -1,22 +1,22 @@
 """The stages of training, in order: split the rows, choose a setting, test it, refit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 import polars as pl
 
-from nearwise.learning import SpaceLearner, auto_grid, auto_resampling
-from nearwise.model.evaluating import evaluate_held_out, evaluate_table
+from nearwise.learning import Blend, SpaceLearner
+from nearwise.learning.auto import AUTO_CV, can_blend, fit_auto, single_space_grid
 from nearwise.model.options import TrainOptions
 from nearwise.model.predictor import Predictor
-from nearwise.runtime import progress
-from nearwise.scoring import Evaluation
 from nearwise.tables import ReadingRules, read_as, schema_of
 from nearwise.tuning import (
     DEFAULT_CV,
     Dataset,
     Executor,
+    ParameterGrid,
     Resamples,
     Setting,
     Tuning,
@@ -39,9 +39,16 @@ class TrainTestSplit:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The setting to use and, unless it was given, how it was found."""
+    """The setting to use and, unless it was given, how it was found.
+
+    `fit` makes its predictor from the training rows, or from more. `tuned_on` are the rows that
+    `resamples` number, and `plain` is the setting that plain kNN would have.
+    """
 
     setting: Setting
+    fit: Callable[[Dataset], Predictor]
+    tuned_on: Dataset
+    plain: Setting
     resamples: Resamples | None = None
     tuning: Tuning | None = None
 
@@ -58,44 +65,77 @@ def split_rows(data: Dataset, options: TrainOptions, rules: ReadingRules) -> Tra
     return TrainTestSplit(data, data.take(training), data.take(held_out))
 
 
-def select_setting(
-    training: Dataset, options: TrainOptions, score: str, executor: Executor
+def select(
+    split: TrainTestSplit, options: TrainOptions, score: str, executor: Executor
 ) -> Selection:
+    training = split.training
+    if options.is_auto and can_blend(options.grid, options.changed(), training):
+        return _select_blend(split, options, score, executor)
+    resamples = tuning = None
     if options.resampling is None:
-        return Selection(options.grid.only_setting(len(training)))
+        setting = options.grid.only_setting(len(training))
+    else:
+        resamples, grid = _resamples(training, options), options.grid
+        if options.is_auto:
+            rows = resamples.fewest_fitted
+            grid = single_space_grid(grid, options.changed(), training, rows, score)
+        learner = SpaceLearner(training, options.seed)
+        tuning = training.tune(resamples, grid, score, options.select, learner, executor)
+        setting = tuning.setting
+
+    def fit(data: Dataset) -> Predictor:
+        return fit_one_space(data, setting, options.seed)
+
+    plain = setting._replace(metric=setting.metric._replace(learn=None))
+    return Selection(setting, fit, training, plain, resamples, tuning)
+
+
+def _resamples(training: Dataset, options: TrainOptions) -> Resamples:
     rng = np.random.default_rng([options.seed, 1])  # a stream apart from the test split's
-    scheme, grid = options.resampling, options.grid
-    if options.auto and scheme is DEFAULT_CV:
-        scheme = auto_resampling(len(training))
+    is_open = options.is_auto and options.resampling is DEFAULT_CV
+    scheme = AUTO_CV if is_open else options.resampling
     resamples = draw_resamples(scheme, training.partition, training.actual, rng)
-    if options.tune_rows is not None:
-        resamples = resamples.thinned(options.tune_rows, rng)
-    if options.auto:
-        grid = auto_grid(grid, options.changed(), training, resamples.fewest_fitted, score)
-    learner = SpaceLearner(training, options.seed)
-    tuning = training.tune(resamples, grid, score, options.select, learner, executor)
-    return Selection(tuning.setting, resamples, tuning)
+    return resamples if options.tune_rows is None else resamples.thinned(options.tune_rows, rng)
 
 
-def score_and_refit(
-    split: TrainTestSplit, options: TrainOptions, selection: Selection, rules: ReadingRules
-) -> tuple[Predictor, Evaluation | None]:
-    def fitted_on(data: Dataset) -> Predictor:
-        space = SpaceLearner(data, options.seed)(np.arange(len(data)), selection.setting.metric)
-        predictor = Predictor.fit(data, space, selection.setting)
-        if selection.tuning is None:
-            return predictor
-        held_out = selection.tuning.out_of_fold()
-        some = np.random.default_rng(1).permutation(len(held_out.rows))[:_CALIBRATION_ROWS]
-        actual, smooth = split.training.actual[held_out.rows], options.smooths(selection.setting)
-        return predictor.calibrated(actual[some], held_out.means[0, some], smooth)
+def fit_one_space(data: Dataset, setting: Setting, seed: int) -> Predictor:
+    space = SpaceLearner(data, seed)(np.arange(len(data)), setting.metric)
+    coordinates = space.encoded.coordinates(np.arange(len(data)))
+    blend = Blend.of_one_space(space.embedding, setting).indexed(coordinates, space.categorical)
+    return Predictor.of(data, space.encoded.recipe, setting, blend)
 
-    holdout = None
-    with progress.task("Testing and fitting"):
-        if split.held_out is not None:
-            holdout = evaluate_held_out(fitted_on(split.training), split.held_out)
-        predictor = fitted_on(split.whole)
-    predictor = replace(predictor, reading_rules=rules.only(predictor.rows.columns))
-    if split.table is not None:
-        holdout = evaluate_table(predictor, split.table)
-    return predictor, holdout
+
+def _select_blend(
+    split: TrainTestSplit, options: TrainOptions, score: str, executor: Executor
+) -> Selection:
+    learned, resamples, tuning = fit_auto(
+        split.training,
+        options.grid if options.weights is not None else replace(options.grid, weights=()),
+        score,
+        resampling=options.resampling,
+        scored_rows=options.tune_rows,
+        is_final=split.held_out is None,
+        seed=options.seed,
+        executor=executor,
+    )
+    sample = learned.spaces.data
+    plain = sample.tune(resamples, ParameterGrid.of(ties=options.ties), score, executor=executor)
+
+    def fit(data: Dataset) -> Predictor:
+        final = learned if data is split.training else learned.refitted(data)
+        blend = final.with_voters(data)
+        setting = blend.setting._replace(threshold=tuning.setting.threshold, ties=options.ties)
+        return Predictor.of(data, final.recipe, setting, blend)
+
+    return Selection(tuning.setting, fit, sample, plain.setting, resamples, tuning.beside(plain))
+
+
+def fit_calibrated(data: Dataset, selection: Selection, options: TrainOptions) -> Predictor:
+    """The chosen predictor, with what the held-out predictions say about how far to trust it."""
+    predictor = selection.fit(data)
+    if selection.tuning is None:
+        return predictor
+    held_out = selection.tuning.out_of_fold()
+    some = np.random.default_rng(1).permutation(len(held_out.rows))[:_CALIBRATION_ROWS]
+    actual, smooth = selection.tuned_on.actual[held_out.rows], options.smooths(selection.setting)
+    return predictor.calibrated(actual[some], held_out.means[0, some], smooth)

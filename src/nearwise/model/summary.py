@@ -9,7 +9,7 @@ import polars as pl
 from nearwise.checks.leaks import FEWEST_AUDITED_ROWS
 from nearwise.findings import Finding
 from nearwise.formatting import counted, decimal, joined, listing, number, percent, quoted
-from nearwise.model.learned_summary import learning_sections
+from nearwise.model.learned_summary import blend_section, learning_sections
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.scoring import SCORES, Evaluation
@@ -44,11 +44,17 @@ def summarise(
     return [
         Section("", [_title(predictor)]),
         Section("What was done", [Bullet(step) for step in steps]),
-        *learning_sections(predictor, tuning, record),
-        _choice(predictor, tuning, record),
+        *_method(predictor, tuning, record),
         _quality(holdout, record),
         Section("What to watch", _cautions(findings, audited, record.training_rows)),
     ]
+
+
+def _method(predictor: Predictor, tuning: pl.DataFrame, record: Record) -> list[Section]:
+    if not predictor.is_blend:
+        return [*learning_sections(predictor, tuning, record), _choice(predictor, tuning, record)]
+    section = blend_section(predictor, tuning, record)
+    return [Section(section.title, [*section.blocks, *_threshold(predictor)])]
 
 
 def _title(predictor: Predictor) -> str:
@@ -70,6 +76,8 @@ def _columns(predictor: Predictor, record: Record) -> str:
     roles = Counter(role for column in used for role in record.roles[column].split(" and "))
     numbers = roles["number"] + roles["date"] + roles["ordered"]
     scaled, coded = _SCALED[record.recipe.scale], " as 0/1 columns"
+    if predictor.is_blend:
+        return _learned_columns(roles, record)
     if predictor.recipe.encoding == "mixed":
         scaled, coded = "each over its range", ", matching or not"
     if transformed := len(predictor.recipe.transformed):
@@ -81,9 +89,28 @@ def _columns(predictor: Predictor, record: Record) -> str:
         f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
         f"the words of {counted(roles['text'], 'column')}": roles["text"],
     }
-    text = f"Compared rows on {'; '.join(part for part in parts if parts[part])}."
+    compared = "; ".join(part for part in parts if parts[part])
+    return (
+        f"{'Auto' if record.auto else 'Plain kNN'} compared rows on {compared}.{_dropped(record)}"
+    )
+
+
+def _learned_columns(roles: Counter[str], record: Record) -> str:
+    parts = {
+        counted(roles["number"] + roles["ordered"], "number"): roles["number"] + roles["ordered"],
+        counted(roles["date"], "date"): roles["date"],
+        counted(roles["category"], "category", "categories"): roles["category"],
+        counted(roles["flag"], "yes/no column"): roles["flag"],
+        f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
+        f"the words of {counted(roles['text'], 'column')}": roles["text"],
+    }
+    used = joined([part for part in parts if parts[part]])
+    return f"Auto learned how to compare rows on {used}.{_dropped(record)}"
+
+
+def _dropped(record: Record) -> str:
     dropped = [column for column, role in record.roles.items() if role == "dropped"]
-    return f"{text} Dropped {listing(dropped, limit=3)}." if dropped else text
+    return f" Dropped {listing(dropped, limit=3)}." if dropped else ""
 
 
 def _rows(record: Record) -> Iterator[str]:
@@ -155,15 +182,19 @@ def _score(name: str, value: float | None) -> str:
 
 
 def _rule(predictor: Predictor) -> str:
-    setting, outcome = predictor.setting, predictor.outcome
+    setting = predictor.setting
     weights = _VOTES.get(setting.weights, f"nearer ones count more ({setting.weights} weights)")
     nearest = "nearest row" if setting.k == 1 else f"{setting.k} nearest rows"
     distance = f"{'learned ' * bool(setting.metric.learn)}{setting.metric.distance} distance"
     rule = f"A prediction asks the {nearest} by {distance}{f'; {weights}' * (setting.k > 1)}."
-    if setting.threshold is None or outcome.positive is None:
-        return rule
-    positive = quoted(outcome.labels[outcome.positive])
-    return f"{rule} {positive} needs {percent(setting.threshold, 0)} of the vote."
+    return " ".join([rule, *_threshold(predictor)])
+
+
+def _threshold(predictor: Predictor) -> Iterator[str]:
+    threshold, outcome = predictor.setting.threshold, predictor.outcome
+    if threshold is not None and outcome.positive is not None:
+        positive = quoted(outcome.labels[outcome.positive])
+        yield f"{positive} needs {percent(threshold, 0)} of the vote."
 
 
 def _quality(holdout: Evaluation | None, record: Record) -> Section:
@@ -171,7 +202,7 @@ def _quality(holdout: Evaluation | None, record: Record) -> Section:
         advice = "No rows were set aside, so there is no honest score. Evaluate it on new rows."
         return Section("How good it is", [advice])
     title = f"How good it is, on {counted(holdout.n, 'test row')}"
-    hint = [] if record.auto else ["auto=True (--auto) learns the distance, and may do better."]
+    hint = [] if record.auto else ["This is plain kNN. auto=True (--auto) usually does better."]
     return Section(title, [*holdout.headline(record.score), *hint])
 
 

@@ -12,6 +12,7 @@ from nearwise.model import adding, storage
 from nearwise.model.evaluating import evaluate_table
 from nearwise.model.explaining import explain_rows
 from nearwise.model.explanation import Explanation
+from nearwise.model.learned_summary import members_table
 from nearwise.model.predicting import predict_beside, predict_rows
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
@@ -59,7 +60,7 @@ class Model(Result):
 
     @property
     def k(self) -> int:
-        """The number of neighbors that vote."""
+        """The number of neighbors that vote. In a blend, that of its heaviest member."""
         return self.predictor.setting.k
 
     @property
@@ -79,8 +80,13 @@ class Model(Result):
 
     @property
     def learn(self) -> str | None:
-        """The style in which the distance was learned, or None for the plain distance."""
+        """The kind of learned space, that of the heaviest member in a blend, or None if plain."""
         return self.predictor.setting.metric.learn
+
+    @property
+    def members(self) -> pl.DataFrame:
+        """A row for each space that votes: its `kind`, `k`, `share`, and what it `compares`."""
+        return members_table(self.predictor)
 
     @property
     def column_weights(self) -> pl.DataFrame | None:
@@ -318,7 +324,7 @@ class Model(Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = "target task labels positive k distance weights threshold tuning holdout findings"
-        names += " ties learn column_weights audit"
+        names += " ties learn members column_weights audit"
         attributes = {name: getattr(self, name) for name in names.split()}
         return dict(plain(attributes | {"record": self.record.to_state()}))
 

@@ -1,6 +1,7 @@
 """`train`: from a table to a model."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,22 +9,29 @@ import polars as pl
 from nearwise.checks import audit_training, check_rows_and_scores, ranked, training_findings
 from nearwise.features import Recipe
 from nearwise.findings import Finding
-from nearwise.learning import using_free_text
+from nearwise.learning.auto import auto_recipe
+from nearwise.learning.blending import BLEND
+from nearwise.model.evaluating import evaluate_held_out, evaluate_table
 from nearwise.model.options import TrainOptions
+from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.model.reproducing import as_call, as_command
 from nearwise.model.stages import (
     Selection,
     TrainTestSplit,
-    score_and_refit,
-    select_setting,
+    fit_calibrated,
+    select,
     split_rows,
 )
 from nearwise.model.trained import Model
+from nearwise.runtime import progress
 from nearwise.scoring import Evaluation
-from nearwise.tables import ReadOptions, TableLike, public_name, table_and_rules
+from nearwise.tables import ReadingRules, ReadOptions, TableLike, public_name, table_and_rules
 from nearwise.tuning import DEFAULT_CV, Dataset, Executor, choose_score, run_here
 from nearwise.voting import Balance
+
+# A blend keeps every level, and learns how much a gap in years matters.
+_ONLY_IF_PLAIN = ("many_levels", "year_as_number")
 
 
 def train(
@@ -50,7 +58,7 @@ def train(
     task: str | None = None,
     positive: Any = None,
     audit: bool = True,
-    auto: bool = False,
+    auto: bool | None = None,
     seed: int = 0,
     reading: ReadOptions | None = None,
     executor: Executor = run_here,
@@ -82,7 +90,7 @@ def train(
         The power of the "minkowski" distance.
     weights : str or several, optional
         How a neighbor's vote depends on its distance: "uniform" (the default), "distance",
-        "triangular", "epanechnikov", "gaussian" or "optimal".
+        "triangular", "epanechnikov", "gaussian", "exponential" or "optimal".
     learn : str or several, optional
         How the distance is learned from the target, inside each resample: "none" (the default),
         "weights", "curves", "score" or "full".
@@ -112,9 +120,10 @@ def train(
         else the rarer class.
     audit : bool, default True
         Whether to check for columns that give the target away.
-    auto : bool, default False
-        Use free text, and choose by resampling whichever of learn, distance, weights, k and the
-        threshold are not given.
+    auto : bool, optional
+        Whether to make the best model that nearwise can: a blend of learned spaces. That is the
+        default, unless `k`, `distance`, `weights` or `learn` is given or the resampling is
+        leave-one-out, which ask for plain kNN. True still tunes around whatever is given.
     seed : int, default 0
         Decides the test split and the resamples.
     reading : ReadOptions, optional
@@ -170,12 +179,12 @@ def train_with(
     data = _dataset(frame, target, options)
     score = choose_score(options.score, data.outcome)
     split = split_rows(data, options, rules)
-    selection = select_setting(split.training, options, score, executor)
-    predictor, holdout = score_and_refit(split, options, selection, rules)
+    selection = select(split, options, score, executor)
+    predictor, holdout = _test_and_refit(split, options, selection, rules)
 
     findings, audit = list(_findings(split, options, selection, holdout)), None
     if options.audit:
-        audit = audit_training(split.training, selection.setting, score, options.seed)
+        audit = audit_training(split.training, selection.plain, score, options.seed)
         findings += audit.findings
     tuning = selection.tuning
     record = Record(
@@ -197,10 +206,25 @@ def train_with(
         resampling=None if selection.resamples is None else selection.resamples.description,
         pooled=tuning is not None and tuning.pooled,
         chosen=None if tuning is None else tuning.chosen,
-        auto=options.auto,
+        auto=options.is_auto,
     )
     tried = pl.DataFrame({"k": [selection.setting.k]}) if tuning is None else tuning.table()
     return Model(predictor, tried, holdout, ranked(findings), audit, record)
+
+
+def _test_and_refit(
+    split: TrainTestSplit, options: TrainOptions, selection: Selection, rules: ReadingRules
+) -> tuple[Predictor, Evaluation | None]:
+    holdout = None
+    with progress.task("Testing and fitting"):
+        if split.held_out is not None:
+            tested = fit_calibrated(split.training, selection, options)
+            holdout = evaluate_held_out(tested, split.held_out)
+        predictor = fit_calibrated(split.whole, selection, options)
+    predictor = replace(predictor, reading_rules=rules.only(predictor.rows.columns))
+    if split.table is not None:
+        holdout = evaluate_table(predictor, split.table)
+    return predictor, holdout
 
 
 def _dataset(frame: pl.DataFrame, target: str, options: TrainOptions) -> Dataset:
@@ -214,7 +238,7 @@ def _dataset(frame: pl.DataFrame, target: str, options: TrainOptions) -> Dataset
         balance=options.balance,
         task=options.task,
         positive=options.positive,
-        adapt_recipe=using_free_text if options.auto else None,
+        adapt_recipe=auto_recipe if options.is_auto else None,
     )
 
 
@@ -225,7 +249,8 @@ def _findings(
     yield from holdout.findings if holdout else ()
     yield from check_rows_and_scores(split.whole, holdout, tuning)
     yield from training_findings.about_rows(split.whole)
-    yield from training_findings.about_classes(split.training, holdout, resamples)
+    yield from training_findings.about_classes(selection.tuned_on, holdout, resamples)
     if tuning is not None and resamples is not None:
         yield from training_findings.about_tuning(tuning, options.grid, resamples.fewest_fitted)
-    yield from split.whole.plan.findings
+    is_blend = selection.setting.metric.learn == BLEND
+    yield from (f for f in split.whole.plan.findings if not (is_blend and f.code in _ONLY_IF_PLAIN))

@@ -1,5 +1,6 @@
 """The one loop that scores settings over resamples."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 from nearwise.runtime import progress
 from nearwise.runtime.memory import check_fits
 from nearwise.runtime.threads import chunks, parallel_map, thread_count
-from nearwise.tuning.grid import Metric, ParameterGrid
+from nearwise.tuning.grid import Metric, ParameterGrid, Setting
 from nearwise.tuning.predictions import (
     HeldOut,
     Scorer,
@@ -101,6 +102,40 @@ def tune(
     return run(resamples, tuple(sorted({setting.k for setting in widening(pilot).settings})))
 
 
+def predict_held_out(
+    voters: Voters,
+    resamples: Resamples,
+    grid: ParameterGrid,
+    fit_space: FitSpace,
+    executor: Executor = run_here,
+) -> HeldOut:
+    """The loop without scores: every setting's vote on each resample's held-out rows in turn."""
+    trials = _plan(voters, resamples, grid, fit_space, Scorer(voters.outcomes), None, 1)
+    with progress.task("Trying the vote", len(resamples)) as advance:
+        results = executor(replace(trials, pooled=True), advance)
+    return join_rows([result.kept for result in results if result.kept is not None])
+
+
+def score_held_out(
+    predictions: HeldOut, resamples: Resamples, settings: list[Setting], scorer: Scorer, score: str
+) -> Tuning:
+    """Score predictions for each resample's held-out rows in turn, as the loop would."""
+    ends = np.cumsum([0, *map(len, resamples.held_out)])
+    if all(map(scorer.can_score, resamples.held_out)):
+        parts = [predictions.of_rows(np.arange(*span)) for span in itertools.pairwise(ends)]
+        by_resample = stack_scores(list(map(scorer, parts)))
+        means, errors = _averaged(by_resample, resamples)
+    else:
+        by_resample, (means, errors) = None, _pooled_scores(predictions, resamples, scorer)
+    kept = predictions.of_rows(np.arange(ends[_one_pass(resamples)]))
+    return Tuning(settings, means, errors, by_resample, [kept], score, "best")
+
+
+def _one_pass(resamples: Resamples) -> int:
+    """How many resamples it takes to hold out each row about once."""
+    return math.ceil(resamples.folds - 1e-9)
+
+
 def _fewest_voters(voters: Voters, resamples: Resamples) -> int:
     """The largest k that every resample can fill."""
     if voters.counts is None:
@@ -136,7 +171,7 @@ def _plan(
         shared=_shared_searches(voters, resamples, grid, fit_space),
         pooled=pooled,
         kept_rows=np.random.default_rng(1).random(len(voters)) < kept_share,
-        kept_trials=math.ceil(resamples.folds - 1e-9),  # one pass over the rows
+        kept_trials=_one_pass(resamples),
         cells=len(voters) * n_columns,
     )
 
@@ -157,22 +192,26 @@ def _summarise(trials: Trials, results: list[TrialResult], score: str, select: s
     kept = join_rows([result.kept for result in results if result.kept is not None])
     by_resample = None
     if trials.pooled:
-        means, errors = _pooled_scores(trials, kept)
+        means, errors = _pooled_scores(kept, trials.resamples, trials.scorer)
         kept = kept.of_rows(trials.kept_rows[kept.rows])
     else:
         by_resample = stack_scores([each.scores for each in results if each.scores is not None])
-        means, deviations = mean_and_deviation(by_resample)
-        errors = {name: sd / math.sqrt(trials.resamples.folds) for name, sd in deviations.items()}
+        means, errors = _averaged(by_resample, trials.resamples)
     return Tuning(trials.grid.settings(), means, errors, by_resample, [kept], score, select)
 
 
-def _pooled_scores(trials: Trials, pooled: HeldOut) -> tuple[Scores, Scores]:
+def _averaged(by_resample: Scores, resamples: Resamples) -> tuple[Scores, Scores]:
+    means, deviations = mean_and_deviation(by_resample)
+    return means, {name: sd / math.sqrt(resamples.folds) for name, sd in deviations.items()}
+
+
+def _pooled_scores(pooled: HeldOut, resamples: Resamples, scorer: Scorer) -> tuple[Scores, Scores]:
     """Scores of all predictions at once, with jackknife errors: a tenth of the rows left out."""
-    units = pooled.rows if trials.resamples.units is None else trials.resamples.units[pooled.rows]
+    units = pooled.rows if resamples.units is None else resamples.units[pooled.rows]
     groups = np.unique(units, return_inverse=True)[1] % _JACKKNIFE_GROUPS
-    n, scores = groups.max() + 1, trials.scorer(pooled)
+    n, scores = groups.max() + 1, scorer(pooled)
     if n < 2:
         return scores, {name: np.full_like(values, np.nan) for name, values in scores.items()}
-    parts = [trials.scorer(pooled.of_rows(groups != group)) for group in range(n)]
+    parts = [scorer(pooled.of_rows(groups != group)) for group in range(n)]
     _, deviations = mean_and_deviation(stack_scores(parts))
     return scores, {name: sd * (n - 1) / math.sqrt(n) for name, sd in deviations.items()}

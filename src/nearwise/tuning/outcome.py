@@ -105,10 +105,10 @@ def check_numbers(values: pl.Series, target: Target, first_row: int = 0) -> None
             f"The target {quoted(values.name)} is infinite in row {first_row + rows[0]:,}. "
             "Correct that value or leave it blank."
         )
-    if target.transform and len(rows := np.flatnonzero(target.undefined(values.to_numpy()))):
+    if target.transform and len(rows := pl.Series(target.undefined(values.to_numpy())).arg_true()):
         raise NearwiseError(
             f"The {target.transform} of {quoted(values.name)} is undefined in row "
-            f"{first_row + rows[0]:,}, where it is {values[int(rows[0])]}. Use the column itself "
+            f"{first_row + rows[0]:,}, where it is {values[rows[0]]}. Use the column itself "
             "as the target, or remove such rows."
         )
 

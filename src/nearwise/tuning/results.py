@@ -29,6 +29,7 @@ class Tuning:
     held_out: list[HeldOut]  # for each range of k that was tried
     score: str
     select: str
+    n_eligible: int | None = None  # the settings after these are only for comparison
 
     @property
     def pooled(self) -> bool:
@@ -45,14 +46,19 @@ class Tuning:
             held_out=self.held_out + other.held_out,
         )
 
+    def beside(self, other: "Tuning") -> "Tuning":
+        """With other settings to compare with, which cannot be chosen."""
+        return replace(self.joined(other), n_eligible=self.n_eligible or len(self.settings))
+
     @cached_property
     def chosen(self) -> int:
         """The position of the setting to use."""
-        best = self._best_of(np.ones(len(self.settings), np.bool_))
+        eligible = np.arange(len(self.settings)) < (self.n_eligible or len(self.settings))
+        best = self._best_of(eligible)
         if self.select == "best":
             return best
         margin = np.nan_to_num(self.errors[self.score][best])
-        near = self.merits >= self.merits[best] - margin
+        near = eligible & (self.merits >= self.merits[best] - margin)
         return self._best_of(near & (self._ks == self._ks[near].max()))
 
     @property
@@ -91,7 +97,8 @@ class Tuning:
             for name in self.means
             for suffix, values in (("", self.means), ("_se", self.errors))
         ]
-        return pl.DataFrame([*(pl.Series(*column) for column in tuned.items()), *scores])
+        settings = [pl.Series(name, values, strict=False) for name, values in tuned.items()]
+        return pl.DataFrame([*settings, *scores])
 
     @cached_property
     def merits(self) -> Floats:

@@ -18,14 +18,25 @@ from nearwise.voting.point_totals import PointTotals
 
 TIES = ("share", "all")
 
-WEIGHTS = ("uniform", "distance", "triangular", "epanechnikov", "gaussian", "optimal")
-_UNIFORM, _DISTANCE, _TRIANGULAR, _EPANECHNIKOV, _GAUSSIAN, _OPTIMAL = range(len(WEIGHTS))
+WEIGHTS = (
+    "uniform",
+    "distance",
+    "triangular",
+    "epanechnikov",
+    "gaussian",
+    "exponential",
+    "optimal",
+)
+_UNIFORM, _DISTANCE, _TRIANGULAR, _EPANECHNIKOV, _GAUSSIAN, _EXPONENTIAL, _OPTIMAL = range(
+    len(WEIGHTS)
+)
 GIVEN = len(WEIGHTS)  # the weighting under which the caller has filled `entry_weights`
 
 SETTLED_BY = ("most votes", "smaller total distance", "more common class", "first label")
 _VOTES, _NEARER, _COMMONER, _FIRST = range(len(SETTLED_BY))
 
 NO_WINNER = -1
+_EXPONENTIAL_RATE = 6  # steep, as in many dimensions the k nearest are all about as far away
 
 
 class VoteRule(NamedTuple):
@@ -122,6 +133,8 @@ def _weight(weighting: int, distance: float, nearest: float, edge: float, k: int
         return 1 - scaled
     if weighting == _EPANECHNIKOV:
         return 1 - scaled * scaled
+    if weighting == _EXPONENTIAL:
+        return math.exp(-_EXPONENTIAL_RATE * math.log(k + 1.0) * scaled)
     return math.exp(-math.log(k + 1.0) * scaled * scaled)
 
 

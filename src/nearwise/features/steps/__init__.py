@@ -178,6 +178,10 @@ class Step(_OnColumns, ABC):
     def estimated_width(self, frame: pl.DataFrame) -> int:
         return 1
 
+    def unabridged(self) -> "Step":
+        """The step without the default limits that plain kNN needs, such as on levels."""
+        return self
+
     def select(self, data: Any, columns: Collection[str]) -> "tuple[Step, Any] | None":
         """The step and data for just the coordinates that are credited to `columns`."""
         return (self, data) if self.columns[0] in columns else None
@@ -213,4 +217,4 @@ def stored_list(state: State, name: str, item_type: type[Item]) -> list[Item]:
 def require(condition: bool, what: str) -> None:
     """Kernels trust their arguments, so a stored recipe is checked before it reaches one."""
     if not condition:
-        raise ValueError(f"the stored recipe has invalid {what}")
+        raise ValueError(f"it has invalid {what}")

@@ -28,10 +28,11 @@ _DAY, _YEAR = np.timedelta64(1, "D"), np.timedelta64(365, "D")
 _WEEKDAYS = ("thursday", "friday", "saturday", "sunday", "monday", "tuesday", "wednesday")  # 1970
 _MONTHS = tuple(f"month {month}" for month in range(1, 13))
 # Each part's coordinates. A cycle is a sine and a cosine, so that its end is near its start, and
-# also a position, on which a learned model can single out one day, such as a holiday.
+# also a position, on which a learned model can single out a stretch of days or hours.
 _COORDINATES = {
     "weekday": dict.fromkeys(_WEEKDAYS, "flag"),
     "season": dict.fromkeys(["year position", "year sine", "year cosine"], "number"),
+    "fixed holidays": {"day of the year": "level"},
     "month": dict.fromkeys(_MONTHS, "flag"),
     "day of the month": {"month position": "number"},
     "time of day": dict.fromkeys(["day position", "day sine", "day cosine"], "number"),
@@ -65,7 +66,9 @@ class CalendarStep(Step, FittedStep):
         return _moments(frame.get_column(self.column))
 
     def fit(self, data: Moments, rows: Ints, encoding: Encoding) -> "CalendarStep":
-        return CalendarStep(self.column, self.parts, encoding == "mixed")
+        # The days of the year are too many for 0/1 columns, so they serve only as codes.
+        parts = tuple(p for p in self.parts if encoding == "mixed" or p != "fixed holidays")
+        return CalendarStep(self.column, parts, encoding == "mixed")
 
     def read(self, frame: pl.DataFrame, first_row: int, unseen: UnseenValues) -> Moments:
         return _moments(frame.get_column(self.column))
@@ -109,10 +112,11 @@ def _recurring_parts(moments: Moments) -> tuple[str, ...]:
     if not len(moments):
         return ()
     span, days = moments.max() - moments.min(), np.unique(moments.astype("datetime64[D]"))
-    step = np.diff(days).min(initial=_YEAR)  # monthly dates fall on every weekday, to no purpose
+    step = np.append(np.diff(days), _YEAR).min()  # monthly dates have no use for a weekday
     recurs = {
         "weekday": step < 7 * _DAY < span,
         "season": step < _YEAR < span,
+        "fixed holidays": step == _DAY and span > 2 * _YEAR,
         "month": 7 * _DAY <= step < _YEAR < span,
         "day of the month": step < 7 * _DAY and span > 60 * _DAY,
         "time of day": span > _DAY and np.ptp(_values("time of day", moments)[:, 0]) > 0,
@@ -130,5 +134,7 @@ def _values(part: str, moments: Moments) -> NDArray[Any]:
     if part == "day of the month":
         return np.asarray(month_position[:, None])
     # Counting every month as 31 days gives a date the same position in leap years.
+    if part == "fixed holidays":
+        return np.asarray(np.rint(31 * (month + month_position))[:, None])
     position = (month + month_position) / 12 if part == "season" else (moments - days) / _DAY
     return np.column_stack([position, np.sin(2 * np.pi * position), np.cos(2 * np.pi * position)])

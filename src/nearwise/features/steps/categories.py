@@ -1,7 +1,7 @@
 """The step that turns a category into 0/1 columns or one of codes, lumping its rare levels."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -62,6 +62,8 @@ class CategoryStep(Step):
     column: str
     most_levels: int | None
     drop_most_frequent: bool
+    is_limit_asked: bool = False
+    codes_every_level: bool = False  # also those of rows that it is not fitted on
 
     @classmethod
     def claim(cls, planner: Planner) -> list["CategoryStep"]:
@@ -77,13 +79,20 @@ class CategoryStep(Step):
             is_asked = column in named["categorical"] or column in named["also_categorical"]
             if is_asked or column not in planner.claimed:
                 drops = planner.recipe.dummies == "drop-most-frequent"
-                steps.append(cls(column, _most_levels(planner, column), drops))
+                has_limit = column in named["lump"] or EVERY_COLUMN in planner.recipe.lump
+                steps.append(cls(column, _most_levels(planner, column), drops, has_limit))
             elif column in named["lump"]:
                 raise NearwiseError(
                     f"lump (--lump) names {quoted(column)}, which is not used as a category. "
                     "Name it in categorical (--categorical) too."
                 )
         return steps
+
+    def unabridged(self) -> "CategoryStep":
+        """A code is only a name, so giving one to every level teaches a fit nothing."""
+        return (
+            self if self.is_limit_asked else replace(self, most_levels=None, codes_every_level=True)
+        )
 
     def estimated_width(self, frame: pl.DataFrame) -> int:
         return min(frame.get_column(self.column).n_unique(), self.most_levels or frame.height)
@@ -93,7 +102,8 @@ class CategoryStep(Step):
 
     def fit(self, data: LevelCodes, rows: Ints, encoding: Encoding) -> "FittedCategory":
         as_codes = encoding == "mixed"
-        counts = np.bincount(data.codes.take(rows), minlength=len(data.levels) + 2)
+        codes = data.codes if self.codes_every_level else data.codes.take(rows)
+        counts = np.bincount(codes, minlength=len(data.levels) + 2)
         seen = counts[:_MISSING] > 0
         lumped = _beyond_most_frequent(counts[:_MISSING], self.most_levels)
         if len(lumped):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.arrays import Floats
-from nearwise.learning.nca.basis import LINE_DEVIATION, Basis, Singles
+from nearwise.arrays import Floats, Singles
+from nearwise.learning.nca.basis import LINE_DEVIATION, Basis
 
 _PENALTIES = 1000 / 4.0 ** np.arange(9)
 _NEWTON_STEPS = 3

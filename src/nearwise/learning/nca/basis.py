@@ -4,16 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Floats, Ints, Singles
 from nearwise.runtime.threads import chunks
-
-# Learning needs only a few digits, and float32 matrix products run twice as fast.
-Singles: TypeAlias = NDArray[np.float32]
 
 _FEWEST_SEGMENTS, _MOST_SEGMENTS = 8, 24
 _MOST_CURVED_RAMPS = 480

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.arrays import Ints
-from nearwise.learning.nca.basis import Basis, Singles
+from nearwise.arrays import Ints, Singles
+from nearwise.learning.nca.basis import Basis
 from nearwise.learning.nca.loss import loss_gradient
 
 _QUERIES = 128

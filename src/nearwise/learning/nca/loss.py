@@ -6,8 +6,7 @@ batch is a sample of the rows; its first few are predicted from all the others.
 
 import numpy as np
 
-from nearwise.arrays import Ints
-from nearwise.learning.nca.basis import Singles
+from nearwise.arrays import Ints, Singles
 
 _SOFTENING = 0.01  # added to squared distances, whose root is otherwise too steep at 0
 _NEGLIGIBLE = -30.0  # exp() of anything less is slow, and changes nothing

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Floats, Ints, Singles
 from nearwise.learning.embedding import Examples
 from nearwise.learning.nca.additive import AdditiveScores, additive_scores
-from nearwise.learning.nca.basis import Basis, Singles
+from nearwise.learning.nca.basis import Basis
 from nearwise.learning.nca.descent import Descent, Style
 from nearwise.runtime.blas import one_blas_thread
 
