@@ -4,10 +4,10 @@ import json
 import numpy as np
 import polars as pl
 
-from nearwise.views import Bullet, Grid, Section, as_html, as_text, plain
+from nearwise.views import Bullet, Section, TextTable, as_html, as_text, plain
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
-SECTIONS = [Section(HOSTILE, [HOSTILE, Bullet(HOSTILE), Grid([HOSTILE], [[HOSTILE]])])]
+SECTIONS = [Section(HOSTILE, [HOSTILE, Bullet(HOSTILE), TextTable([HOSTILE], [[HOSTILE]])])]
 
 
 def test_control_characters_never_reach_a_terminal():
@@ -21,7 +21,9 @@ def test_markup_stays_text_in_html():
 
 
 def test_wide_characters_line_up():
-    lines = as_text([Section("", [Grid(["a", "n"], [["東京", "1"], ["Rome", "22"]])])]).splitlines()
+    lines = as_text(
+        [Section("", [TextTable(["a", "n"], [["東京", "1"], ["Rome", "22"]])])]
+    ).splitlines()
     assert lines == ["  a      n", "  東京   1", "  Rome  22"]
 
 

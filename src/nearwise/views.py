@@ -26,7 +26,7 @@ _CELL_WIDTH = 40
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A small table of formatted cells. The first `text_columns` align left, the rest right."""
 
     header: Sequence[str]
@@ -34,7 +34,7 @@ class Grid:
     text_columns: int = 1
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, text_columns: int = 1) -> "Grid":
+    def of(cls, frame: pl.DataFrame, text_columns: int = 1) -> "TextTable":
         return cls(frame.columns, [[cell(v) for v in row] for row in frame.rows()], text_columns)
 
 
@@ -45,7 +45,7 @@ class Bullet:
     text: str
 
 
-Block = str | Bullet | Grid
+Block = str | Bullet | TextTable
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _section_text(section: Section) -> str:
 
 
 def _block_lines(block: Block, width: int) -> list[str]:
-    if isinstance(block, Grid):
+    if isinstance(block, TextTable):
         return _grid_lines(block)
     text, first, rest = (block.text, "- ", "  ") if isinstance(block, Bullet) else (block, "", "")
     return textwrap.wrap(
@@ -154,7 +154,7 @@ def _block_lines(block: Block, width: int) -> list[str]:
     )
 
 
-def _grid_lines(grid: Grid) -> list[str]:
+def _grid_lines(grid: TextTable) -> list[str]:
     rows = [[printable(text, _CELL_WIDTH) for text in row] for row in [grid.header, *grid.rows]]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 

@@ -9,7 +9,7 @@ import polars as pl
 from nearwise.features import Recipe, Target, draft_plan
 from nearwise.formatting import counted, printable
 from nearwise.tables import Kind, TableLike, as_table, schema_of
-from nearwise.views import Grid, Section
+from nearwise.views import Section, TextTable
 
 _TOP_LEVELS = 3
 _UNIQUE_ROLES = ("identifier", "free text", "text", "keywords", "keywords and text")
@@ -129,6 +129,6 @@ def description_sections(columns: pl.DataFrame, rows: int) -> list[Section]:
         "missing",
         "distinct",
     )
-    grids = {"Numbers": Grid.of(numbers, 3), "Other columns": Grid.of(others, 4)}
+    grids = {"Numbers": TextTable.of(numbers, 3), "Other columns": TextTable.of(others, 4)}
     size = Section("", [f"{counted(rows, 'row')} and {counted(len(columns), 'column')}."])
     return [size, *(Section(title, [grid]) for title, grid in grids.items() if grid.rows)]

@@ -10,7 +10,7 @@ from nearwise.checks.wording import shortened
 from nearwise.findings import Finding
 from nearwise.formatting import counted, decimal, number, quoted
 from nearwise.scoring import SCORES
-from nearwise.views import Block, Bullet, Grid, Result, Section, plain
+from nearwise.views import Block, Bullet, Result, Section, TextTable, plain
 
 SCHEMA = pl.Schema({"column": pl.String, "without": pl.Float64, "alone": pl.Float64})
 _MOST_ROWS_SHOWN = 30
@@ -114,7 +114,7 @@ class Audit(Result):
             f"With all columns, {score.label} is {self._shown(self.full)}. Guessing scores "
             f"{self._shown(self.guessing)}. {'Higher' if score.higher_is_better else 'Lower'} is "
             "better, and the column that is missed most comes first.",
-            Grid(["column", "without it", "alone"], rows),
+            TextTable(["column", "without it", "alone"], rows),
         ]
         if len(table) > most_rows:
             blocks.append(f"{len(table) - most_rows:,} more are in importance (--json).")

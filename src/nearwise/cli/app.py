@@ -18,7 +18,7 @@ from nearwise.cli import (
     predict_verb,
     train_verb,
 )
-from nearwise.cli.groups import with_option_groups
+from nearwise.cli.option_groups import with_option_groups
 from nearwise.cli.streams import OutputError, checked_output
 from nearwise.cli.terminal import BAD_INPUT, OUTPUT_CLOSED, say, with_messages
 

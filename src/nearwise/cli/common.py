@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import nearwise as nw
-from nearwise.cli.groups import Group, with_parameters
+from nearwise.cli.option_groups import OptionGroup, with_parameters
 from nearwise.cli.terminal import say, show
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
@@ -57,7 +57,7 @@ Json = Annotated[bool, option("Print the result as JSON.", "--json")]
 Report = Annotated[
     str | None, option("Also write the result as one HTML page.", metavar="PAGE.html")
 ]
-Reading = Annotated[ReadOptions, Group(_read_options)]
+Reading = Annotated[ReadOptions, OptionGroup(_read_options)]
 Threads = Annotated[
     int | None,
     typer.Option(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import nearwise as nw
 from nearwise.cli.common import option
-from nearwise.cli.groups import Group
+from nearwise.cli.option_groups import OptionGroup
 
 _PANEL = "Columns (repeat an option for several; * and ? match names)"
 
@@ -39,4 +39,4 @@ def _recipe(
     return nw.Recipe(**locals())
 
 
-Recipe = Annotated[Any, Group(_recipe)]
+Recipe = Annotated[Any, OptionGroup(_recipe)]

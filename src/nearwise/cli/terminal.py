@@ -11,7 +11,7 @@ from typing import Any
 
 import typer
 
-from nearwise.cli.groups import Verb
+from nearwise.cli.option_groups import Verb
 from nearwise.cli.streams import discard
 from nearwise.errors import NearwiseError, NearwiseWarning
 from nearwise.formatting import printable

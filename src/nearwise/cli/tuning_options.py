@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import nearwise as nw
 from nearwise.cli.common import option
-from nearwise.cli.groups import Group
+from nearwise.cli.option_groups import OptionGroup
 from nearwise.cli.values import number_or_text, pairs
 from nearwise.errors import NearwiseError
 from nearwise.formatting import joined
@@ -74,5 +74,5 @@ def _balance(
     return nw.Balance(weights, rows, None if threshold is None else number_or_text(threshold))
 
 
-Resampling = Annotated[Any, Group(_resampling)]
-Balancing = Annotated[Any, Group(_balance)]
+Resampling = Annotated[Any, OptionGroup(_resampling)]
+Balancing = Annotated[Any, OptionGroup(_balance)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nearwise.findings import Finding
 from nearwise.formatting import MISSING, decimal, number
-from nearwise.views import Block, Bullet, Grid, Section
+from nearwise.views import Block, Bullet, Section, TextTable
 
 _MAX_GRID_ROWS = 60
 _MAX_BULLETS = 20
@@ -16,7 +16,7 @@ def interval_name(level: float) -> str:
 
 def grid(header: Sequence[str], rows: Sequence[Sequence[str]], source: str) -> list[Block]:
     """The first rows of a table, and where to find the rest."""
-    return [Grid(header, rows[:_MAX_GRID_ROWS]), *_rest(len(rows) - _MAX_GRID_ROWS, source)]
+    return [TextTable(header, rows[:_MAX_GRID_ROWS]), *_rest(len(rows) - _MAX_GRID_ROWS, source)]
 
 
 def bullets(texts: Sequence[str], source: str) -> list[Block]:

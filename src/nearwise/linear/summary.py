@@ -9,7 +9,7 @@ from nearwise.linear.diagnostics import Diagnostics, size_text
 from nearwise.linear.display import bullets, grid, interval_cell, interval_name, p_cell
 from nearwise.linear.least_squares import LinearFit
 from nearwise.linear.selection import RowSelection
-from nearwise.views import Block, Bullet, Grid, Section
+from nearwise.views import Block, Bullet, Section, TextTable
 
 _MAX_MODELS = 8
 
@@ -124,4 +124,7 @@ def _checks(diagnosed: Diagnostics) -> list[Block]:
     if any(check.verdict == "minor" for check in diagnosed.checks):
         notes.append("A minor departure is more than chance, but too small to matter.")
     notes += [diagnosed.advice] if diagnosed.advice else []
-    return [Grid(["assumption", "verdict", "test", "p", "size"], cells, 3), *map(Bullet, notes)]
+    return [
+        TextTable(["assumption", "verdict", "test", "p", "size"], cells, 3),
+        *map(Bullet, notes),
+    ]

@@ -11,7 +11,7 @@ import polars as pl
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import counted, joined, number, percent, printable, quoted
 from nearwise.model.predictor import Predictor
-from nearwise.views import Block, Grid, Section, cell
+from nearwise.views import Block, Section, TextTable, cell
 
 PRINTED_VOTERS, PRINTED_VOTERS_OF_A_BLEND = 40, 10
 _PRINTED_CHARACTERS = 40  # for the table's own columns, beside the voters' figures
@@ -74,7 +74,7 @@ class QueryText:
             fitting[name] = cells
         return {name: fitting[name] for name in voters.columns if name in fitting}
 
-    def _grid(self) -> Grid:
+    def _grid(self) -> TextTable:
         columns, names = self._own_values, list(self._own_values)
         target, neighbors = self.predictor.outcome.target.column, self.neighbors
         figures = [("distance", map(number, neighbors["distance"]))]
@@ -92,7 +92,7 @@ class QueryText:
             *(["", *values] for _, values in figures),
         ]
         header = ["rank", "row", *names, *(name for name, _ in figures)]
-        return Grid(header, list(zip(*cells, strict=True)))
+        return TextTable(header, list(zip(*cells, strict=True)))
 
     def _who_votes(self) -> Iterator[str]:
         k, voters = self.predictor.setting.k, self.verdict["voters"]

@@ -12,7 +12,7 @@ from nearwise.learning.members import BY_ESTIMATE
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.scoring import SCORES, Score
-from nearwise.views import Block, Grid, Section
+from nearwise.views import Block, Section, TextTable
 
 _SHOWN_COLUMNS = 8
 _NAMED_COLUMNS = 5
@@ -84,14 +84,14 @@ def learning_sections(predictor: Predictor, tuning: pl.DataFrame, record: Record
     return [Section(f"The learned distance: learn = {style}", [meaning, *weights])]
 
 
-def _comparison(tuning: pl.DataFrame, record: Record) -> Grid:
+def _comparison(tuning: pl.DataFrame, record: Record) -> TextTable:
     score, values = SCORES[record.score], pl.col(record.score)
     best = values.max() if score.higher_is_better else values.min()
     rows = [
         [style or "none", _MEANINGS[style or "none"], format_score(score, value)]
         for style, value in tuning.group_by("learn", maintain_order=True).agg(best).rows()
     ]
-    return Grid(["learn", "rows are compared on", f"best {score.label}"], rows, text_columns=2)
+    return TextTable(["learn", "rows are compared on", f"best {score.label}"], rows, text_columns=2)
 
 
 def _column_weights(predictor: Predictor) -> Iterator[Block]:
@@ -102,4 +102,4 @@ def _column_weights(predictor: Predictor) -> Iterator[Block]:
     rows = [[printable(column, 40), percent(weight)] for column, weight in shown.rows()]
     if len(rest):
         rows.append([f"{counted(len(rest), 'other')} (model.column_weights)", percent(sum(rest))])
-    yield Grid(["column", "share of the distance"], rows)
+    yield TextTable(["column", "share of the distance"], rows)

@@ -13,7 +13,7 @@ from nearwise.model.learned_summary import blend_section, learning_sections
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.scoring import SCORES, Evaluation
-from nearwise.views import Block, Bullet, Grid, Section
+from nearwise.views import Block, Bullet, Section, TextTable
 
 _SHOWN_KS = 10
 _SHOWN_FINDINGS = 6
@@ -165,7 +165,7 @@ def _settings(tuning: pl.DataFrame) -> list[str]:
     return [name for name in tuning.columns if name.removesuffix("_se") not in SCORES]
 
 
-def _curve(tuning: pl.DataFrame, chosen: int, score: str) -> Grid:
+def _curve(tuning: pl.DataFrame, chosen: int, score: str) -> TextTable:
     """Score against k with the other settings as chosen: the winner, and an even spread."""
     best = tuning.row(chosen, named=True)
     alike = [pl.col(name).eq_missing(best[name]) for name in _settings(tuning) if name != "k"]
@@ -174,7 +174,9 @@ def _curve(tuning: pl.DataFrame, chosen: int, score: str) -> Grid:
     winner = ks.to_list().index(best["k"])
     shown[np.abs(shown - winner).argmin()] = winner
     header = ["k", *(f"[{k}]" if k == best["k"] else str(k) for k in ks.gather(shown))]
-    return Grid(header, [[SCORES[score].label, *(_score(score, v) for v in values.gather(shown))]])
+    return TextTable(
+        header, [[SCORES[score].label, *(_score(score, v) for v in values.gather(shown))]]
+    )
 
 
 def _score(name: str, value: float | None) -> str:

@@ -5,11 +5,11 @@ from nearwise.formatting import counted, decimal, number
 from nearwise.linear import Correlation, GroupMeans, Regression
 from nearwise.linear.diagnostics import MEASURES
 from nearwise.linear.display import interval_name
-from nearwise.pages.outline import Chapter, Page, Picture, Tile
+from nearwise.pages.content import Chapter, Page, Picture, Tile
 from nearwise.pages.pictures import WHOLE, picture
 from nearwise.pages.result_pages import WATCH
 from nearwise.scoring import SCORES
-from nearwise.scoring.layout import legend as glossary
+from nearwise.scoring.confusion_text import legend as glossary
 from nearwise.views import Result, Section
 
 _PANEL = (3.5, 3.1)

@@ -10,13 +10,13 @@ from nearwise import plot
 from nearwise.checks.description import describe, description_sections
 from nearwise.formatting import counted, listing, percent, printable, quoted
 from nearwise.model import Model
-from nearwise.pages.outline import Chapter, CodeBlock, Page, Tile, paragraphs
+from nearwise.pages.content import Chapter, CodeBlock, Page, Tile, paragraphs
 from nearwise.pages.pictures import WHOLE, picture
 from nearwise.pages.result_pages import WATCH, importance_chapter, results_chapter, score_tiles
 from nearwise.pages.worked_example import worked_prediction
 from nearwise.plot.columns import MAX_TRANSFORMED
 from nearwise.scoring import SCORES
-from nearwise.views import Block, Bullet, Grid, Section
+from nearwise.views import Block, Bullet, Section, TextTable
 
 _SHOWN_COLUMNS = 40
 _SHOWN_CLASSES = 30
@@ -85,7 +85,7 @@ def _classes(model: Model) -> Iterator[Section]:
     shown = np.argsort(-sizes, kind="stable")[:_SHOWN_CLASSES]
     rows = [[str(labels[i]), f"{sizes[i]:,}", percent(sizes[i] / sizes.sum())] for i in shown]
     cut = [f"The {len(shown)} largest of {len(labels):,}."] * (len(labels) > len(shown))
-    yield Section("Classes", [*cut, Grid([model.target, "rows", "share"], rows)])
+    yield Section("Classes", [*cut, TextTable([model.target, "rows", "share"], rows)])
 
 
 def _columns(model: Model) -> Iterator[Section]:
@@ -94,7 +94,7 @@ def _columns(model: Model) -> Iterator[Section]:
     described = describe(pl.DataFrame([model.predictor.rows[name] for name in names]))
     for section in description_sections(described, len(model.predictor.rows))[1:]:
         yield Section(
-            section.title, [_statistics_only(b) for b in section.blocks if isinstance(b, Grid)]
+            section.title, [_statistics_only(b) for b in section.blocks if isinstance(b, TextTable)]
         )
     if described["median"].count():
         yield paragraphs(
@@ -105,11 +105,11 @@ def _columns(model: Model) -> Iterator[Section]:
         yield paragraphs(f"These are the first {_SHOWN_COLUMNS} of {len(used):,} columns in use.")
 
 
-def _statistics_only(grid: Grid) -> Grid:
+def _statistics_only(grid: TextTable) -> TextTable:
     """Without the type and role, which the recipe gives and the page has no width for."""
     kept = [place for place, name in enumerate(grid.header) if name not in ("type", "role")]
     header, *rows = ([row[place] for place in kept] for row in [grid.header, *grid.rows])
-    return Grid(header, rows, sum(place < grid.text_columns for place in kept))
+    return TextTable(header, rows, sum(place < grid.text_columns for place in kept))
 
 
 def _recipe(model: Model, done: Section) -> Chapter:
@@ -128,7 +128,7 @@ def _treatments(model: Model) -> Section:
     for column, _, done, lam, _ in model.predictor.recipe.summary().rows():
         alike[done if lam is None else f"{done}; lambda {lam:g}"].append(column)
     rows = [[listing(columns, limit=6), done] for done, columns in alike.items()]
-    blocks: list[Block] = [Grid(["columns", "treatment"], rows[:_SHOWN_TREATMENTS], 2)]
+    blocks: list[Block] = [TextTable(["columns", "treatment"], rows[:_SHOWN_TREATMENTS], 2)]
     if more := sum(map(len, list(alike.values())[_SHOWN_TREATMENTS:])):
         blocks.append(f"And {counted(more, 'more column')}.")
     if any("; lambda" in done for done in alike):

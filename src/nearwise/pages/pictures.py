@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from nearwise.errors import NearwiseError, collected_warnings
 from nearwise.pages import svg
-from nearwise.pages.outline import Picture
+from nearwise.pages.content import Picture
 
 HALF, WHOLE = (4.4, 3.7), (6.6, 4.2)  # inches; two halves fit side by side
 _PIXELS_AN_INCH = 96

@@ -12,8 +12,8 @@ from nearwise.formatting import printable
 from nearwise.linear import Correlation, GroupMeans, Regression
 from nearwise.model import Explanation, Model
 from nearwise.pages import linear_pages, result_pages
+from nearwise.pages.content import CodeBlock, Page
 from nearwise.pages.model_page import model_page
-from nearwise.pages.outline import CodeBlock, Page
 from nearwise.runtime.files import PathLike, check_writable, replacing
 from nearwise.scoring import Evaluation
 from nearwise.views import Result, Section, as_html

@@ -4,14 +4,14 @@ from nearwise import plot
 from nearwise.checks import Audit
 from nearwise.formatting import counted, decimal, number, quoted
 from nearwise.model import Explanation
-from nearwise.pages.outline import Chapter, Page, Picture, Tile
+from nearwise.pages.content import Chapter, Page, Picture, Tile
 from nearwise.pages.pictures import HALF, WHOLE, picture
 from nearwise.plot.columns import MAX_IMPORTANT
 from nearwise.plot.outcomes import MAX_CLASSES
 from nearwise.scoring import SCORES, Evaluation
 from nearwise.scoring.class_evaluation import ClassEvaluation
-from nearwise.scoring.layout import legend as glossary
-from nearwise.views import Grid, Section
+from nearwise.scoring.confusion_text import legend as glossary
+from nearwise.views import Section, TextTable
 
 WATCH = "What to watch"  # the section of findings, which a page puts at its top instead
 _HEADLINES = {
@@ -64,9 +64,11 @@ def _with_meanings(evaluation: Evaluation) -> list[Section]:
     scores, *details, legend = (s for s in evaluation.sections() if s.title != WATCH)
     meanings = {SCORES[name].label: SCORES[name].meaning for name in evaluation.scores}
     grid, *notes = scores.blocks
-    assert isinstance(grid, Grid)
+    assert isinstance(grid, TextTable)
     rows = [[label, meanings[label], *figures] for label, *figures in grid.rows]
-    explained = Grid([grid.header[0], "how to read it", *grid.header[1:]], rows, text_columns=2)
+    explained = TextTable(
+        [grid.header[0], "how to read it", *grid.header[1:]], rows, text_columns=2
+    )
     unsaid = [block for block in legend.blocks if block not in glossary(meanings).blocks]
     rest = [Section(legend.title, unsaid)] if unsaid else []
     return [Section(scores.title, [explained, *notes]), *details, *rest]

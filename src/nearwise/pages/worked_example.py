@@ -14,7 +14,7 @@ from nearwise.formatting import number, quoted
 from nearwise.model import Explanation, Model
 from nearwise.model.explaining import explain_rows
 from nearwise.model.predictor import Predictor
-from nearwise.pages.outline import Chapter, paragraphs
+from nearwise.pages.content import Chapter, paragraphs
 from nearwise.pages.result_pages import neighborhood_picture, vote_glossary
 from nearwise.views import Section
 

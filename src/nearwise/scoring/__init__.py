@@ -21,10 +21,10 @@ An undefined score is NaN in bulk, and None with a reason in an evaluation. It i
 from nearwise.scoring.bulk import score_classes, score_numbers
 from nearwise.scoring.class_evaluation import ClassEvaluation
 from nearwise.scoring.confusion_matrix import STATISTICS, Confusion, confusion
+from nearwise.scoring.confusion_text import legend
 from nearwise.scoring.differences import ScoreDifference, class_difference, number_difference
 from nearwise.scoring.evaluation import Evaluation
 from nearwise.scoring.labels import MOST_CLASSES, choose_positive, sorted_labels
-from nearwise.scoring.layout import legend
 from nearwise.scoring.number_evaluation import NumberEvaluation
 from nearwise.scoring.registry import SCORES, or_none, scores_for
 from nearwise.scoring.score import Score, Task

@@ -8,13 +8,13 @@ import polars as pl
 
 from nearwise.arrays import State
 from nearwise.formatting import decimal, p_value, quoted
-from nearwise.scoring import layout
+from nearwise.scoring import confusion_text
 from nearwise.scoring.confusion_matrix import STATISTICS, Confusion
 from nearwise.scoring.curves import Curves
 from nearwise.scoring.evaluation import TOO_FEW_UNITS, Evaluation
 from nearwise.scoring.score import Task
 from nearwise.scoring.significance import agreement_p_value
-from nearwise.views import Block, Grid, Section, plain
+from nearwise.views import Block, Section, TextTable, plain
 
 _HEADLINE_CLASSES = 3
 
@@ -97,7 +97,9 @@ class ClassEvaluation(Evaluation):
         blocks: list[Block] = [self._score_grid(self._HEADLINE, score)]
         blocks.append(self.verdict)
         labels, matrix = self.confusion.labels, self.confusion.matrix
-        if len(labels) <= _HEADLINE_CLASSES and (grid := layout.matrix_grid(labels, matrix)):
+        if len(labels) <= _HEADLINE_CLASSES and (
+            grid := confusion_text.matrix_grid(labels, matrix)
+        ):
             blocks.append(grid)
         return blocks
 
@@ -114,22 +116,22 @@ class ClassEvaluation(Evaluation):
             f"Guessing always names {quoted(self.guess)}, the most common class in training. "
             f"Scores of one class, such as sensitivity and the AUCs, are {about}."
         )
-        columns = {label: STATISTICS[name] for name, label in layout.CLASS_COLUMNS.items()}
+        columns = {label: STATISTICS[name] for name, label in confusion_text.CLASS_COLUMNS.items()}
         return [
             self._scores_section(note),
             *self._findings_sections(),
             *self.confusion.details(),
             Section("Area under the ROC curve", self._auc_blocks()),
-            layout.legend(self._meanings() | columns),
+            confusion_text.legend(self._meanings() | columns),
         ]
 
     def _auc_blocks(self) -> list[Block]:
-        shown, blocks = layout.weakest(self.auc, "auc", "auc")
+        shown, blocks = confusion_text.weakest(self.auc, "auc", "auc")
         rows = [
-            [layout.short(label), decimal(auc), _interval(lower, upper), decimal(precision)]
+            [confusion_text.short(label), decimal(auc), _interval(lower, upper), decimal(precision)]
             for label, auc, lower, upper, precision, _ in shown.rows()
         ]
-        blocks.append(Grid(["class", "ROC AUC", "95% interval (DeLong)", "PR AUC"], rows))
+        blocks.append(TextTable(["class", "ROC AUC", "95% interval (DeLong)", "PR AUC"], rows))
         if shown["lower"].has_nulls():
             blocks.append("An AUC needs a row in the class and one outside; an interval, two each.")
         if bound := max(self.auc["error_bound"]):

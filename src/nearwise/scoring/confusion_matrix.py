@@ -11,7 +11,7 @@ import polars as pl
 
 from nearwise.arrays import Floats, Ints, State
 from nearwise.formatting import counted
-from nearwise.scoring import layout, significance
+from nearwise.scoring import confusion_text, significance
 from nearwise.scoring.counts import ClassCounts
 from nearwise.scoring.labels import check_class_count, choose_positive, sorted_labels
 from nearwise.scoring.registry import SCORES, or_none
@@ -165,27 +165,27 @@ class Confusion(Result):
     def kappa_word(self) -> str | None:
         """Kappa in a word, from "poor" to "almost perfect"."""
         kappa = self.scores["kappa"]
-        return None if kappa is None else layout.kappa_word(kappa)
+        return None if kappa is None else confusion_text.kappa_word(kappa)
 
     def details(self) -> list[Section]:
         """The sections that an evaluation shows too."""
         return [
             Section(
                 f"Confusion matrix of {counted(self.n, 'row')}",
-                layout.matrix_blocks(self.labels, self.matrix),
+                confusion_text.matrix_blocks(self.labels, self.matrix),
             ),
-            Section("Overall", layout.overall_blocks(self.overall, len(self.labels))),
+            Section("Overall", confusion_text.overall_blocks(self.overall, len(self.labels))),
             Section(
                 "Each class against the rest",
-                layout.class_blocks(
+                confusion_text.class_blocks(
                     self.by_class, self.class_counts.actual[:, 0], self.positive_code
                 ),
             ),
         ]
 
     def sections(self) -> list[Section]:
-        shown = {"kappa": "kappa", **layout.CLASS_COLUMNS}
-        legend = layout.legend({label: STATISTICS[name] for name, label in shown.items()})
+        shown = {"kappa": "kappa", **confusion_text.CLASS_COLUMNS}
+        legend = confusion_text.legend({label: STATISTICS[name] for name, label in shown.items()})
         return [*self.details(), legend]
 
     def to_dict(self) -> dict[str, Any]:

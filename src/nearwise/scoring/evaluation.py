@@ -12,7 +12,7 @@ from nearwise.scoring.jackknife import Interval
 from nearwise.scoring.registry import SCORES, or_none, scores_for
 from nearwise.scoring.score import Score, Task
 from nearwise.scoring.significance import FEWEST_UNITS, LEVEL
-from nearwise.views import Block, Bullet, Grid, Result, Section, plain
+from nearwise.views import Block, Bullet, Result, Section, TextTable, plain
 
 TOO_FEW_UNITS = (
     f"With fewer than {FEWEST_UNITS} separate rows, groups or periods, this test cannot show "
@@ -107,7 +107,7 @@ class Evaluation(Result):
         (1.0, 0)
         """
 
-    def _score_grid(self, usual: Iterable[str], extra: str | None = None) -> Grid:
+    def _score_grid(self, usual: Iterable[str], extra: str | None = None) -> TextTable:
         scores = scores_for(self.task, dict.fromkeys([*usual, extra] if extra else usual))
         columns = {
             "score": [s.label for s in scores],
@@ -118,7 +118,7 @@ class Evaluation(Result):
             columns["model's 95% interval"] = [
                 _range(s, self.intervals.get(s.name)) for s in scores
             ]
-        return Grid(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
+        return TextTable(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
     def _scores_section(self, note: str) -> Section:
         blocks: list[Block] = [self._score_grid(self.scores), self.verdict, note]

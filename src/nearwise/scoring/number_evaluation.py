@@ -8,7 +8,7 @@ import polars as pl
 
 from nearwise.arrays import State
 from nearwise.formatting import number, p_value, percent
-from nearwise.scoring import layout
+from nearwise.scoring import confusion_text
 from nearwise.scoring.evaluation import TOO_FEW_UNITS, Evaluation
 from nearwise.scoring.score import Task
 from nearwise.scoring.significance import t_test_p_value
@@ -61,7 +61,7 @@ class NumberEvaluation(Evaluation):
 
     def sections(self) -> list[Section]:
         note = f"Guessing always says {number(self.guess)}, the mean in training."
-        legend = layout.legend(self._meanings())
+        legend = confusion_text.legend(self._meanings())
         return [self._scores_section(note), *self._findings_sections(), legend]
 
     def to_dict(self) -> dict[str, Any]:

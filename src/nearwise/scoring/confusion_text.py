@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import decimal, p_value, percent, printable, quoted
 from nearwise.scoring.significance import LEVEL
-from nearwise.views import LINE_WIDTH, Block, Bullet, Grid, Section
+from nearwise.views import LINE_WIDTH, Block, Bullet, Section, TextTable
 
 CLASS_COLUMNS = {
     "sensitivity": "sensitivity",
@@ -43,7 +43,7 @@ def legend(meanings: Mapping[str, str]) -> Section:
     return Section("How to read these", [Bullet(f"{k}: {v}") for k, v in meanings.items()])
 
 
-def matrix_grid(labels: Sequence[Any], matrix: Ints) -> Grid | None:
+def matrix_grid(labels: Sequence[Any], matrix: Ints) -> TextTable | None:
     """The matrix with its labels on both sides, if that fits on a line."""
     names = [short(label) for label in labels]
     spelled_out = [f"predicted {name}" for name in names], [f"actual {name}" for name in names]
@@ -62,14 +62,14 @@ def matrix_blocks(labels: Sequence[Any], matrix: Ints) -> list[Block]:
     return _commonest_mistakes(labels, matrix)
 
 
-def _fitting(corner: str, rows: list[str], columns: list[str], matrix: Ints) -> Grid | None:
+def _fitting(corner: str, rows: list[str], columns: list[str], matrix: Ints) -> TextTable | None:
     counts = [f"{count:,}" for count in matrix.max(axis=0)]
     widths = [max(cell_len(name), len(count)) for name, count in zip(columns, counts, strict=True)]
     widths.append(max(map(cell_len, [corner, *rows])))
     if max(widths) > _LABEL_WIDTH + 8 or sum(widths) + 2 * len(widths) + 2 > LINE_WIDTH:
         return None
     cells = [[name, *(f"{n:,}" for n in row)] for name, row in zip(rows, matrix, strict=True)]
-    return Grid([corner, *columns], cells)
+    return TextTable([corner, *columns], cells)
 
 
 def _commonest_mistakes(labels: Sequence[Any], matrix: Ints) -> list[Block]:
@@ -88,7 +88,7 @@ def _commonest_mistakes(labels: Sequence[Any], matrix: Ints) -> list[Block]:
         for i in np.argsort(-counts, kind="stable")[:_WORST]
     ]
     header = ["actual", "predicted", "rows", "of the class"]
-    return [note, "The most common mistakes:", Grid(header, rows, text_columns=2)]
+    return [note, "The most common mistakes:", TextTable(header, rows, text_columns=2)]
 
 
 def overall_blocks(overall: Mapping[str, Any], classes: int) -> list[Block]:
@@ -119,7 +119,7 @@ def class_blocks(by_class: pl.DataFrame, sizes: Floats, positive: int | None) ->
     table = by_class.select("class", pl.Series("rows", sizes), *CLASS_COLUMNS)
     shown, blocks = weakest(table, "sensitivity", "by_class")
     rows = [[short(c), f"{n:,.0f}", *map(decimal, rest)] for c, n, *rest in shown.rows()]
-    blocks.append(Grid(["class", "rows", *CLASS_COLUMNS.values()], rows))
+    blocks.append(TextTable(["class", "rows", *CLASS_COLUMNS.values()], rows))
     if any(shown.null_count().row(0)):
         blocks.append("A dash is undefined: a share of no rows, or F1 with no row found.")
     if positive is not None:

@@ -1,7 +1,7 @@
 """Options that several verbs share, declared once.
 
 A group is a function whose parameters are options. A verb's parameter annotated with
-`Group(function)` is replaced by those options, and receives what the function returns.
+`OptionGroup(function)` is replaced by those options, and receives what the function returns.
 """
 
 import functools
@@ -14,7 +14,7 @@ Verb = Callable[..., None]
 
 
 @dataclass(frozen=True)
-class Group:
+class OptionGroup:
     build: Callable[..., Any]
 
 
@@ -46,6 +46,6 @@ def with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Verb:
     return cast(Verb, function)
 
 
-def _group_of(parameter: inspect.Parameter) -> Group | None:
+def _group_of(parameter: inspect.Parameter) -> OptionGroup | None:
     marks = getattr(parameter.annotation, "__metadata__", ())
-    return next((mark for mark in marks if isinstance(mark, Group)), None)
+    return next((mark for mark in marks if isinstance(mark, OptionGroup)), None)
