@@ -44,6 +44,7 @@ def test_a_mask_that_is_changed_in_place_is_read_again():
     ("mask", "message"),
     [
         ([0, 1, 2], "True or False for each row"),
+        ([[True], [True, False]], "True or False for each row"),
         ([True, False], "the index has 3 rows"),
         ([True, False, False], "k is 2, but among allows only 1 row"),
         ([False] * 3, "allows only 0 rows"),

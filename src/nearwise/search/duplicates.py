@@ -1,7 +1,6 @@
 """Identical rows become one point, so that heavy ties cost no more than light ones."""
 
 import functools
-import itertools
 import random
 from typing import Any, NamedTuple
 
@@ -60,10 +59,15 @@ def _number_dense_rows(rows: Any, point_of_row: Ints) -> int:
 
 
 def _number_sparse_rows(rows: Any, point_of_row: Ints) -> int:
-    points: dict[bytes, int] = {}
-    for row, (start, stop) in enumerate(itertools.pairwise(rows.starts.tolist())):
-        entries = rows.columns[start:stop].tobytes() + rows.values[start:stop].tobytes()
-        point_of_row[row] = points.setdefault(entries, len(points))
+    """Only rows whose sums are those of another row are compared whole."""
+    sums = [rows.reduce(np.add, each) for each in (rows.columns, rows.values.view(np.int64))]
+    _number_dense_rows(np.column_stack(sums), point_of_row)
+    keys: list[int | bytes] = list(range(len(rows)))
+    for row in np.flatnonzero(np.bincount(point_of_row)[point_of_row] > 1).tolist():
+        own = slice(rows.starts[row], rows.starts[row + 1])
+        keys[row] = rows.columns[own].tobytes() + rows.values[own].tobytes()
+    points: dict[int | bytes, int] = {}
+    point_of_row[:] = [points.setdefault(key, len(points)) for key in keys]
     return len(points)
 
 

@@ -168,7 +168,7 @@ class Index:
                 f"k is {k:,}, but each row has only {counted(k - 1, 'other')}. Choose a smaller k."
             )
         searcher = self._searcher if among is None else self._filtered(among, k + is_own)
-        if len(prepared) > 1:
+        if len(prepared) > 1:  # one query's answer is smaller than the index
             size = len(prepared) * k
             check_fits((1 + is_own) * _ENTRY_BYTES * size, f"{size:,} neighbors", _FEWER)
         if (distinct := merge_common_queries(prepared, self.n_rows)) is None:

@@ -41,7 +41,7 @@ def as_points(given: Any, distance: Distance, packed: bool) -> Any:
             f"The points have the shape {values.shape}, and the limit is {_MOST_ROWS:,} rows or "
             "columns. Use fewer."
         )
-    if distance.sparse_name and stays_sparse(values):
+    if stays_sparse(values) and distance.sparse_name:
         return _as_sparse(values, "points")
     return _as_dense(values, "points", distance, distance.kind.row_format, packed)
 
@@ -76,8 +76,8 @@ def _as_sparse(values: Any, role: str) -> SparseRows:
     _check_real(values, role)
     rows = SparseRows.from_scipy(values)
     if len(bad := np.flatnonzero(~np.isfinite(rows.values))):
-        entry = bad[0]
-        raise _refusal(rows.values[entry], role, rows.row_of_entry()[entry], rows.columns[entry])
+        entry, row = bad[0], int(rows.starts.searchsorted(bad[0], "right")) - 1
+        raise _refusal(rows.values[entry], role, row, rows.columns[entry])
     return rows
 
 
@@ -121,7 +121,10 @@ def as_categorical(given: ArrayLike | None, width: int) -> Flags:
 
 
 def as_mask(given: ArrayLike, n_rows: int) -> Flags:
-    flags = np.asarray(given)
+    try:
+        flags = np.asarray(given)
+    except ValueError:  # lists of unequal lengths
+        flags = np.asarray(given, object)
     if flags.shape != (n_rows,) or flags.dtype != bool:
         raise NearwiseError(
             f"among must be True or False for each row: the index has {counted(n_rows, 'row')}, "

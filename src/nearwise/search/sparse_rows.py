@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
 
@@ -49,5 +50,8 @@ class SparseRows:
     def shape(self) -> tuple[int, int]:
         return len(self), self.width
 
-    def row_of_entry(self) -> Ints:
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+    def reduce(self, combine: np.ufunc, entries: NDArray[Any]) -> NDArray[Any]:
+        """Each row's entries combined into one value, which is 0 for an empty row."""
+        result, filled = np.zeros(len(self), entries.dtype), np.flatnonzero(np.diff(self.starts))
+        result[filled] = combine.reduceat(entries, self.starts[filled])
+        return result
