@@ -181,7 +181,7 @@ def test_the_message_gives_both_scores_and_asks(rng):
     result = in_full(noise(rng) | {"leak": 2 * y, "y": y}, "y")
     without = result.importance.filter(column="leak")["without"].item()
     assert message(result) == (
-        "'leak' all but gives away 'y': alone it scores kappa 1.00. The model scores kappa "
+        "'leak' all but gives away 'y': alone it scores kappa 1.00. A quick plain kNN scores kappa "
         f"{result.full:.2f} with it and {without:z.2f} without. Will this be known when you "
         "predict? If not, drop it: --drop=leak"
     )

@@ -18,7 +18,8 @@ def table(rows=300, cut=0.0, signal=2.0):
 
 
 def found(frame, holdout=None, **options):
-    findings = check_rows_and_scores(Dataset.of(frame, "y", **options), holdout)
+    data = Dataset.of(frame, "y", **options)
+    findings = [*check_rows_and_scores(data, holdout), *(each.finding() for each in data.guesses)]
     return {finding.code: finding.message for finding in findings}
 
 
@@ -37,11 +38,10 @@ def test_copies_that_arise_by_chance_are_not():
 
 def test_the_presidential_table_pasted_twice(shared, recwarn):
     def codes(file):
-        data = Dataset.of(nw.read(shared / "data" / file), "Win/Loss")
-        return [finding.code for finding in check_rows_and_scores(data)]
+        return [each.code for each in nw.train(shared / "data" / file, "Win/Loss", k=5).findings]
 
-    assert codes("course/presidential.csv") == []
-    assert codes("messy/presidential_pasted_twice.csv") == ["copied_rows"]
+    assert "copied_rows" not in codes("course/presidential.csv")
+    assert "copied_rows" in codes("messy/presidential_pasted_twice.csv")
 
 
 def test_imbalance_until_it_is_dealt_with():

@@ -27,7 +27,8 @@ def files(run):
     table = pl.read_csv("plants.csv").rename({"water": "w\x1b[2J"})
     table = table.with_columns(pl.col("thrives").replace("yes", "y\x1b[31m"), note=pl.lit(CELL))
     table.write_csv("odd.csv")
-    run("train", "odd.csv", "--target", "thrives", "--k", 5, "--no-audit", "--out", "m.nw")
+    table.head(60).write_csv("some.csv")
+    run("train", "some.csv", "--target", "thrives", "--k", 5, "--no-audit", "--out", "m.nw")
 
 
 def on_a_terminal(*words):

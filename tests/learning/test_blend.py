@@ -113,7 +113,7 @@ def test_damaged_learners_never_reach_a_kernel(kind, name, change, tmp_path):
     train({"x": rng.normal(size=80), "y": rng.normal(size=80)}).save(path := tmp_path / "model.nw")
     state = storage.read_state(path, dict)
     models = state["predictor"]["blend"]["ensemble"]["models"]
-    arrays = next(model["arrays"] for model in models if model["kind"] == kind)
+    arrays = next(model["learner"] for model in models if model["kind"] == kind)
     arrays[name] = change(arrays[name])
     storage.write_state(state, path)
     with pytest.raises(nw.NearwiseError, match="damaged"):

@@ -37,6 +37,7 @@ def test_a_new_class_joins_with_a_warning_and_unlabelled_rows_do_not(customers):
     with pytest.warns(nw.NearwiseWarning) as caught:
         grown = model.add(new)
     assert [str(warning.message)[:19] for warning in caught] == [
+        "Some values are far",
         "Left out 1 row with",
         "The model now has 1",
     ]

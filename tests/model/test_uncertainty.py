@@ -101,6 +101,5 @@ def test_label_sets_stay_small_where_one_neighbor_votes():
     model, new = nw.train(table[:3000], "y", k=1, test=0, audit=False), table[3000:]
     sets = model.predict(new, level=0.9)["labels"]
     assert sets.list.len().mean() < 3
-    assert new.select(pl.lit(sets).list.contains(pl.col("y")).mean()).item() == pytest.approx(
-        0.9, abs=0.025
-    )
+    by_class = new.with_columns(holds=pl.lit(sets).list.contains(pl.col("y"))).group_by("y")
+    assert by_class.agg(pl.col("holds").mean())["holds"].min() > 0.87

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -50,8 +50,8 @@ def audit(
     groups: str | Iterable[str] = (),
     *,
     id: str | None = None,
-    group: str | None = None,
-    time: str | None = None,
+    group: str | Literal[False] | None = None,
+    time: str | Literal[False] | None = None,
     task: str | None = None,
     positive: Any = None,
     score: str | None = None,
@@ -126,6 +126,7 @@ def audit(
     tuning = auditor.sample.tune(auditor.resamples, grid, score)
     result = auditor.run(tuning.setting, score)
     findings = [*result.findings, *check_rows_and_scores(dataset, tuning=tuning)]
+    findings += [guess.finding() for guess in dataset.guesses]
     return replace(result, findings=ranked(findings))
 
 

@@ -151,7 +151,7 @@ class LeakRules:
         """The time column may be one of the two, as an admission date would be."""
         data = self.screen.data
         used = [c for c in self.screen.associations if c not in self.flagged]
-        table = data.frame[data.rows, [*used, *filter(None, [data.time])]]
+        table = data.frame[data.rows, list(dict.fromkeys([*used, *filter(None, [data.time])]))]
         target = data.frame[data.outcome.target.column].gather(data.rows)
         if (pair := find_linear_pair(table, target)) is None:
             return
@@ -255,7 +255,8 @@ class LeakRules:
         return Finding(
             "leak",
             tuple(columns),
-            f"{each}{named(names)} {evidence}. The model scores {scored(self.score, full)} with "
+            f"{each}{named(names)} {evidence}. A quick plain kNN scores "
+            f"{scored(self.score, full)} with "
             f"{it} and {decimal(without, 2)} without. Will {this} be known when you predict? "
             f"If not, drop {it}: {drop_options(names, ablation.data.frame.columns)}",
         )

@@ -12,11 +12,7 @@ from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, percent, quoted
 from nearwise.scoring import ClassEvaluation, Evaluation
 from nearwise.tuning import Dataset, ParameterGrid, Resamples, Tuning
-from nearwise.tuning.copies import CROWDED, chance_copies
 
-_FEWEST_COPIES = 5
-_LEAST_SHARE_OF_COPIES = 0.02
-_BEYOND_CHANCE = 3
 _IMBALANCE_RATIO = 10  # of the commonest class to the rarest
 _STANDARD_ERRORS = 2
 _OUTVOTED = 0.5  # a class is predicted for less than this share of its due
@@ -29,7 +25,6 @@ def check_rows_and_scores(
     return [
         *outlier_findings(data),
         *_no_skill(data, holdout, tuning),
-        *_copied_rows(data),
         *_imbalance(data, tuning),
     ]
 
@@ -80,25 +75,6 @@ def _is_rebalanced(data: Dataset, tuning: Tuning | None) -> bool:
     """Whether class weights or a threshold, given or tuned, already move the decision."""
     tuned = tuning is not None and tuning.setting.threshold is not None
     return tuned or data.balance.classes is not None or data.balance.threshold is not None
-
-
-def _copied_rows(data: Dataset) -> Iterator[Finding]:
-    if data.partition.blocks is None:
-        return
-    rows = data.compared()
-    fingerprints = rows.hash_rows()
-    copies = len(rows) - fingerprints.n_unique()
-    if copies < max(_FEWEST_COPIES, _LEAST_SHARE_OF_COPIES * len(rows)):
-        return
-    by_chance = chance_copies(rows, fingerprints)
-    if by_chance < CROWDED and copies > _BEYOND_CHANCE * by_chance * len(rows) / 2:
-        yield Finding(
-            "copied_rows",
-            (),
-            f"{copies:,} of the {len(data):,} rows are copies of other rows. Copies stay on one "
-            "side of every built-in split, so they do not flatter the scores, but each one votes. "
-            "Remove them if they are there by mistake.",
-        )
 
 
 def _imbalance(data: Dataset, tuning: Tuning | None) -> Iterator[Finding]:

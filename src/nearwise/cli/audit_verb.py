@@ -5,7 +5,7 @@ from typing import Annotated
 import nearwise as nw
 from nearwise.cli.common import Data, Json, Reading, Report, Threads, check_outputs, option, present
 from nearwise.cli.recipe_options import Recipe
-from nearwise.cli.train_verb import GroupColumn, Id, Seed, Target, TimeColumn
+from nearwise.cli.train_verb import GroupColumn, Id, NoGroup, NoTime, Seed, Target, TimeColumn
 from nearwise.cli.values import k_values
 
 
@@ -30,6 +30,8 @@ def audit(
     id: Id = None,
     group: GroupColumn = None,
     time: TimeColumn = None,
+    no_group: NoGroup = False,
+    no_time: NoTime = False,
     seed: Seed = 0,
     recipe: Recipe,
     reading: Reading,
@@ -49,8 +51,8 @@ def audit(
         k_values(k),
         groups or (),
         id=id,
-        group=group,
-        time=time,
+        group=group or (False if no_group else None),
+        time=time or (False if no_time else None),
         task=task,
         positive=positive,
         score=score,

@@ -34,6 +34,10 @@ TimeColumn = Annotated[
     str | None,
     option("Always fit on earlier rows, and score later ones.", metavar="COLUMN", panel=_ROWS),
 ]
+NoGroup = Annotated[
+    bool, option("Do not look for a repeated identifier.", "--no-group", panel=_ROWS)
+]
+NoTime = Annotated[bool, option("Do not look for an order in time.", "--no-time", panel=_ROWS)]
 Seed = Annotated[int, option("Decides the random splits.", metavar="N", panel=_ROWS)]
 Out = Annotated[str | None, option("Save the model to this file.", metavar="MODEL")]
 
@@ -64,9 +68,8 @@ def train(
     score: Annotated[
         str | None,
         option(
-            "What to tune by: kappa (default), accuracy, balanced_accuracy, roc_auc, pr_auc, "
-            "log_loss, sensitivity, specificity or f1; for a number, rmse (default), mae, r2 or "
-            "r2_corr.",
+            "What to tune by, such as accuracy, roc_auc or mae. Default: kappa, or rmse for a "
+            "number. Any other name lists them all.",
             panel=TUNING,
         ),
     ] = None,
@@ -130,6 +133,8 @@ def train(
     id: Id = None,
     group: GroupColumn = None,
     time: TimeColumn = None,
+    no_group: NoGroup = False,
+    no_time: NoTime = False,
     seed: Seed = 0,
     recipe: Recipe,
     balance: Balancing,
@@ -149,8 +154,8 @@ def train(
         data,
         target,
         id=id,
-        group=group,
-        time=time,
+        group=group or (False if no_group else None),
+        time=time or (False if no_time else None),
         recipe=recipe,
         k=k_values(k),
         distance=comma_lists(distance) if distance else None,

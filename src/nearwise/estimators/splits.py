@@ -1,7 +1,6 @@
 """`cv`, as resamples for the tuning loop."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +15,7 @@ from nearwise.formatting import counted, quoted
 from nearwise.search import Index
 from nearwise.tuning import CV, Bootstrap, LeaveOneOut, Resamples, draw_resamples
 from nearwise.tuning.partition import Partition, quantile_strata
+from nearwise.tuning.subsets import narrowed
 
 _DEFAULT_FOLDS = 5
 
@@ -43,7 +43,7 @@ def resamples_for(
     resamples = draw_resamples(
         scheme, partition, strata if classes else y, np.random.default_rng(0)
     )
-    return resamples if len(kept) == len(y) else _narrowed(resamples, kept)
+    return narrowed(resamples, kept)
 
 
 def _scheme(cv: Any, classes: bool, grouped: bool) -> Any:
@@ -75,27 +75,3 @@ def _group_codes(groups: Any, n_rows: int) -> Ints:
     except TypeError:  # None among text cannot be sorted
         pass
     raise NearwiseError("groups has missing or mixed values. Give each row a label of one type.")
-
-
-def _narrowed(resamples: Resamples, kept: Ints) -> Resamples:
-    positions = np.full(resamples.n_rows, -1)
-    positions[kept] = np.arange(len(kept))
-
-    def narrow(rows: Ints) -> Ints:
-        return positions[rows][positions[rows] >= 0]
-
-    numbers = [n for n, rows in enumerate(resamples.held_out) if len(narrow(rows))]
-    narrowed = replace(
-        resamples,
-        n_rows=len(kept),
-        rows_in_play=len(kept),
-        units=None if resamples.units is None else resamples.units[kept],
-        held_out=[narrow(resamples.held_out[n]) for n in numbers],
-        listed=[narrow(resamples.listed[n]) for n in numbers],
-    )
-    if not numbers or not narrowed.fewest_fitted:
-        raise NearwiseError(
-            "With the rows of weight 0 left out, a fold has no row to fit on or none to score. "
-            "Shuffle the folds, or give more rows, of every class, a weight."
-        )
-    return narrowed

@@ -9,7 +9,7 @@ import polars as pl
 
 from nearwise.arrays import Ints
 from nearwise.features import FittedRecipe, Recipe, draft_plan
-from nearwise.learning.blend import Blend, estimated
+from nearwise.learning.blend import Blend
 from nearwise.learning.blending import BlendSearch
 from nearwise.learning.ensemble.fitting import fit_ensemble
 from nearwise.learning.members import MemberSpaces
@@ -95,19 +95,23 @@ class LearnedBlend:
     spaces: MemberSpaces
     blend: Blend
 
-    def with_voters(self, data: Dataset) -> Blend:
-        """Indexed, with all the rows of `data`, which must include the sample's."""
+    def with_voters(self, data: Dataset) -> tuple[Blend, Ints]:
+        """Indexed, with all the rows of `data`, the sample's among them; and their folds."""
         assert self.blend.adjustment is not None
         fitted, coordinates = self.spaces.fitted, self.recipe.apply(data.prepared, data.rows)
         known = np.searchsorted(data.rows, self.spaces.data.rows)
         others = np.delete(np.arange(len(data)), known)
-        estimates = np.empty((len(data), data.voters.width))
-        estimates[known] = fitted.estimates
-        estimates[others] = estimated(fitted.one_fold, coordinates[others])
+        # A row outside the sample joins the fold of its unit, whose models have seen none of that.
+        units = data.partition.unit_of_row
+        fold_of_unit = np.arange(data.partition.n_units) % (fitted.folds.max() + 1)
+        fold_of_unit[units[known]] = fitted.folds
+        folds, estimates = fold_of_unit[units], np.empty((len(data), data.voters.width))
+        folds[known], estimates[known] = fitted.folds, fitted.estimates
+        estimates[others] = self.blend.inputs_without(coordinates[others], folds[others]).estimates
         adjustment = replace(self.blend.adjustment, estimates=estimates)
         if not data.outcome.labels:
             adjustment = adjustment.within_reach_of(data.voters.outcomes)
-        return replace(self.blend, adjustment=adjustment).indexed(coordinates, None)
+        return replace(self.blend, adjustment=adjustment).indexed(coordinates, None), folds
 
     def refitted(self, data: Dataset) -> "LearnedBlend":
         """The same learners, members and shares of the vote, learned again from more rows."""
@@ -148,7 +152,8 @@ def fit_auto(
     folds = resamples = _folds(AUTO_CV if is_final else _TESTED_CV, sample, rng)
     if resampling is not DEFAULT_CV or data.partition.times is not None:
         scheme = AUTO_CV if resampling is DEFAULT_CV else resampling
-        resamples = narrowed(draw_resamples(scheme, data.partition, data.actual, rng), positions)
+        drawn = draw_resamples(scheme, data.partition, data.actual, rng, max(grid.ks, default=1))
+        resamples = narrowed(drawn, positions)
     grid.k_ranges(resamples.fewest_fitted, resamples.most_held_out)  # refuses too large a k
     grid = replace(grid, thresholds=grid.thresholds or _thresholds(sample, score))
     pairs = None if resamples is folds else [resamples[n] for n in range(len(resamples))]
@@ -179,7 +184,9 @@ def _folds(scheme: CV, sample: Dataset, rng: np.random.Generator) -> Resamples:
 
     Under `time` they only place the voters, and whatever is scored comes from other resamples.
     """
-    return draw_resamples(scheme, replace(sample.partition, times=None), sample.actual, rng)
+    return draw_resamples(
+        scheme, replace(sample.partition, times=None, fallback=None), sample.actual, rng
+    )
 
 
 def _fit_spaces(

@@ -141,6 +141,16 @@ class Blend:
             self.features(coordinates), self._widened(estimated(self.ensemble, coordinates))
         )
 
+    def inputs_without(self, coordinates: Floats, folds: Ints) -> Inputs:
+        """Of rows that are each estimated by the models that did not see one of the folds."""
+        if self.ensemble is None:
+            return Inputs(coordinates)
+        estimates = np.empty((len(folds), len(self.ensemble.base)))
+        for fold in np.unique(folds):
+            own = folds == fold
+            estimates[own] = estimated(self.ensemble.of_fold(fold), coordinates[own])
+        return Inputs(self.features(coordinates), self._widened(estimates))
+
     def own_inputs(self, coordinates: Floats, positions: Ints | slice) -> Inputs:
         """Of the model's own rows, whose estimates were made without them."""
         return Inputs(

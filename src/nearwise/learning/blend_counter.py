@@ -47,7 +47,10 @@ class BlendCounter:
 
     def vote(self, coordinates: Floats, ids: Ints | None, depth: int = 0) -> BlendVotes:
         """For rows of the recipe's coordinates, on neighbors that reach at least `depth` rows."""
-        blend, inputs = self.blend, self.blend.inputs(coordinates)
+        return self.vote_on(self.blend.inputs(coordinates), ids, depth)
+
+    def vote_on(self, inputs: Inputs, ids: Ints | None, depth: int = 0) -> BlendVotes:
+        blend = self.blend
         found = [
             counter.neighbors(index, member.place(inputs), max(member.k, depth), ids)
             for member, index, counter in zip(

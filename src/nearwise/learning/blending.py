@@ -131,10 +131,13 @@ class BlendSearch:
         pairs = [
             (self._voters_for(i), np.arange(ends[i], ends[i + 1]) + n - span.start) for i in numbers
         ]
-        ks = {min(k, resamples.fewest_fitted) for k in self.grid.ks or _KS[member.learn or ""]}
+        wanted = sorted({min(k, n - 1) or 1 for k in self.grid.ks or _KS[member.learn or ""]})
+        # Where a resample has fewer than k rows to fit on, they all vote.
+        fewest = min(len(fitted) for fitted, _ in pairs)
+        ks, places = np.unique(np.minimum(wanted, fewest), return_inverse=True)
         grid = replace(
             self.grid,
-            ks=tuple(sorted(ks)),
+            ks=tuple(wanted),
             metrics=(Metric(self.grid.metrics[0].distance, member.learn),),
             weights=self.grid.weights or _WEIGHTS[member.learn or ""],
             thresholds=(),
@@ -143,8 +146,11 @@ class BlendSearch:
             self.data.voters.without_unique_ids().take(rows)
         )
         extended = Resamples.of_pairs(resamples.description, len(rows), pairs)
-        votes = predict_held_out(voters, extended, grid, space.fit, self.executor)
-        return _Candidates(grid.settings(), votes.means)
+        votes = predict_held_out(
+            voters, extended, replace(grid, ks=tuple(ks.tolist())), space.fit, self.executor
+        )
+        order = (np.arange(len(grid.weights))[:, None] * len(ks) + places).ravel()
+        return _Candidates(grid.settings(), votes.means[order])
 
     def _adjustment(self, estimates: Floats, strength: float = 1.0) -> Adjustment:
         adjustment, voters = Adjustment(estimates, strength), self.data.voters

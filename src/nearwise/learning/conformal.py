@@ -5,7 +5,7 @@ like those rows is as likely to do worse than any one of them as better, which g
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 import numpy as np
@@ -28,22 +28,24 @@ class Conformal:
 
     For a class, it is the share of the vote that went to other classes. At a small k most classes
     get none, and a set would have to take all of those or none. So equal shares are ordered by how
-    often the class was the truth when the same class led: `mixups` counts leaders x actual classes.
+    often the class was the truth when the same class led: `confusions` counts leaders x actual.
     """
 
     misses: Floats
     knots: Floats
     typical: Floats
-    mixups: Floats
+    confusions: Floats
+    classes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of each of `misses`
 
     @classmethod
     def of_classes(cls, actual: Ints, shares: Floats) -> "Conformal":
-        leaders, mixups = shares.argmax(axis=1), np.zeros((shares.shape[1],) * 2)
-        np.add.at(mixups, (leaders, actual), 1)
+        leaders, confusions = shares.argmax(axis=1), np.zeros((shares.shape[1],) * 2)
+        np.add.at(confusions, (leaders, actual), 1)
         # Each row is judged as a new one would be, by the counts of the others.
-        rates = _rates(mixups, leaders, actual, own=1)
+        rates = _rates(confusions, leaders, actual, own=1)
         misses = 1 - shares[np.arange(len(actual)), actual] - _TIE_BREAK * rates
-        return cls(np.sort(misses), np.zeros(1), np.ones(1), mixups)
+        order = np.argsort(misses, kind="stable")
+        return cls(misses[order], np.zeros(1), np.ones(1), confusions, actual[order])
 
     @classmethod
     def of_numbers(cls, actual: Floats, predicted: Floats) -> "Conformal":
@@ -62,8 +64,8 @@ class Conformal:
 
     def plausible(self, shares: Floats, predicted: Ints, level: float) -> Flags:
         """By row and class. The prediction is always among them, so no set is empty."""
-        rates = _rates(self.mixups, shares.argmax(axis=1)[:, None], np.arange(shares.shape[1]))
-        plausible = 1 - shares - _TIE_BREAK * rates <= self.allowance(level) + 1e-12
+        rates = _rates(self.confusions, shares.argmax(axis=1)[:, None], np.arange(shares.shape[1]))
+        plausible = 1 - shares - _TIE_BREAK * rates <= self._class_allowances(level) + 1e-12
         plausible[np.arange(len(predicted)), predicted] = True
         return plausible
 
@@ -74,7 +76,7 @@ class Conformal:
                 f"level must be a share between 0 and 1, such as 0.9, not {quoted(level)}."
             )
         n = len(self.misses)
-        rank = max(1, math.ceil((n + 1) * level - 1e-9))
+        rank = _rank(n, level)
         if rank > n:
             raise NearwiseError(
                 f"The model was checked on {counted(n, 'held-out row')}, which can vouch for a "
@@ -83,11 +85,23 @@ class Conformal:
             )
         return float(self.misses[rank - 1])
 
+    def _class_allowances(self, level: float) -> Floats:
+        """Each class has its own, or the common classes' rows would hide misses of a rare one.
+
+        One with too few rows to vouch for the level gets no less than all its rows need.
+        """
+        allowances = np.full(len(self.confusions), self.allowance(level))
+        for code in np.unique(self.classes):
+            own = self.misses[self.classes == code]
+            rank = _rank(len(own), level)
+            allowances[code] = own[rank - 1] if rank <= len(own) else max(own[-1], allowances[code])
+        return allowances
+
     def among(self, classes: int, codes: Ints) -> "Conformal":
         """For a model with more classes, in which the present ones have these codes."""
-        mixups = np.zeros((classes, classes))
-        mixups[np.ix_(codes, codes)] = self.mixups
-        return replace(self, mixups=mixups)
+        confusions = np.zeros((classes, classes))
+        confusions[np.ix_(codes, codes)] = self.confusions
+        return replace(self, confusions=confusions, classes=codes[self.classes])
 
     def to_state(self) -> State:
         return dict(vars(self))
@@ -97,13 +111,23 @@ class Conformal:
         misses, knots, typical = (np.ravel(state[name]) for name in ("misses", "knots", "typical"))
         if not 0 < len(knots) == len(typical):
             raise ValueError("its intervals are incomplete")
-        return cls(misses, knots, typical, state["mixups"])
+        classes = np.array(state["classes"], np.int64)  # none in format 1, which had one allowance
+        if (
+            len(classes) not in (0, len(misses))
+            or not np.isin(classes, range(len(state["confusions"]))).all()
+        ):
+            raise ValueError("its label sets are incomplete")
+        return cls(misses, knots, typical, state["confusions"], classes)
 
 
-def _rates(mixups: Floats, leaders: Ints, classes: Ints, own: int = 0) -> Floats:
+def _rank(n: int, level: float) -> int:
+    return max(1, math.ceil((n + 1) * level - 1e-9))
+
+
+def _rates(confusions: Floats, leaders: Ints, classes: Ints, own: int = 0) -> Floats:
     """How often a class was the truth under a leader, drawn a little toward its overall share."""
-    overall = (mixups.sum(axis=0)[classes] - own) / mixups.sum()
-    rates: Floats = (mixups[leaders, classes] - own + overall) / (
-        mixups.sum(axis=1)[leaders] - own + 1
+    overall = (confusions.sum(axis=0)[classes] - own) / confusions.sum()
+    rates: Floats = (confusions[leaders, classes] - own + overall) / (
+        confusions.sum(axis=1)[leaders] - own + 1
     )
     return rates

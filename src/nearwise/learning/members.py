@@ -61,7 +61,7 @@ class MemberSpaces:
                 self.by_curves(slice(None))
                 if learn == BY_CURVES
                 else self.by_estimate(self.fitted.importance),
-                components=tuple(components[learn]),
+                components=tuple(c._replace(k=min(c.k, len(self.data))) for c in components[learn]),
             )
             for learn in components
         ]

@@ -38,6 +38,7 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
         outcome=outcome,
         conformal=predictor.conformal and predictor.conformal.among(len(outcome.labels), codes),
         rows=rows,
+        folds=np.append(predictor.folds, np.arange(len(usable)) % (predictor.folds.max() + 1)),
         row_numbers=np.append(predictor.row_numbers, first_number + usable),
         blend=blend.indexed(np.vstack([own, coordinates[usable]]), predictor.recipe.categorical),
     )

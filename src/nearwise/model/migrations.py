@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from nearwise.arrays import State
 from nearwise.features import FittedRecipe
 
@@ -22,10 +24,13 @@ def _from_format_1(state: State) -> State:
         "recipe": recipe,
         "setting": setting | {"ties": "all"},
         "blend": {"members": [member], "ensemble": None, "layouts": [old["index"]]},
+        "folds": np.random.default_rng(0).permutation(len(old["rows"])) % 5,
+        "conformal": old["conformal"]
+        and old["conformal"] | {"confusions": old["conformal"]["mixups"], "classes": []},
         "reading_rules": old["habits"],
         "reweights_shares": old["balance"]["classes"] is not None,
     }
-    return state | {"predictor": predictor}
+    return state | {"predictor": predictor, "baselines": None}
 
 
 # MIGRATIONS[n] takes a state of format n to format n + 1.

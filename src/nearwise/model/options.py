@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from nearwise.errors import NearwiseError, check_choice, check_count
 from nearwise.features import Recipe
@@ -23,8 +23,8 @@ class TrainOptions:
     """Checked as far as they can be without the table. `train` describes each of them."""
 
     id: str | None = None
-    group: str | None = None
-    time: str | None = None
+    group: str | Literal[False] | None = None
+    time: str | Literal[False] | None = None
     recipe: Recipe | None = None
     k: int | Iterable[int] | None = None
     distance: str | Iterable[str] | None = None

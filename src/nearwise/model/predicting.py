@@ -17,14 +17,30 @@ from nearwise.tuning import Outcome
 
 _NEIGHBORS_AT_ONCE = 4_000_000
 _PROGRESS_STEPS = 1000
+_FEWEST_ROWS_TO_MATCH = 20
 
 
 def predict_rows(
     predictor: Predictor, queries: pl.DataFrame, level: float | None = None, first_row: int = 0
 ) -> pl.DataFrame:
     """A row for each typed query, in order."""
+    if not first_row:
+        _warn_if_seen(predictor, queries)
     answers = answer_rows(predictor, queries, predictor.coordinates(queries, first_row))
     return predictions_table(predictor, answers, level, first_row)
+
+
+def _warn_if_seen(predictor: Predictor, queries: pl.DataFrame) -> None:
+    """Plain kNN keeps a row from voting for its own id, but a blend has also learned from it."""
+    is_barred = predictor.id in queries.columns and not predictor.is_blend
+    if len(queries) < min(_FEWEST_ROWS_TO_MATCH, len(predictor.rows)) or is_barred:
+        return
+    counts = predictor.held_rows.count(predictor.recipe.redact(queries))
+    if counts[1] > len(queries) / 2 and predictor.held_rows.is_beyond_chance(counts):
+        warn(
+            "These are rows that the model was trained on, so their predictions are better than "
+            "new rows' will be. For honest predictions of them, see model.out_of_fold."
+        )
 
 
 def predictions_table(
@@ -63,6 +79,8 @@ def predict_beside(
     """Batches of the input's columns, then the predictions."""
     parts = answered_batches(predictor, table, predictor.schema, options, "Predicting", typed_input)
     for batch, answers in parts:
+        if not batch.first_row:
+            _warn_if_seen(predictor, batch.typed)
         predictions = predictions_table(predictor, answers, level, batch.first_row)
         names = _free_names(predictions.columns, batch.given.columns)
         yield batch.given.hstack(predictions.rename(names))

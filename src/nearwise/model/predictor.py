@@ -15,6 +15,7 @@ from nearwise.learning import Blend, BlendCounter, BlendVotes
 from nearwise.learning.conformal import Conformal
 from nearwise.learning.outliers import far_distance
 from nearwise.learning.smoothing import Smoothing
+from nearwise.model.seen_rows import HeldRows
 from nearwise.tables import (
     NO_RULES,
     ReadingRules,
@@ -51,19 +52,22 @@ class Predictor:
     rows: pl.DataFrame
     row_numbers: Ints  # of each of `rows` in the table it came from
     blend: Blend = field(repr=False)
+    folds: Ints = field(repr=False)  # of each row, which keep dependent rows together
     conformal: Conformal | None = None
     smoothing: Smoothing | None = None
     reading_rules: ReadingRules = NO_RULES
     reweights_shares: bool = False  # in format 1, class weights moved the probabilities too
 
     @classmethod
-    def of(cls, data: Dataset, recipe: FittedRecipe, setting: Setting, blend: Blend) -> "Predictor":
+    def of(
+        cls, data: Dataset, recipe: FittedRecipe, setting: Setting, blend: Blend, folds: Ints
+    ) -> "Predictor":
         """For a blend whose voters are all the rows of the dataset."""
         outcome, balance, frame = data.outcome, data.balance, data.frame
         kept = {*recipe.schema, outcome.target.column, data.id, balance.rows}
         rows = pl.DataFrame([column for column in frame if column.name in kept])
         rows = recipe.redact(rows if len(data) == len(frame) else rows[data.rows])
-        return cls(outcome, recipe, setting, balance, data.id, rows, data.rows, blend)
+        return cls(outcome, recipe, setting, balance, data.id, rows, data.rows, blend, folds)
 
     @property
     def is_blend(self) -> bool:
@@ -97,6 +101,21 @@ class Predictor:
         return BlendCounter(
             self.blend, self.balance.weigh(voters, self.outcome.labels), self.setting.ties
         )
+
+    @cached_property
+    def held_rows(self) -> HeldRows:
+        return HeldRows(self.recipe.redact(self.rows[list(self.recipe.schema)]))
+
+    def out_of_fold_means(self, positions: Ints, coordinates: Floats) -> Floats:
+        """The vote on some of its own rows, or variations of them, without their folds."""
+        folds, counter = self.folds[positions], self._counter_by_fold
+        inputs = self.blend.inputs_without(coordinates, folds)
+        return counter.vote_on(inputs, folds).means
+
+    @cached_property
+    def _counter_by_fold(self) -> BlendCounter:
+        voters = replace(self.counter.voters, ids=self.folds)
+        return BlendCounter(self.blend, voters, self.setting.ties)
 
     def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
         return read_as(table, self.schema, options, self.optional_columns, rules=self.reading_rules)
@@ -226,6 +245,7 @@ class Predictor:
         return {
             "outcome": self.outcome.to_state(),
             "recipe": self.recipe.to_state(),
+            "folds": self.folds.astype(np.int8),
             "blend": self.blend.to_state(),
             "setting": self.setting.as_row(),
             "balance": self.balance.to_state(),
@@ -242,8 +262,12 @@ class Predictor:
     def from_state(cls, state: State) -> "Predictor":
         """All that a kernel will see is derived again from the rows, or checked against them."""
         recipe, setting = FittedRecipe.from_state(state["recipe"]), Setting.of_row(state["setting"])
-        rows, row_numbers = state["rows"], state["row_numbers"]
-        if row_numbers.shape != (len(rows),) or setting.k > len(rows):
+        rows, row_numbers, folds = state["rows"], state["row_numbers"], state["folds"].astype(int)
+        if (
+            {row_numbers.shape, folds.shape} != {(len(rows),)}
+            or setting.k > len(rows)
+            or folds.min() < 0
+        ):
             raise ValueError("its rows do not match its settings")
         outcome, coordinates = Outcome.from_state(state["outcome"]), _encoded(recipe, rows)
         distance, width = setting.metric.distance, len(outcome.labels) or 1
@@ -256,13 +280,14 @@ class Predictor:
             rows,
             row_numbers,
             Blend.from_state(state["blend"], recipe, coordinates, distance, width),
+            folds,
             state["conformal"] and Conformal.from_state(state["conformal"]),
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
             ReadingRules.from_state(state["reading_rules"]),
             bool(state["reweights_shares"]),
         )
         classes = len(predictor.outcome.labels)
-        if predictor.conformal and predictor.conformal.mixups.shape != (classes, classes):
+        if predictor.conformal and predictor.conformal.confusions.shape != (classes, classes):
             raise ValueError("its label sets do not match its classes")
         predictor.counter  # noqa: B018  (so that a row with no label is refused now)
         return predictor

@@ -27,6 +27,7 @@ class Record:
     pooled: bool
     chosen: int | None  # the row of the tuning table
     auto: bool
+    coverage: float | None = None  # of the test rows, by 90% intervals or label sets
     added_rows: int = 0  # in the tables given to `add`; they are numbered after the first
 
     def to_state(self) -> State:

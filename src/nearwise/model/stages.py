@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
-import polars as pl
 
 from nearwise.learning import Blend, SpaceLearner
 from nearwise.learning.auto import AUTO_CV, can_blend, fit_auto, single_space_grid
+from nearwise.model.assessment.rows import TestSet
 from nearwise.model.options import TrainOptions
 from nearwise.model.predictor import Predictor
 from nearwise.tables import ReadingRules, read_as, schema_of
@@ -20,9 +20,12 @@ from nearwise.tuning import (
     Resamples,
     Setting,
     Tuning,
+    check_numbers,
     draw_resamples,
     hold_out,
 )
+from nearwise.tuning.anova import ranks_of
+from nearwise.tuning.copies import first_seen_codes
 
 _CALIBRATION_ROWS = 4000  # more would only make the model file larger
 
@@ -33,8 +36,11 @@ class TrainTestSplit:
 
     whole: Dataset
     training: Dataset
-    held_out: Dataset | None = None
-    table: pl.DataFrame | None = None
+    test: TestSet | None = None
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.training is not self.whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +61,31 @@ class Selection:
 
 def split_rows(data: Dataset, options: TrainOptions, rules: ReadingRules) -> TrainTestSplit:
     if not isinstance(options.test, Real | None):  # read now, so that a wrong path fails early
-        optional = [] if data.id is None else [data.id]
-        schema = data.plan.schema | schema_of(data.frame, [data.outcome.target.column, *optional])
-        table = read_as(options.test, schema, options.reading, optional, rules=rules)
-        return TrainTestSplit(data, data, table=table)
+        return TrainTestSplit(data, data, _test_table(data, options, rules))
     training, held_out = hold_out(data.partition, options.test, options.seed)
     if not len(held_out):
         return TrainTestSplit(data, data)
-    return TrainTestSplit(data, data.take(training), data.take(held_out))
+    return TrainTestSplit(data, data.take(training), TestSet.held_out(data.take(held_out)))
+
+
+def _test_table(data: Dataset, options: TrainOptions, rules: ReadingRules) -> TestSet:
+    target, named = data.outcome.target, {data.id, data.split_group, data.split_time}
+    optional = [name for name in data.frame.columns if name in named - data.plan.schema.keys()]
+    schema = data.plan.schema | schema_of(data.frame, [target.column, *optional])
+    frame = read_as(options.test, schema, options.reading, optional, rules=rules)
+    check_numbers(frame[target.column], target)
+    group, time = (
+        name if name in frame.columns else None for name in (data.split_group, data.split_time)
+    )
+    partition = replace(
+        data.partition,
+        strata=np.zeros(len(frame), np.int64),
+        blocks=None if group is None else first_seen_codes(frame[group]),
+        times=None if time is None else ranks_of(frame[time]),
+        grouped=group is not None,
+        fallback=None,
+    )
+    return TestSet.of_table(frame, data.outcome, partition.scoring_units if len(frame) else None)
 
 
 def select(
@@ -94,7 +117,9 @@ def _resamples(training: Dataset, options: TrainOptions) -> Resamples:
     rng = np.random.default_rng([options.seed, 1])  # a stream apart from the test split's
     is_open = options.is_auto and options.resampling is DEFAULT_CV
     scheme = AUTO_CV if is_open else options.resampling
-    resamples = draw_resamples(scheme, training.partition, training.actual, rng)
+    resamples = draw_resamples(
+        scheme, training.partition, training.actual, rng, max(options.grid.ks, default=1)
+    )
     return resamples if options.tune_rows is None else resamples.thinned(options.tune_rows, rng)
 
 
@@ -102,7 +127,10 @@ def fit_one_space(data: Dataset, setting: Setting, seed: int) -> Predictor:
     space = SpaceLearner(data, seed)(np.arange(len(data)), setting.metric)
     coordinates = space.encoded.coordinates(np.arange(len(data)))
     blend = Blend.of_one_space(space.embedding, setting).indexed(coordinates, space.categorical)
-    return Predictor.of(data, space.encoded.recipe, setting, blend)
+    folds = np.random.default_rng([seed, 8]).permutation(data.partition.n_units) % AUTO_CV.folds
+    return Predictor.of(
+        data, space.encoded.recipe, setting, blend, folds[data.partition.unit_of_row]
+    )
 
 
 def _select_blend(
@@ -114,7 +142,7 @@ def _select_blend(
         score,
         resampling=options.resampling,
         scored_rows=options.tune_rows,
-        is_final=split.held_out is None,
+        is_final=not split.is_held_out,
         seed=options.seed,
         executor=executor,
     )
@@ -123,9 +151,9 @@ def _select_blend(
 
     def fit(data: Dataset) -> Predictor:
         final = learned if data is split.training else learned.refitted(data)
-        blend = final.with_voters(data)
+        blend, folds = final.with_voters(data)
         setting = blend.setting._replace(threshold=tuning.setting.threshold, ties=options.ties)
-        return Predictor.of(data, final.recipe, setting, blend)
+        return Predictor.of(data, final.recipe, setting, blend, folds)
 
     return Selection(tuning.setting, fit, sample, plain.setting, resamples, tuning.beside(plain))
 

@@ -8,8 +8,10 @@ import polars as pl
 
 from nearwise.checks.leaks import FEWEST_AUDITED_ROWS
 from nearwise.findings import Finding
-from nearwise.formatting import counted, decimal, joined, listing, number, percent, quoted
-from nearwise.model.learned_summary import blend_section, learning_sections
+from nearwise.formatting import counted, joined, listing, percent, quoted
+from nearwise.model.assessment.baselines import PLAIN_KNN, best_rival, standing
+from nearwise.model.assessment.coverage import LEVEL
+from nearwise.model.learned_summary import blend_section, format_score, learning_sections
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.scoring import SCORES, Evaluation
@@ -34,18 +36,19 @@ def summarise(
     predictor: Predictor,
     tuning: pl.DataFrame,
     holdout: Evaluation | None,
+    baselines: pl.DataFrame | None,
     findings: list[Finding],
     record: Record,
     audited: bool,
 ) -> list[Section]:
-    steps = [_columns(predictor, record), *_rows(record), *_balance(predictor)]
+    steps = [_columns(predictor, record), *_blanks(predictor), *_rows(record), *_balance(predictor)]
     if added := len(predictor.rows) - record.fitted_rows:
         steps.append(f"Later added {counted(added, 'row')}, which the scores below do not reflect.")
     return [
         Section("", [_title(predictor)]),
         Section("What was done", [Bullet(step) for step in steps]),
         *_method(predictor, tuning, record),
-        _quality(holdout, record),
+        _quality(predictor, holdout, baselines, record),
         Section("What to watch", _cautions(findings, audited, record.training_rows)),
     ]
 
@@ -111,6 +114,28 @@ def _learned_columns(roles: Counter[str], record: Record) -> str:
 def _dropped(record: Record) -> str:
     dropped = [column for column, role in record.roles.items() if role == "dropped"]
     return f" Dropped {listing(dropped, limit=3)}." if dropped else ""
+
+
+def _blanks(predictor: Predictor) -> Iterator[str]:
+    """Of numbers. In a category, a blank is simply one more level."""
+    rows, kinds = predictor.rows, predictor.recipe.schema
+    shares = {
+        c: rows[c].null_count() / len(rows) for c in kinds if kinds[c] not in ("text", "boolean")
+    }
+    blank = sorted((column for column in shares if shares[column]), key=lambda c: -shares[c])
+    if not blank:
+        return
+    parts = [
+        f"{quoted(column)} ({percent(shares[column], 0 if shares[column] > 0.01 else 1)})"
+        for column in blank[:3]
+    ]
+    named = joined(parts + [f"{len(blank) - 3} more"] * (len(blank) > 3))
+    if predictor.is_blend:
+        yield f"Filled in blanks with the median, and learned what being blank means, in {named}."
+    elif predictor.recipe.encoding == "mixed":
+        yield f"Left blanks out of the distance in {named}."
+    else:
+        yield f"Filled in blanks with the median in {named}."
 
 
 def _rows(record: Record) -> Iterator[str]:
@@ -180,7 +205,7 @@ def _curve(tuning: pl.DataFrame, chosen: int, score: str) -> TextTable:
 
 
 def _score(name: str, value: float | None) -> str:
-    return number(value) if SCORES[name].in_target_units else decimal(value)
+    return format_score(SCORES[name], value)
 
 
 def _rule(predictor: Predictor) -> str:
@@ -199,13 +224,39 @@ def _threshold(predictor: Predictor) -> Iterator[str]:
         yield f"{positive} needs {percent(threshold, 0)} of the vote."
 
 
-def _quality(holdout: Evaluation | None, record: Record) -> Section:
+def _quality(
+    predictor: Predictor, holdout: Evaluation | None, baselines: pl.DataFrame | None, record: Record
+) -> Section:
     if holdout is None:
         advice = "No rows were set aside, so there is no honest score. Evaluate it on new rows."
         return Section("How good it is", [advice])
     title = f"How good it is, on {counted(holdout.n, 'test row')}"
-    hint = [] if record.auto else ["This is plain kNN. auto=True (--auto) usually does better."]
-    return Section(title, [*holdout.headline(record.score), *hint])
+    hint = [] if record.auto else ["auto=True (--auto) usually does better."]
+    blocks = holdout.headline(record.score)
+    remarks = [*_rivals(baselines, record.score), *_coverage(predictor, record), *hint]
+    blocks[1] = " ".join([holdout.verdict, *remarks])
+    return Section(title, blocks)
+
+
+def _rivals(baselines: pl.DataFrame | None, score: str) -> Iterator[str]:
+    if baselines is None or (best := best_rival(baselines, score)) is None:
+        return
+    named = f"{best['model']} ({SCORES[score].label} {format_score(SCORES[score], best[score])})"
+    yield {
+        1: f"It clearly beats the best simple rival, {named}.",
+        0: f"As far as this test can tell, a simple rival is as good: {named}.",
+        -1: f"A simple rival is clearly better: {named}.",
+    }[standing(best, score)]
+    if best["model"] != PLAIN_KNN:
+        for value in baselines.filter(model=PLAIN_KNN)[score]:
+            yield f"Plain kNN scores {format_score(SCORES[score], value)}."
+
+
+def _coverage(predictor: Predictor, record: Record) -> Iterator[str]:
+    """Later rows are not like earlier ones, so under time it is always worth knowing."""
+    if record.coverage is not None and record.time is not None:
+        kind = "label sets" if predictor.outcome.labels else "intervals"
+        yield f"Its {percent(LEVEL, 0)} {kind} held {percent(record.coverage, 0)} of the outcomes."
 
 
 def _cautions(findings: list[Finding], audited: bool, rows: int) -> list[Block]:

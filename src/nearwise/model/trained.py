@@ -1,6 +1,7 @@
 """A trained model: a predictor, with the record of how it was made and how it did."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from nearwise.model import adding, storage
 from nearwise.model.evaluating import evaluate_table
 from nearwise.model.explaining import explain_rows
 from nearwise.model.explanation import Explanation
+from nearwise.model.importance import permutation_importance
 from nearwise.model.learned_summary import members_table
 from nearwise.model.predicting import predict_beside, predict_rows
 from nearwise.model.predictor import Predictor
@@ -33,6 +35,9 @@ class Model(Result):
         A row for each setting that was tried, with each score and its standard error.
     holdout : Evaluation or None
         How the model did on the test rows, if there were any.
+    baselines : polars.DataFrame or None
+        A row for each simple rival, such as a linear model, with its scores on the same test rows.
+        `difference` is the model's tuned score less the rival's, from `lower` to `upper` at 95%.
     findings : list of Finding
         What to watch, the most serious first.
     audit : Audit or None
@@ -54,6 +59,7 @@ class Model(Result):
     predictor: Predictor
     tuning: pl.DataFrame
     holdout: Evaluation | None
+    baselines: pl.DataFrame | None
     findings: list[Finding]
     audit: Audit | None
     record: Record
@@ -92,6 +98,15 @@ class Model(Result):
     def column_weights(self) -> pl.DataFrame | None:
         """Each `column` and its `weight`, a share of the learned distance, the largest first."""
         return self.predictor.column_weights
+
+    @cached_property
+    def importance(self) -> pl.DataFrame:
+        """How much each `column` is worth to this model, with a standard error.
+
+        `importance` is how much the Brier score, or for a number the RMSE, rises when the column's
+        values are shuffled. It is measured when first asked for, which can take a few seconds.
+        """
+        return permutation_importance(self.predictor, self.record.seed)
 
     @property
     def threshold(self) -> float | None:
@@ -317,6 +332,7 @@ class Model(Result):
             self.predictor,
             self.tuning,
             self.holdout,
+            self.baselines,
             self.findings,
             self.record,
             self.audit is not None,
@@ -324,7 +340,7 @@ class Model(Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = "target task labels positive k distance weights threshold tuning holdout findings"
-        names += " ties learn members column_weights audit"
+        names += " ties learn members column_weights baselines audit"
         attributes = {name: getattr(self, name) for name in names.split()}
         return dict(plain(attributes | {"record": self.record.to_state()}))
 
@@ -336,6 +352,7 @@ class Model(Result):
             "predictor": self.predictor.to_state(),
             "tuning": self.tuning,
             "holdout": None if holdout is None else holdout.to_state(),
+            "baselines": self.baselines,
             "findings": plain(self.findings),
             "audit": None if self.audit is None else self.audit.to_state(),
             "record": self.record.to_state(),
@@ -347,6 +364,7 @@ class Model(Result):
             Predictor.from_state(state["predictor"]),
             state["tuning"],
             None if state["holdout"] is None else evaluation_from_state(state["holdout"]),
+            state["baselines"],
             [Finding(f["code"], tuple(f["columns"]), f["message"]) for f in state["findings"]],
             None if state["audit"] is None else Audit.from_state(state["audit"]),
             Record.from_state(state["record"]),

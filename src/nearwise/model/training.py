@@ -1,8 +1,9 @@
 """`train`: from a table to a model."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -11,9 +12,8 @@ from nearwise.features import Recipe
 from nearwise.findings import Finding
 from nearwise.learning.auto import auto_recipe
 from nearwise.learning.blending import BLEND
-from nearwise.model.evaluating import evaluate_held_out, evaluate_table
+from nearwise.model.assessment.assessing import assess, evaluate
 from nearwise.model.options import TrainOptions
-from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.model.reproducing import as_call, as_command
 from nearwise.model.stages import (
@@ -26,12 +26,28 @@ from nearwise.model.stages import (
 from nearwise.model.trained import Model
 from nearwise.runtime import progress
 from nearwise.scoring import Evaluation
-from nearwise.tables import ReadingRules, ReadOptions, TableLike, public_name, table_and_rules
-from nearwise.tuning import DEFAULT_CV, Dataset, Executor, choose_score, run_here
+from nearwise.tables import (
+    NO_RULES,
+    ReadOptions,
+    TableLike,
+    public_name,
+    table_and_rules,
+)
+from nearwise.tuning import (
+    CV,
+    DEFAULT_CV,
+    Bootstrap,
+    Dataset,
+    Executor,
+    LeaveOneOut,
+    choose_score,
+    run_here,
+)
 from nearwise.voting import Balance
 
 # A blend keeps every level, and learns how much a gap in years matters.
 _ONLY_IF_PLAIN = ("many_levels", "year_as_number")
+_QUICK_TUNING_ROWS = 5000
 
 
 def train(
@@ -39,8 +55,8 @@ def train(
     target: str,
     *,
     id: str | None = None,
-    group: str | None = None,
-    time: str | None = None,
+    group: str | Literal[False] | None = None,
+    time: str | Literal[False] | None = None,
     recipe: Recipe | None = None,
     k: int | Iterable[int] | None = None,
     distance: str | Iterable[str] | None = None,
@@ -76,10 +92,12 @@ def train(
         The column to predict. With "log(column)", neighbors are averaged on the log scale.
     id : str, optional
         A column that names each row. A row never votes for a query with its own id.
-    group : str, optional
-        A column whose groups stay on one side of every split.
-    time : str, optional
-        A column by which every split fits on earlier rows and scores later ones.
+    group : str or False, optional
+        A column whose groups stay on one side of every split. By default a repeated identifier is
+        looked for, and False turns that off.
+    time : str or False, optional
+        A column by which every split fits on earlier rows and scores later ones. By default a date
+        along which outcomes cluster is looked for, and False turns that off.
     recipe : Recipe, optional
         How columns become coordinates.
     k : int or several, optional
@@ -180,9 +198,17 @@ def train_with(
     score = choose_score(options.score, data.outcome)
     split = split_rows(data, options, rules)
     selection = select(split, options, score, executor)
-    predictor, holdout = _test_and_refit(split, options, selection, rules)
+    with progress.task("Testing and fitting"):
+        predictor = fit_calibrated(split.training, selection, options)
+        at_random = functools.partial(_test_at_random, data, options, score, executor)
+        assessment = assess(predictor, split, selection, options, score, at_random)
+        if split.is_held_out:
+            del predictor  # so that two indexes of a large table are never held at once
+            predictor = fit_calibrated(data, selection, options)
+    predictor = replace(predictor, reading_rules=rules.only(predictor.rows.columns))
 
-    findings, audit = list(_findings(split, options, selection, holdout)), None
+    holdout, audit = assessment.holdout, None
+    findings = [*assessment.findings, *_findings(split, options, selection, holdout)]
     if options.audit:
         audit = audit_training(split.training, selection.plain, score, options.seed)
         findings += audit.findings
@@ -193,38 +219,38 @@ def train_with(
         command=as_command(table, target, options),
         recipe=data.plan.recipe,
         roles=dict(data.plan.roles),
-        group=data.group,
-        time=data.time,
+        group=data.split_group,
+        time=data.split_time,
         seed=options.seed,
         table_rows=len(frame),
         training_rows=len(split.training),
         test_rows=holdout.n if holdout else 0,
         fitted_rows=len(data),
-        refitted=split.held_out is not None,
+        refitted=split.is_held_out,
         score=score,
         select=options.select,
         resampling=None if selection.resamples is None else selection.resamples.description,
         pooled=tuning is not None and tuning.pooled,
         chosen=None if tuning is None else tuning.chosen,
         auto=options.is_auto,
+        coverage=assessment.coverage,
     )
     tried = pl.DataFrame({"k": [selection.setting.k]}) if tuning is None else tuning.table()
-    return Model(predictor, tried, holdout, ranked(findings), audit, record)
+    return Model(predictor, tried, holdout, assessment.baselines, ranked(findings), audit, record)
 
 
-def _test_and_refit(
-    split: TrainTestSplit, options: TrainOptions, selection: Selection, rules: ReadingRules
-) -> tuple[Predictor, Evaluation | None]:
-    holdout = None
-    with progress.task("Testing and fitting"):
-        if split.held_out is not None:
-            tested = fit_calibrated(split.training, selection, options)
-            holdout = evaluate_held_out(tested, split.held_out)
-        predictor = fit_calibrated(split.whole, selection, options)
-    predictor = replace(predictor, reading_rules=rules.only(predictor.rows.columns))
-    if split.table is not None:
-        holdout = evaluate_table(predictor, split.table)
-    return predictor, holdout
+def _test_at_random(
+    data: Dataset, options: TrainOptions, score: str, executor: Executor
+) -> Evaluation:
+    """What the whole run would have shown, had nothing been guessed about the split."""
+    if not isinstance(options.resampling, CV | Bootstrap | LeaveOneOut | None):
+        options = replace(options, resampling=DEFAULT_CV)  # it numbers the other split's rows
+    options = replace(
+        options, tune_rows=options.tune_rows or _QUICK_TUNING_ROWS, auto=options.is_auto
+    )
+    split = split_rows(data.with_random_split(), options, NO_RULES)
+    assert split.test is not None
+    return evaluate(select(split, options, score, executor).fit(split.training), split.test)
 
 
 def _dataset(frame: pl.DataFrame, target: str, options: TrainOptions) -> Dataset:
@@ -234,6 +260,7 @@ def _dataset(frame: pl.DataFrame, target: str, options: TrainOptions) -> Dataset
         id=options.id,
         group=options.group,
         time=options.time,
+        test=options.test,
         recipe=options.recipe,
         balance=options.balance,
         task=options.task,
@@ -246,7 +273,6 @@ def _findings(
     split: TrainTestSplit, options: TrainOptions, selection: Selection, holdout: Evaluation | None
 ) -> Iterator[Finding]:
     tuning, resamples = selection.tuning, selection.resamples
-    yield from holdout.findings if holdout else ()
     yield from check_rows_and_scores(split.whole, holdout, tuning)
     yield from training_findings.about_rows(split.whole)
     yield from training_findings.about_classes(selection.tuned_on, holdout, resamples)

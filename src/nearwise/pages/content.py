@@ -7,7 +7,7 @@ from nearwise.findings import Finding
 from nearwise.views import Section
 
 _SHOWN_FINDINGS = 30
-_SUSPICIOUS = ("leak", "proxy", "seen_rows", "exact_fit")
+_SUSPICIOUS = ("leak", "proxy", "seen_rows", "near_copies", "exact_fit")
 
 
 @dataclass(frozen=True)

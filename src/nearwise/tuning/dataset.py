@@ -251,17 +251,15 @@ def _named_partition(
     strata = quantile_strata(seen.outcomes) if seen.ordered else seen.outcomes
     by_columns = Partition.by_columns(_view(frame, seen.rows, splitting), strata, group, time)
     partition = with_drift(by_columns, seen)
-    if partition.grouped:
-        return partition, []
     # Words count for little of a distance, so rows that differ only in them are as good as copies.
     texts = {column for step in plan.texts for column in step.columns}
     used = {*plan.schema, target, *splitting} - texts
     choices = [used, used | _compared(frame, plan, id, splitting), set(frame.columns)]
     views = (_view(frame, seen.rows, each) for each in dict.fromkeys(map(frozenset, choices)))
     copies = find_copies(views, target)
-    return replace(partition, blocks=None if copies is None else copies.blocks), guess_of_copies(
-        copies
-    )
+    if not partition.grouped:  # copies share their group, which then keeps them together
+        partition = replace(partition, blocks=None if copies is None else copies.blocks)
+    return partition, guess_of_copies(copies)
 
 
 def _compared(

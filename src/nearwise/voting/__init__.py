@@ -7,9 +7,11 @@ sum, and a hundred thousand tied copies cost as much as one row.
     voters          the fitted rows: outcomes, weights and ids
     point_totals    the voters added up by point
     same_id         those totals without the rows that have the query's id
+    other_ids       a search that reaches past the rows with the query's id
     kernels         who votes, with what weight, and which class wins
     custom_weights  weights from the user's own function of the distances
     counter         `VoteCounter`, the interface over them
+    imputing        blanks filled in by a vote of the nearest rows
     balance         class weights, row weights and the decision threshold
 """
 

@@ -1,8 +1,8 @@
 """The fitted ensemble: plain arrays, from which a row's target is estimated."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,11 @@ class TargetScale(NamedTuple):
     scale: float = 1.0
     root_variance: float | None = None  # of its errors, if it was fitted to the target's root
 
+    @classmethod
+    def from_state(cls, state: list[Any]) -> "TargetScale":
+        center, scale, variance = state
+        return cls(float(center), float(scale), None if variance is None else float(variance))
+
     def restore(self, scores: Floats) -> Floats:
         values = self.center + self.scale * scores
         if self.root_variance is None:
@@ -32,6 +37,7 @@ class FoldModel(NamedTuple):
     learner: Learner
     target_scale: TargetScale
     weight: float = 1.0
+    fold: int = 0  # the one that it did not learn from
 
     def scores(self, features: Singles) -> Floats:
         scores = self.learner.scores(features)
@@ -63,6 +69,12 @@ class Ensemble:
             total += model.weight * model.scores(features)
         return total if len(self.base) == 1 else softmax(total)
 
+    def of_fold(self, fold: int) -> Self:
+        """The models that did not learn from one fold, with the weight of them all."""
+        n_folds = 1 + max((model.fold for model in self.models), default=0)
+        own = [model for model in self.models if model.fold == fold]
+        return replace(self, models=[m._replace(weight=m.weight * n_folds) for m in own])
+
     @property
     def shares(self) -> dict[str, float]:
         """Of each kind of learner in the estimate, the largest first."""
@@ -74,8 +86,8 @@ class Ensemble:
 
     def to_state(self) -> State:
         models = [
-            {"kind": learner.kind, "arrays": learner.to_state(), "scale": scale, "weight": weight}
-            for learner, scale, weight in self.models
+            model._asdict() | {"kind": model.learner.kind, "learner": model.learner.to_state()}
+            for model in self.models
         ]
         return {
             "encoder": self.encoder.to_state(),
@@ -91,9 +103,10 @@ class Ensemble:
         require(len(base) > 0, "ensemble")
         models = [
             FoldModel(
-                LEARNERS[each["kind"]].from_state(each["arrays"], encoder.width, len(base)),
-                TargetScale(*(None if value is None else float(value) for value in each["scale"])),  # type: ignore[arg-type]
+                LEARNERS[each["kind"]].from_state(each["learner"], encoder.width, len(base)),
+                TargetScale.from_state(each["target_scale"]),
                 float(each["weight"]),
+                int(each["fold"]),
             )
             for each in stored_list(state, "models", dict)
         ]

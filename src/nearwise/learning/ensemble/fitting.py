@@ -118,7 +118,7 @@ class FittedEnsemble(NamedTuple):
     shares: Shares
     rows: EncodedRows
     estimates: Floats  # of each row, by the models of its own fold
-    one_fold: Ensemble  # as good as the models that gave those, and quicker than them all
+    folds: Ints
     importance: Floats  # by main feature
     held_out_estimates: Floats  # of each resample's held-out rows, end to end
     importance_by_resample: list[Floats]  # each learned without its held-out rows
@@ -173,24 +173,21 @@ def fit_ensemble(
         total = base + np.tensordot(weights, lifts, 1)
         return softmax(total) if voters.n_classes else total
 
-    def ensemble(n_folds: int) -> Ensemble:
-        kept = [
-            model._replace(weight=float(weight) / n_folds)
-            for weight, of_learner in zip(weights, models, strict=True)
-            for model in of_learner[:n_folds]
-            if weight
-        ]
-        return Ensemble(rows.encoder, kept, base, trend)
-
-    trend, estimates = rows.trend(), np.empty((len(voters), voters.width))
+    kept = [
+        model._replace(weight=float(weight) / len(splits), fold=fold)
+        for weight, of_learner in zip(weights, models, strict=True)
+        for fold, model in enumerate(of_learner)
+        if weight
+    ]
+    estimates = np.empty((len(voters), voters.width))
     for (_, validation), found in zip(splits, by_fold, strict=True):
         estimates[validation] = blended(found.scores - base)
     return FittedEnsemble(
-        ensemble(len(splits)),
+        Ensemble(rows.encoder, kept, base, rows.trend()),
         {kind: float(weight) for kind, weight in zip(names, weights, strict=True) if weight},
         rows,
         estimates,
-        ensemble(1),
+        folds,
         np.sum([each.importance for each in by_fold], axis=0),
         blended(lifts),
         [each.importance for each in validations],

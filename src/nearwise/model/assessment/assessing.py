@@ -1,0 +1,68 @@
+"""All that the test rows say of a predictor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from nearwise.findings import Finding
+from nearwise.model.assessment.baselines import PLAIN_KNN, about_rivals, compare_with_rivals
+from nearwise.model.assessment.coverage import about_coverage, covered
+from nearwise.model.assessment.flattery import about_guesses, about_near_copies
+from nearwise.model.assessment.rivals import Rival, simple_rivals
+from nearwise.model.assessment.rows import TestSet
+from nearwise.model.evaluating import evaluate_predictions
+from nearwise.model.options import TrainOptions
+from nearwise.model.predictor import Predictor
+from nearwise.model.stages import Selection, TrainTestSplit, fit_one_space
+from nearwise.scoring import Evaluation
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    holdout: Evaluation | None = None
+    baselines: pl.DataFrame | None = None
+    coverage: float | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+def evaluate(predictor: Predictor, test: TestSet) -> Evaluation:
+    return evaluate_predictions(predictor, test.frame, test.predicted_by(predictor), test.units)
+
+
+def assess(
+    predictor: Predictor,
+    split: TrainTestSplit,
+    selection: Selection,
+    options: TrainOptions,
+    score: str,
+    test_at_random: Callable[[], Evaluation],
+) -> Assessment:
+    """`predictor` has the training rows alone."""
+    training, test = split.training, split.test
+    if test is None:
+        return Assessment(findings=list(about_guesses(split.whole, None, test_at_random)))
+    if not split.is_held_out:  # for the warnings about what is new in the table
+        predictor.coordinates(test.frame)
+    predicted = test.predicted_by(predictor)
+    holdout = evaluate_predictions(
+        predictor, test.frame, predicted, test.units, may_be_seen=not split.is_held_out
+    )
+    rivals, plain = list(simple_rivals(training, test, options.seed)), predictor
+    if predictor.setting.metric.learn is not None:
+        plain = fit_one_space(training, selection.plain, options.seed)
+        rivals.append(Rival(PLAIN_KNN, np.nan_to_num(test.predicted_by(plain).means)))
+    baselines = compare_with_rivals(predictor, predicted, rivals, test, score)
+
+    findings = list(holdout.findings)
+    findings += about_guesses(split.whole, holdout if split.is_held_out else None, test_at_random)
+    findings += about_rivals(baselines, score, options.is_auto)
+    if (holds := covered(predictor, predicted, test)) is not None:
+        findings += about_coverage(predictor, holds, test)
+    if options.audit and split.is_held_out and training.split_group is None:
+        findings += about_near_copies(
+            training, test, plain, holdout, lambda rows, test: evaluate(selection.fit(rows), test)
+        )
+    coverage = None if holds is None else float(np.nanmean(holds))
+    return Assessment(holdout, baselines, coverage, findings)
