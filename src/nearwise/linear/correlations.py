@@ -94,11 +94,10 @@ class Correlation(Result):
         blocks.append(
             "A correlation runs from -1 to 1. It does not show that one causes the other."
         )
-        means = [each.summary() for each in self.means]
+        means = [each._summary() for each in self.means]
         return [Section(title, blocks), *means, *display.findings_section(self.findings)]
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as plain values, for JSON."""
         names = ("method", "level", "table", "means", "findings")
         values = {name: plain(getattr(self, name)) for name in names}
         return {"x": str(self.x), "y": str(self.y), **self.selection.to_dict(), **values}

@@ -67,17 +67,16 @@ class GroupMeans(Result):
 
     def sections(self) -> list[Section]:
         """The parts of the printed summary."""
-        summary = self.summary()
+        summary = self._summary()
         blocks = [*summary.blocks, *self.selection.sentences()]
         return [Section(summary.title, blocks), *display.findings_section(self.findings)]
 
-    def summary(self) -> Section:
+    def _summary(self) -> Section:
         """The means alone, for a result that says itself which rows were used."""
         by = "" if self.selection.by is None else f" by {self.selection.by}"
         return Section(f"Mean {self.variable.name}{by}", [*self._grid(), *self._comparisons()])
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as plain values, for JSON."""
         values = {"level": self.level, "table": self.table, "findings": self.findings}
         return {"column": str(self.variable), **self.selection.to_dict(), **plain(values)}
 

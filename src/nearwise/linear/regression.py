@@ -168,7 +168,7 @@ class Regression(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but `rows`, which is as long as the table, as plain values for JSON."""
+        # `rows` is left out, being as long as the table.
         names = ("cluster", "level", "n", "r_squared", "rmse", "statistics", "terms", "baselines")
         values = {name: plain(getattr(self, name)) for name in (*names, "assumptions", "findings")}
         return {"formula": str(self.formula), **self.selection.to_dict(), **values}
