@@ -284,6 +284,28 @@ def test_times_and_durations_are_seconds_and_are_written_back(tmp_path, left):
     assert [row[:2] for row in written] == [row[:2] for row in rows]
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        '<row r="3"><c r="xfd1048576"><v>1</v></c></row>',
+        "<row r='3'><c r = 'BBBBBBB3'><v>1</v></c></row>",
+        '<row r="4000000000"><c><v>1</v></c></row>',
+    ],
+)
+def test_a_far_cell_is_refused_however_its_place_is_written(tmp_path, row):
+    workbook([["a", "b"], [1, 2]]).save(tmp_path / "book.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "book.xlsx") as book,
+        zipfile.ZipFile(tmp_path / "far", "w") as far,
+    ):
+        for part in book.namelist():
+            far.writestr(
+                part, book.read(part).decode().replace("</sheetData>", row + "</sheetData>")
+            )
+    with pytest.raises(nw.NearwiseError, match="would need"):
+        nw.read(tmp_path / "far")
+
+
 def test_only_filled_cells_count_towards_a_sheets_size(tmp_path):
     book = workbook([["a", "b"], [1, 2]])
     book.active["XFD1048576"].number_format = "0.00"

@@ -10,7 +10,12 @@ from xml.etree import ElementTree
 
 # A cell with content. The sheet's <dimension> is only a hint, which also counts cells that are
 # merely formatted, and which some programs leave at A1.
-_FILLED = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^<>]*+(?<!/)><(?!/)')
+# The patterns admit whatever fastexcel does, such as lower case and places past Excel's last.
+_PLACE = rb"""[^<>]*?\br\s*=\s*["']([A-Za-z]*+)([0-9]*+)[^<>]*+(?<!/)>"""
+_FILLED = re.compile(rb"<(?:\w+:)?c\s%s(?!</(?:\w+:)?c>)" % _PLACE)
+# A cell need not give its place, and is then in the row that its <row> names.
+_UNPLACED = re.compile(rb"<(?:\w+:)?row\s%s\s*<(?:\w+:)?c\b(?![^<>]*\br\s*=)" % _PLACE)
+_LONGEST_PLACE = 12  # letters or digits, which is already far more than fits in memory
 _REFERENCE = rb"([A-Z]{1,3})([0-9]{1,9})"
 _MERGED = re.compile(rb'mergeCell ref="%s:%s"' % (_REFERENCE, _REFERENCE))
 
@@ -34,10 +39,10 @@ def sheet_outline(path: Path, name: str) -> SheetOutline:
     letters: set[bytes] = set()
     rows, merged = 0, []
     for piece in _sheet_pieces(path, name):
-        if filled := _FILLED.findall(piece):
+        if filled := _FILLED.findall(piece) + _UNPLACED.findall(piece):
             columns, numbers = zip(*filled, strict=True)
-            letters.update(columns)
-            rows = max(rows, *map(int, set(numbers)))
+            letters.update(each[:_LONGEST_PLACE].upper() or b"A" for each in set(columns))
+            rows = max(rows, *(int(each[:_LONGEST_PLACE] or 1) for each in set(numbers)))
         merged += [
             CellRange(int(top), _column(left), int(bottom), _column(right))
             for left, top, right, bottom in _MERGED.findall(piece)

@@ -159,7 +159,8 @@ def _even_rows(
     grid: pl.DataFrame, header: Header, options: ReadOptions, notes: Notes
 ) -> pl.DataFrame:
     width = len(header.names)
-    if grid[WIDTH].unique().is_between(header.least_width, width).all():
+    ends = pl.Series([grid[WIDTH].min(), grid[WIDTH].max()], dtype=pl.Int64)
+    if ends.is_between(header.least_width, width).all():
         return grid
     even = pl.col(WIDTH).is_between(header.least_width, width)
     comment = ~even & pl.col("0").str.contains(r"^(#|```)").fill_null(False)
