@@ -302,7 +302,7 @@ def test_a_far_cell_is_refused_however_its_place_is_written(tmp_path, row):
             far.writestr(
                 part, book.read(part).decode().replace("</sheetData>", row + "</sheetData>")
             )
-    with pytest.raises(nw.NearwiseError, match="would need"):
+    with pytest.raises(nw.NearwiseError, match=r"would need|past Excel's last column"):
         nw.read(tmp_path / "far")
 
 

@@ -183,3 +183,9 @@ def test_points_mark_thousands_in_a_workbook_of_decimal_commas(tmp_path, noted):
     assert noted(path)[0]["units"].to_list() == [1365, 2519, 12, 800]
     write_table(pl.DataFrame({"amount": amounts, "rate": [1.365, 2.519, 1.25, 0.5]}), path)
     assert noted(path)[0]["rate"].to_list() == [1.365, 2.519, 1.25, 0.5]
+
+
+@pytest.mark.parametrize("last", ["Male", "male", "Other"])
+def test_a_long_column_with_a_late_spelling(noted, last):
+    levels = noted({"x": ["Male", "Female", None] * 3000 + [last]})[0]["x"]
+    assert levels.to_list() == ["Male", "Female", None] * 3000 + [last.title()]

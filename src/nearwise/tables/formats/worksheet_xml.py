@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from xml.etree import ElementTree
 
+from nearwise.errors import NearwiseError
+
 # A cell with content. The sheet's <dimension> is only a hint, which also counts cells that are
 # merely formatted, and which some programs leave at A1.
 # The patterns admit whatever fastexcel does, such as lower case and places past Excel's last.
@@ -15,6 +17,7 @@ _PLACE = rb"""[^<>]*?\br\s*=\s*["']([A-Za-z]*+)([0-9]*+)[^<>]*+(?<!/)>"""
 _FILLED = re.compile(rb"<(?:\w+:)?c\s%s(?!</(?:\w+:)?c>)" % _PLACE)
 # A cell need not give its place, and is then in the row that its <row> names.
 _UNPLACED = re.compile(rb"<(?:\w+:)?row\s%s\s*<(?:\w+:)?c\b(?![^<>]*\br\s*=)" % _PLACE)
+_LAST_COLUMN = b"XFD"
 _LONGEST_PLACE = 12  # letters or digits, which is already far more than fits in memory
 _REFERENCE = rb"([A-Z]{1,3})([0-9]{1,9})"
 _MERGED = re.compile(rb'mergeCell ref="%s:%s"' % (_REFERENCE, _REFERENCE))
@@ -48,6 +51,10 @@ def sheet_outline(path: Path, name: str) -> SheetOutline:
             for left, top, right, bottom in _MERGED.findall(piece)
         ]
     places = list(map(_column, letters)) or [0]
+    if max(places) > _column(_LAST_COLUMN):
+        raise NearwiseError(
+            "The workbook is damaged: a cell lies past Excel's last column. Save it again."
+        )
     return SheetOutline(rows * (max(places) - min(places) + 1), merged)
 
 

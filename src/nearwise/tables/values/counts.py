@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+_SAMPLE = 5000  # rows
+_FEW_SPELLINGS = 8  # comparing a column with each of these costs less than hashing it once
+
 
 class ValueCounts(NamedTuple):
     """A text column's distinct spellings, and how many rows hold each."""
@@ -16,9 +19,9 @@ class ValueCounts(NamedTuple):
 
 def value_counts(columns: Sequence[pl.Series]) -> list[ValueCounts]:
     """The columns are counted side by side."""
-    repeating = [given for given in columns if not _mostly_distinct(given)]
+    merged = {given.name: found for given in columns if (found := _count_few(given))}
+    repeating = [c for c in columns if c.name not in merged and not _mostly_distinct(c)]
     counting = [pl.LazyFrame({"cell": given}).group_by("cell").len() for given in repeating]
-    merged = {}
     for given, counted_cells in zip(repeating, pl.collect_all(counting), strict=True):
         cells, counts = counted_cells.drop_nulls().sort("cell")
         merged[given.name] = ValueCounts(cells.alias(given.name), counts.cast(pl.Int64), True)
@@ -28,6 +31,17 @@ def value_counts(columns: Sequence[pl.Series]) -> list[ValueCounts]:
     ]
 
 
+def _count_few(given: pl.Series) -> ValueCounts | None:
+    """The counts of a long column, if the few spellings at its top are all that it has."""
+    if len(given) <= _SAMPLE:
+        return None
+    spellings = given.head(_SAMPLE).unique().drop_nulls().sort()
+    if len(spellings) > _FEW_SPELLINGS:
+        return None
+    counts = pl.Series([(given == spelling).sum() for spelling in spellings], dtype=pl.Int64)
+    return ValueCounts(spellings, counts, True) if counts.sum() == given.count() else None
+
+
 def _mostly_distinct(given: pl.Series) -> bool:
-    sample = given.head(5000)
-    return len(sample) == 5000 and sample.n_unique() > 2500
+    sample = given.head(_SAMPLE)
+    return len(sample) == _SAMPLE and 2 * sample.n_unique() > _SAMPLE

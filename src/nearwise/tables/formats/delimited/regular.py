@@ -16,12 +16,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearwise.runtime.threads import parallel_map
 from nearwise.tables.formats.delimited.dialect import Dialect
 from nearwise.tables.layout.grid import with_lines
 from nearwise.tables.values.counts import ValueCounts, value_counts
 
 Bytes = bytes | mmap.mmap
 _CHUNK = 2**18  # bytes that are compared at once
+_STRETCH = 32 * _CHUNK  # and that a thread takes at once
 _ZERO_LED = "zero-led"  # counted like a character: a 0 before a digit, at the start of a word
 
 
@@ -121,13 +123,18 @@ def _tally(data: Bytes, start: int, wanted: list[str], separator: str) -> Counte
     tally: Counter[str] = Counter()
     if _ZERO_LED in wanted and re.match(rb"(\xef\xbb\xbf)?0[0-9]", data[start : start + 5]):
         tally[_ZERO_LED] = 1
-    for chunk in _chunks(data, start) if wanted else ():
-        for what in wanted:
-            found = (
-                _zero_led(chunk, separator) if what == _ZERO_LED else chunk[:_CHUNK] == ord(what)
-            )
-            tally[what] += int(np.count_nonzero(found))
-    return tally
+
+    def tally_stretch(first: int) -> Counter[str]:
+        part: Counter[str] = Counter()
+        for chunk in _chunks(data, first, first + _STRETCH):
+            for what in wanted:
+                is_zero = what == _ZERO_LED
+                found = _zero_led(chunk, separator) if is_zero else chunk[:_CHUNK] == ord(what)
+                part[what] += int(np.count_nonzero(found))
+        return part
+
+    stretches = range(start, len(data) if wanted else 0, _STRETCH)
+    return sum(parallel_map(tally_stretch, stretches), tally)
 
 
 def _zero_led(chunk: NDArray[np.uint8], separator: str) -> NDArray[np.bool_]:
@@ -144,10 +151,11 @@ def _has_lone_return(data: Bytes) -> bool:
         return False
     if data[-1:] == b"\r":
         return True
-    return any(((c[:-1] == ord("\r")) & (c[1:] != ord("\n"))).any() for c in _chunks(data, first))
+    chunks = _chunks(data, first, len(data))
+    return any(((c[:-1] == ord("\r")) & (c[1:] != ord("\n"))).any() for c in chunks)
 
 
-def _chunks(data: Bytes, start: int) -> Iterator[NDArray[np.uint8]]:
+def _chunks(data: Bytes, start: int, end: int) -> Iterator[NDArray[np.uint8]]:
     """They overlap by two bytes, and are copies, since a view would keep a mapped file open."""
-    for at in range(start, len(data), _CHUNK):
+    for at in range(start, min(end, len(data)), _CHUNK):
         yield np.frombuffer(data[at : at + _CHUNK + 2], np.uint8)
