@@ -11,11 +11,12 @@ from nearwise.learning.blend_counter import VoterWeights
 from nearwise.model.explanation import Explanation
 from nearwise.model.predicting import predictions_table
 from nearwise.model.predictor import Predicted, Predictor
+from nearwise.model.reasons import ReasonFinder
 from nearwise.voting import SETTLED_BY
 
 
 def explain_rows(
-    predictor: Predictor, queries: pl.DataFrame, show: int | None, row: int | None
+    predictor: Predictor, queries: pl.DataFrame, show: int | None, row: int | None, seed: int = 0
 ) -> Explanation:
     """Explain every query, or only the one numbered `row`."""
     first = 0
@@ -34,11 +35,12 @@ def explain_rows(
     return Explanation(
         neighbors=_with_details(predictor, shown),
         tally=_tally(voting) if predictor.outcome.labels else None,
-        verdicts=_verdicts(predictor, voting, votes, predicted, first),
+        votes=_verdicts(predictor, voting, votes, predicted, first),
         queries=queries,
         predictor=predictor,
         coordinates=coordinates,
         positions=shown["position"].to_numpy(),
+        finder=ReasonFinder(predictor, seed),
     )
 
 

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from rich.cells import cell_len, set_cell_size
 
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import counted, joined, number, percent, printable, quoted
 from nearwise.model.predictor import Predictor
-from nearwise.views import Block, Section, TextTable, cell
+from nearwise.views import LINE_WIDTH, Block, Section, TextTable, cell
 
 PRINTED_VOTERS, PRINTED_VOTERS_OF_A_BLEND = 40, 10
-_PRINTED_CHARACTERS = 40  # for the table's own columns, beside the voters' figures
+_WIDEST_CELL = 16
+_INDENT = 2  # of a table, besides the two spaces before each of its columns
 _NAMED_SHARES = 6
 _WORKED_COORDINATES = 4
 _ADJUSTED = ("adjustment", "adjusted")
@@ -31,6 +33,7 @@ class QueryText:
 
     predictor: Predictor
     verdict: dict[str, Any]
+    why: str  # the reasons, in words
     query: pl.DataFrame
     coordinates: Floats
     neighbors: pl.DataFrame
@@ -43,8 +46,8 @@ class QueryText:
         if prediction is None:
             return Section(f"Query {query}: no prediction", ["It has no values, or no voter."])
         shown = quoted(prediction) if self.predictor.outcome.labels else number(prediction)
-        blocks: list[Block] = [self._grid(), *self._who_votes(), *self._worked_distance()]
-        blocks += [*self._count(), *self._sources(), *self._if_far()]
+        blocks: list[Block] = [self.why, self._grid(), *self._who_votes()]
+        blocks += [*self._worked_distance(), *self._count(), *self._sources(), *self._if_far()]
         return Section(
             f"Query {query}: {self.predictor.outcome.target.column} is predicted as {shown}", blocks
         )
@@ -59,23 +62,24 @@ class QueryText:
 
     @cached_property
     def _own_values(self) -> dict[str, list[str]]:
-        """The query's value, then the voters', in any id and the most telling columns that fit."""
+        """The name, the query's value and the voters', of any id and the most telling that fit."""
         voters = self.predictor.rows[self.positions]
         query = self.query.row(0, named=True)
         fitting: dict[str, list[str]] = {}
-        room = _PRINTED_CHARACTERS
+        room = LINE_WIDTH - _INDENT - sum(map(_width, self._figures))
         weights = self.predictor.column_weights if self.predictor.is_blend else None
         telling = dict(self._column_shares) if weights is None else weights["column"]
         for name in [*self.predictor.optional_columns, *telling]:
-            cells = [printable(_value(value), 16) for value in (query.get(name, ""), *voters[name])]
-            room -= 2 + max(map(len, [name, *cells]))
-            if room < 0 and len(fitting) >= 2:
+            cells = _cut([name, *map(_value, (query.get(name, ""), *voters[name]))])
+            room -= _width(cells)
+            if room < 0:
                 break
             fitting[name] = cells
         return {name: fitting[name] for name in voters.columns if name in fitting}
 
-    def _grid(self) -> TextTable:
-        columns, names = self._own_values, list(self._own_values)
+    @cached_property
+    def _figures(self) -> list[list[str]]:
+        """The columns that every table of voters has, each from its heading down."""
         target, neighbors = self.predictor.outcome.target.column, self.neighbors
         figures = [("distance", map(number, neighbors["distance"]))]
         if not self.predictor.is_blend:
@@ -85,14 +89,16 @@ class QueryText:
         figures += [
             (name, map(number, neighbors[name])) for name in neighbors.columns if name in _ADJUSTED
         ]
-        cells = [
-            ["query", *map(str, neighbors["rank"])],
-            ["", *map(str, neighbors["row"])],
-            *columns.values(),
-            *(["", *values] for _, values in figures),
+        return [
+            ["rank", "query", *map(str, neighbors["rank"])],
+            ["row", "", *map(str, neighbors["row"])],
+            *(_cut([name, "", *values]) for name, values in figures),
         ]
-        header = ["rank", "row", *names, *(name for name, _ in figures)]
-        return TextTable(header, list(zip(*cells, strict=True)))
+
+    def _grid(self) -> TextTable:
+        rank, row, *figures = self._figures
+        header, *rows = zip(rank, row, *self._own_values.values(), *figures, strict=True)
+        return TextTable(header, rows)
 
     def _who_votes(self) -> Iterator[str]:
         k, voters = self.predictor.setting.k, self.verdict["voters"]
@@ -208,6 +214,17 @@ class QueryText:
                 f"This query is far from every training row: the nearest is at {nearest}, and "
                 f"beyond {usual} is unusual. Its neighbors may say little about it."
             )
+
+
+def _cut(cells: list[str]) -> list[str]:
+    return [
+        text if cell_len(text) <= _WIDEST_CELL else set_cell_size(text, _WIDEST_CELL - 3) + "..."
+        for text in map(printable, cells)
+    ]
+
+
+def _width(cells: list[str]) -> int:
+    return 2 + max(map(cell_len, cells))
 
 
 def _value(value: object) -> str:

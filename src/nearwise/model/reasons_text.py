@@ -1,0 +1,59 @@
+"""One query's reasons, in sentences that need no knowledge of kNN."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from nearwise.formatting import joined, number, percent, printable, quoted
+
+_NAMED_EACH_WAY = 3
+_LEAST_SHARE = 0.03  # of all the effects together. Sampling alone can make a smaller one.
+
+
+def reasons_in_words(reasons: pl.DataFrame, query: pl.DataFrame, base: float, label: Any) -> str:
+    """`label` is the class whose probability is explained, or None for a number."""
+    total, shown = base + reasons["effect"].sum(), number if label is None else _chance
+    subject = "The prediction" if label is None else f"The chance of {quoted(label)}"
+    opening = f"{subject} is {shown(total)}, against {shown(base)} for an average row."
+    return " ".join([opening, *_movers(reasons, query, label is not None)])
+
+
+def _movers(reasons: pl.DataFrame, query: pl.DataFrame, is_chance: bool) -> Iterator[str]:
+    effect = pl.col("effect")
+    notable = reasons.filter(
+        effect.abs() > _LEAST_SHARE * effect.abs().sum(),
+        effect.abs() >= (0.0005 if is_chance else 0),
+        pl.col("column").is_not_null(),
+    )
+    ways = [("raised", notable.filter(effect > 0)), ("lowered", notable.filter(effect < 0))]
+    rest, named = float(reasons["effect"].sum()), 0
+    for verb, movers in ways if rest >= 0 else ways[::-1]:
+        leading = movers.head(_NAMED_EACH_WAY)
+        parts = [
+            f"{column_and_value(query, column)} ({signed_effect(size, is_chance)})"
+            for column, size in leading.select("column", "effect").rows()
+        ]
+        if parts:
+            yield f"It is {verb} {'most ' * (len(movers) > len(parts))}by {joined(parts)}."
+        rest, named = rest - float(leading["effect"].sum()), named + len(parts)
+    if named < len(reasons) and named:
+        yield f"All else comes to {signed_effect(rest, is_chance)}."
+
+
+def column_and_value(query: pl.DataFrame, column: str) -> str:
+    value = query[column][0]
+    if value is None:
+        return f"a blank {printable(column, 40)}"
+    text = number(value, 6) if isinstance(value, float) else printable(value, 30)
+    return f"{printable(column, 40)} = {text}"
+
+
+def signed_effect(effect: float, is_chance: bool) -> str:
+    if is_chance:
+        return f"{100 * effect:+z.1f} points"
+    return "+" * (effect >= 0) + number(effect, 3)
+
+
+def _chance(probability: float) -> str:
+    return percent(probability, 1)
