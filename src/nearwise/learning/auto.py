@@ -165,9 +165,9 @@ def fit_auto(
         estimates = spaces.fitted.held_out_estimates[is_scored[np.concatenate(resamples.held_out)]]
         by_resample = zip(spaces.fitted.importance_by_resample, resamples.held_out, strict=True)
         importance = [each for each, held_out in by_resample if is_scored[held_out].any()]
-        blend, tuning = BlendSearch(
-            spaces, scored, pairs is None, estimates, importance, grid, executor
-        ).run(score)
+        blend, tuning = BlendSearch(spaces, scored, pairs is None, estimates, importance, grid).run(
+            score
+        )
     return LearnedBlend(recipe, spaces, blend), scored, tuning
 
 

@@ -5,9 +5,11 @@ blend of these votes has least squared error, which for classes is the Brier sco
 chosen afterwards, for the score that was asked for.
 """
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +20,10 @@ from nearwise.learning.blend import Blend, Component, Inputs, Member
 from nearwise.learning.blend_counter import base_rates, leading_classes
 from nearwise.learning.ensemble.stacking import error_caps, least_squares_shares
 from nearwise.learning.members import BY_CURVES, BY_ESTIMATE, MemberSpaces
+from nearwise.runtime.threads import parallel_map
 from nearwise.tuning import (
     ArraySpace,
     Dataset,
-    Executor,
     HeldOut,
     Metric,
     ParameterGrid,
@@ -70,13 +72,10 @@ class BlendSearch:
     estimates: Floats  # of the held-out rows, end to end
     importance: Sequence[Floats]
     grid: ParameterGrid  # what the user set
-    executor: Executor
 
     def run(self, score: str) -> tuple[Blend, Tuning]:
         """The blend, not yet indexed, and the scores of each candidate and of the blend."""
-        candidates = self._by_estimate()
-        if len(self.data) >= _FEWEST_ROWS_FOR_CURVES:
-            candidates = self._with_curves(candidates)
+        candidates = self._candidates()
         mixture = self._mixture(candidates)
         components: dict[str | None, list[Component]] = defaultdict(list)
         for (k, metric, weights, *_), share in zip(
@@ -97,25 +96,34 @@ class BlendSearch:
     def _held_out(self) -> Ints:
         return np.concatenate(self.resamples.held_out)
 
-    def _by_estimate(self) -> _Candidates:
-        """Each resample weighs the columns without its held-out rows, or noise would predict."""
+    def _candidates(self) -> _Candidates:
+        """Most tables have no use for the curves, and the first resamples are enough to tell."""
+        is_large = len(self.data) >= _FEWEST_ROWS_FOR_CURVES
+        by_curves = [
+            partial(self._by_curves, *each)
+            for each in _groups_with_shared_rows(self.resamples)
+            if is_large
+        ]
+        by_estimate = [partial(self._by_estimate, number) for number in range(len(self.resamples))]
+        found = parallel_map(operator.call, by_curves[:1] + by_estimate)
+        estimate = _end_to_end(found[is_large:])
+        if (
+            not is_large
+            or not self._mixture(_joined(estimate, found[0])).shares[len(estimate.settings) :].any()
+        ):
+            return estimate
+        return _joined(
+            estimate, _end_to_end(found[:1] + parallel_map(operator.call, by_curves[1:]))
+        )
 
-        def votes(number: int) -> _Candidates:
-            return self._votes(
-                self.spaces.by_estimate(self.importance[number]), range(number, number + 1)
-            )
+    def _by_estimate(self, number: int) -> _Candidates:
+        """A resample weighs the columns without its held-out rows, or noise would predict."""
+        return self._votes(
+            self.spaces.by_estimate(self.importance[number]), range(number, number + 1)
+        )
 
-        return _end_to_end([votes(number) for number in range(len(self.resamples))])
-
-    def _with_curves(self, others: _Candidates) -> _Candidates:
-        """Most tables have no use for this space, and the first resamples are enough to tell."""
-        parts: list[_Candidates] = []
-        for numbers, rows in _groups_with_shared_rows(self.resamples):
-            parts.append(self._votes(self.spaces.by_curves(rows), numbers))
-            both = _joined(others, _end_to_end(parts))
-            if len(parts) == 1 and not self._mixture(both).shares[len(others.settings) :].any():
-                return others
-        return both
+    def _by_curves(self, numbers: range, rows: Ints) -> _Candidates:
+        return self._votes(self.spaces.by_curves(rows), numbers)
 
     def _votes(self, member: Member, numbers: range) -> _Candidates:
         """On some of the resamples.
@@ -146,9 +154,7 @@ class BlendSearch:
             self.data.voters.without_unique_ids().take(rows)
         )
         extended = Resamples.of_pairs(resamples.description, len(rows), pairs)
-        votes = predict_held_out(
-            voters, extended, replace(grid, ks=tuple(ks.tolist())), space.fit, self.executor
-        )
+        votes = predict_held_out(voters, extended, replace(grid, ks=tuple(ks.tolist())), space.fit)
         order = (np.arange(len(grid.weights))[:, None] * len(ks) + places).ravel()
         return _Candidates(grid.settings(), votes.means[order])
 

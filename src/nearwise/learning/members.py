@@ -18,7 +18,7 @@ from nearwise.tuning import Dataset
 
 BY_ESTIMATE, BY_CURVES = "estimate", "full"
 
-_ESTIMATE_SCALE = 1.5  # its standard deviation as a coordinate, against 1 for all the columns
+_ESTIMATE_SCALE = 1.0  # its standard deviation as a coordinate, against 1 for all the columns
 _LEAST_DEVIATION = 0.03  # so that an estimate that hardly varies is not blown up
 
 

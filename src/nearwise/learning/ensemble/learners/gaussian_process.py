@@ -16,8 +16,8 @@ from nearwise.learning.ensemble.learner import Checkpoints, FoldData, Learner
 from nearwise.runtime.compiling import kernel
 
 _MOST_TABLE_ROWS = 5000  # on more, the other models do as well in less time
-_STEPS, _BATCH, _RATE = 20, 256, 0.2
-_MOST_POINTS = 1500  # the final solve takes their cube
+_STEPS, _BATCH, _RATE = 16, 176, 0.22
+_MOST_POINTS = 1280  # the final solve takes their cube
 _COLUMN_PRIOR, _SHARED_PRIOR = 1.0, 0.1  # penalties on the squared log weights
 _LEAST_NOISE = 2e-3
 _LEAST_SHARE = 0.02  # least squares can give a class no share, which has no log
@@ -108,7 +108,9 @@ class _Likelihood:
         self.mixing = np.append(np.where(ramps > 0, 0.5, 1), by_ramp).astype(np.float32)
         mixed = data.features * self.mixing
         self.points = mixed[:, : encoder.n_main].copy()
-        np.add.at(self.points.T, encoder.ramp_numbers, mixed[:, encoder.n_main :].T)
+        if len(numbers := np.flatnonzero(ramps)):
+            firsts = encoder.n_main + np.cumsum(ramps[numbers]) - ramps[numbers]
+            self.points[:, numbers] += np.add.reduceat(mixed, firsts, axis=1)
         # Which log weight each of the Matérn kernel's coordinates, and each feature, has.
         column = np.unique(encoder.inputs, return_inverse=True)[1]
         self.n_columns = n = int(column.max()) + 1

@@ -1,5 +1,6 @@
 """Boosted trees: fitted by LightGBM, and kept as one table of nodes."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -153,15 +154,15 @@ class RandomisedTrees(BoostedTrees):
 
     @classmethod
     def suits(cls, rows: int, outputs: int, weighted: bool) -> bool:
-        return outputs <= _MOST_CLASSES and rows <= (10_000 if outputs <= 2 else 2000)
+        return outputs <= _MOST_CLASSES and rows <= (5000 if outputs <= 2 else 2000)
 
 
 def _flattened(text: str) -> tuple[Nodes, Nodes, Singles, Nodes, Singles]:
     """From LightGBM's text format, in which each tree has a line for each of its arrays."""
-    lines = [line.split("=", 1) for line in text.split("end of trees")[0].splitlines()]
+    trees = text.partition("end of trees")[0]
 
     def field(name: str) -> Floats:
-        return np.array(" ".join(line[1] for line in lines if line[0] == name).split(), np.float64)
+        return np.array(" ".join(re.findall(f"\n{name}=(.*)", trees)).split(), np.float64)
 
     sizes = field("num_leaves").astype(np.int64)
     first_leaf = np.cumsum(sizes) - sizes
