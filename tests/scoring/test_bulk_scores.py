@@ -7,6 +7,8 @@ from sklearn import metrics, neighbors
 from nearwise import NearwiseError
 from nearwise.scoring import MOST_CLASSES, SCORES, score_classes, score_numbers
 
+BUILT_IN = [name for name, score in SCORES.items() if not score.is_template]
+
 
 def votes(seed, rows, classes, k, settings=3):
     """Shares of k votes that lean to the truth; with no k, probabilities that all differ."""
@@ -68,7 +70,7 @@ def test_a_whole_weight_is_that_many_copies_of_the_row():
     weighted |= score_numbers(actual + 1.0, numbers, weights=weights)
     copied = score_classes(actual[rows], predicted[:, rows], probabilities[:, rows], None)
     copied |= score_numbers(actual[rows] + 1.0, numbers[:, rows])
-    for name in SCORES:
+    for name in BUILT_IN:
         np.testing.assert_allclose(weighted[name], copied[name], err_msg=name)
 
 
@@ -141,7 +143,7 @@ def test_no_rows_leave_every_score_undefined():
     nothing = np.empty(0, int)
     scores = score_classes(nothing, np.empty((2, 0), int), np.empty((2, 0, 3)), None)
     scores |= score_numbers(np.empty(0), np.empty((2, 0)))
-    assert list(scores) == list(SCORES)
+    assert list(scores) == BUILT_IN
     assert np.isnan(list(scores.values())).all()
 
 

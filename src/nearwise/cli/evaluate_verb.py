@@ -1,5 +1,7 @@
 """nearwise evaluate"""
 
+from typing import Annotated
+
 import nearwise as nw
 from nearwise.cli.common import (
     Data,
@@ -9,14 +11,20 @@ from nearwise.cli.common import (
     Report,
     Threads,
     check_outputs,
+    option,
     present,
 )
+from nearwise.cli.tuning_options import Threshold
 
 
 def evaluate(
     model: ModelFile,
     data: Data,
     *,
+    threshold: Threshold = None,
+    by: Annotated[
+        str | None, option("Also score each level of this column.", metavar="COLUMN")
+    ] = None,
     reading: Reading,
     threads: Threads = None,
     report: Report = None,
@@ -27,4 +35,5 @@ def evaluate(
     Example: nearwise evaluate churn.nw last_month.csv
     """
     check_outputs([report], [model, data])
-    present(nw.load(model).evaluate(data, reading=reading), report, as_json)
+    evaluation = nw.load(model).evaluate(data, threshold, by=by, reading=reading)
+    present(evaluation, report, as_json)

@@ -14,6 +14,7 @@ from nearwise.cli.common import (
     option,
 )
 from nearwise.cli.terminal import say, show_json
+from nearwise.cli.tuning_options import Threshold
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted
 
@@ -36,6 +37,10 @@ def predict(
             "Add intervals or label sets that are right this often, such as 0.9.", metavar="SHARE"
         ),
     ] = None,
+    threshold: Threshold = None,
+    top: Annotated[
+        int | None, option("Give the N likeliest classes, not a column for each.", metavar="N")
+    ] = None,
     reading: Reading,
     scheduler: Scheduler = None,
     threads: Threads = None,
@@ -49,14 +54,16 @@ def predict(
         if out is None:
             raise NearwiseError("--scheduler needs --out: a new folder for the workers to write.")
         rows = nw.cluster.predict_folder(
-            scheduler, nw.load(model), data, out, level, reading=reading
+            scheduler, nw.load(model), data, out, level, threshold, top, reading=reading
         )
     elif as_json and out is None:
-        show_json({"predictions": nw.load(model).predict(data, level, reading=reading)})
+        show_json(
+            {"predictions": nw.load(model).predict(data, level, threshold, top, reading=reading)}
+        )
         return
     else:
         check_outputs([out], [model, data])
-        rows = nw.load(model).predict_to(data, out, level, reading=reading)
+        rows = nw.load(model).predict_to(data, out, level, threshold, top, reading=reading)
     if as_json:
         show_json({"rows": rows, "out": out})
     elif out is not None:

@@ -68,8 +68,8 @@ def train(
     score: Annotated[
         str | None,
         option(
-            "What to tune by, such as accuracy, roc_auc or mae. Default: kappa, or rmse for a "
-            "number. Any other name lists them all.",
+            "What to tune by, such as accuracy, roc_auc or mae. Default: kappa, cost with "
+            "--costs, or rmse for a number. Any other name lists them all.",
             panel=TUNING,
         ),
     ] = None,

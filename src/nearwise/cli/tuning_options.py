@@ -10,7 +10,15 @@ from nearwise.errors import NearwiseError
 from nearwise.formatting import joined
 
 TUNING = "Tuning"
-_BALANCE = "Rare classes"
+_BALANCE = "Rare classes and costs"
+
+Threshold = Annotated[
+    float | None,
+    option(
+        "Predict the positive class from this probability, in place of the model's rule.",
+        metavar="SHARE",
+    ),
+]
 
 
 def _resampling(
@@ -66,12 +74,22 @@ def _balance(
             panel=_BALANCE,
         ),
     ] = None,
+    costs: Annotated[
+        list[str] | None,
+        option(
+            "The cost of getting a row of a class wrong. Repeat it for each; others cost 1.",
+            metavar="LABEL=COST",
+            panel=_BALANCE,
+        ),
+    ] = None,
 ) -> Any:
     weights: Any = classes and classes[0]
     if classes and classes != ["balanced"]:
         given = pairs("--classes", classes, "--classes balanced, or --classes yes=3")
         weights = {label: number_or_text(weight) for label, weight in given}
-    return nw.Balance(weights, rows, None if threshold is None else number_or_text(threshold))
+    cutoff = None if threshold is None else number_or_text(threshold)
+    by_label: Any = {k: number_or_text(v) for k, v in pairs("--costs", costs, "--costs bad=10")}
+    return nw.Balance(weights, rows, cutoff, by_label or None)
 
 
 Resampling = Annotated[Any, OptionGroup(_resampling)]

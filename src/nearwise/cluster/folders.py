@@ -18,7 +18,7 @@ from nearwise.cluster.jobs import job_on
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.model import Model
-from nearwise.model.predicting import predict_beside, predict_rows
+from nearwise.model.predicting import PredictOptions, predict_beside, predict_rows
 from nearwise.model.predictor import Predictor
 from nearwise.runtime import progress
 from nearwise.runtime.files import PathLike
@@ -34,7 +34,7 @@ class _FolderRequest:
     """What every task needs. `added` are the predictions' names, clear of the input's own."""
 
     predictor: Predictor
-    level: float | None
+    asked: PredictOptions
     reading: ReadOptions | None
     schema: pl.Schema
     added: list[str]
@@ -46,6 +46,8 @@ def predict_folder(
     folder: PathLike,
     out: PathLike,
     level: float | None = None,
+    threshold: float | None = None,
+    top: int | None = None,
     *,
     reading: ReadOptions | None = None,
 ) -> int:
@@ -66,6 +68,10 @@ def predict_folder(
         A new or empty folder. Its files get the input's columns, and then the predictions.
     level : float, optional
         As in `Model.predict`: add an interval, or a set of labels, with this coverage.
+    threshold : float, optional
+        As in `Model.predict`: the probability from which the positive class is predicted.
+    top : int, optional
+        As in `Model.predict`: give only this many of the likeliest classes.
     reading : ReadOptions, optional
         Overrides for how the columns are read.
 
@@ -93,8 +99,9 @@ def predict_folder(
     predictor, source = predictor_of(model), Path(folder).expanduser()
     destination = _checked_destination(out, source)
     files, schema = list_files(source)
-    (empty,) = predict_beside(predictor, schema.to_frame(), level, reading, False)
-    request = _FolderRequest(predictor, level, reading, schema, empty.columns[len(schema) :])
+    asked = PredictOptions(level, threshold, top)
+    (empty,) = predict_beside(predictor, schema.to_frame(), asked, reading, False)
+    request = _FolderRequest(predictor, asked, reading, schema, empty.columns[len(schema) :])
     rows = sum(file.length for file in files)
     with connected(client) as cluster, _atomic_folder(destination) as staging:
         if rows:
@@ -135,7 +142,7 @@ def _predict_slice(request: _FolderRequest, part: FileSlice, path: Path) -> int:
             "file system that every worker shares with this machine."
         )
     predictions = predict_rows(
-        request.predictor, _read_columns(request, part, given), request.level, part.start
+        request.predictor, _read_columns(request, part, given), request.asked, part.start
     )
     predictions.columns = request.added
     aligned = pl.concat([request.schema.to_frame(), given], how="diagonal_relaxed")

@@ -9,14 +9,20 @@ from nearwise.cluster.connection import dask_module
 from nearwise.cluster.tasks import task_context, with_location
 from nearwise.errors import NearwiseError, NearwiseWarning
 from nearwise.model import Model
-from nearwise.model.predicting import predict_rows
+from nearwise.model.predicting import PredictOptions, predict_rows
 from nearwise.model.predictor import Predictor
 from nearwise.tables import ReadOptions
 from nearwise.tables.names import locate
 
 
 def predict(
-    model: Model, frame: Any, level: float | None = None, *, reading: ReadOptions | None = None
+    model: Model,
+    frame: Any,
+    level: float | None = None,
+    threshold: float | None = None,
+    top: int | None = None,
+    *,
+    reading: ReadOptions | None = None,
 ) -> Any:
     """Predict the rows of a Dask DataFrame, lazily.
 
@@ -30,6 +36,10 @@ def predict(
         The rows to predict.
     level : float, optional
         As in `Model.predict`: add an interval, or a set of labels, with this coverage.
+    threshold : float, optional
+        As in `Model.predict`: the probability from which the positive class is predicted.
+    top : int, optional
+        As in `Model.predict`: give only this many of the likeliest classes.
     reading : ReadOptions, optional
         Overrides for how the columns are read.
 
@@ -55,13 +65,13 @@ def predict(
             f"nw.cluster.predict takes a Dask DataFrame, and this {type(frame).__name__} is not "
             "one. Make one with dask.dataframe.read_parquet or from_pandas, or use model.predict."
         )
-    frame = _used_columns(frame, predictor)
-    empty = _predict_pandas(predictor, frame._meta, level, reading)
+    frame, asked = _used_columns(frame, predictor), PredictOptions(level, threshold, top)
+    empty = _predict_pandas(predictor, frame._meta, asked, reading)
     broadcast = Broadcast.of(predictor)
     return frame.map_partitions(
         _predict_partition,
         dask.delayed(broadcast, name=broadcast.key, traverse=False),
-        _FrameRequest(level, reading),
+        _FrameRequest(asked, reading),
         meta=empty,
         enforce_metadata=False,
         token="nearwise-predict",
@@ -79,8 +89,8 @@ def predictor_of(model: Model) -> Predictor:
 class _FrameRequest:
     """Keeps Dask from looking inside the options."""
 
-    def __init__(self, level: float | None, reading: ReadOptions | None) -> None:
-        self.level, self.reading = level, reading
+    def __init__(self, asked: PredictOptions, reading: ReadOptions | None) -> None:
+        self.asked, self.reading = asked, reading
 
 
 def _used_columns(frame: Any, predictor: Predictor) -> Any:
@@ -101,16 +111,16 @@ def _predict_partition(
     # A row's number in the whole frame would need the length of every earlier partition.
     location = f"partition {partition_info['number']:,}, whose rows are counted from 0"
     with task_context(location) as messages:
-        predictions = _predict_pandas(broadcast.open(), rows, request.level, request.reading)
+        predictions = _predict_pandas(broadcast.open(), rows, request.asked, request.reading)
     for message in messages:  # on a worker, this warns the clients too
         dask_module("distributed").warn(with_location(message, location), NearwiseWarning)
     return predictions
 
 
 def _predict_pandas(
-    predictor: Predictor, rows: Any, level: float | None, reading: ReadOptions | None
+    predictor: Predictor, rows: Any, asked: PredictOptions, reading: ReadOptions | None
 ) -> Any:
-    predictions = predict_rows(predictor, predictor.read(rows, reading), level)
+    predictions = predict_rows(predictor, predictor.read(rows, reading), asked)
     return _as_pandas(predictions).set_axis(rows.index)
 
 

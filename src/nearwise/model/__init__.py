@@ -10,6 +10,9 @@ reproducing       the call and the command that repeat a run
 summary           the model as one screen of text
 predicting        votes to a table of predictions
 evaluating        predictions against the truth
+scored_rows       those predictions row by row, for the test rows and out of fold
+segments          scores by the levels of a column
+cutoffs           the table of thresholds
 explaining        the voters behind a prediction
 explanation       those as tables, and `explanation_text` as sentences
 adding            more rows for a tuned model

@@ -1,6 +1,7 @@
 """Predictions against the truth."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,25 +9,51 @@ import polars as pl
 from nearwise.arrays import Ints
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing
-from nearwise.model.predicting import answered_batches
+from nearwise.model.predicting import answered_batches, at_threshold
 from nearwise.model.predictor import Predicted, Predictor
+from nearwise.model.scored_rows import scored_rows
 from nearwise.model.seen_rows import HeldRows
+from nearwise.model.segments import column_of, segment_scores, whole_column
 from nearwise.scoring import ClassTally, Evaluation, NumberTally
 from nearwise.tables import ReadOptions, TableLike, schema_of
 from nearwise.tuning import check_numbers
 
+# Past this many values the rows are not kept, so that memory stays flat.
+_MOST_KEPT_VALUES = 5_000_000
+
 
 def evaluate_table(
-    predictor: Predictor, table: TableLike, options: ReadOptions | None = None
+    predictor: Predictor,
+    table: TableLike,
+    options: ReadOptions | None = None,
+    threshold: float | None = None,
+    by: str | None = None,
+    time: str | None = None,
 ) -> Evaluation:
-    """In batches, so the table may be larger than memory."""
+    """In batches, so the table may be larger than memory. Scores `by` a column need every row."""
     target = predictor.outcome.target
     schema = predictor.schema | schema_of(predictor.rows, [target.column])
     evaluator = _Evaluator(predictor, may_be_seen=True)
-    for batch, answers in answered_batches(predictor, table, schema, options, "Evaluating"):
-        check_numbers(batch.typed[target.column], target, batch.first_row)
-        evaluator.add(batch.typed, answers)
-    return evaluator.evaluation()
+    parts, levels, size = [], [], 0
+    for batch, votes in answered_batches(predictor, table, schema, options, "Evaluating"):
+        rows, answers = batch.typed, at_threshold(predictor, votes, threshold)
+        check_numbers(rows[target.column], target, batch.first_row)
+        evaluator.add(rows, answers)
+        if by is not None:
+            levels.append(column_of(batch, by))
+        size += answers.means.size + 3 * len(rows)
+        if is_kept := by is not None or size <= _MOST_KEPT_VALUES:
+            numbers = batch.first_row + np.arange(len(rows))
+            parts.append(scored_rows(predictor, rows, numbers, answers, time))
+    evaluation = evaluator.evaluation()
+    if not is_kept:
+        return evaluation
+    scored, segments = pl.concat(parts, how="diagonal_relaxed"), None
+    if by is not None:
+        values = whole_column(predictor, levels)
+        by = values.name
+        segments = segment_scores(predictor, scored, values.gather(scored["row"]))
+    return replace(evaluation, predictions=scored, by=by, segments=segments)
 
 
 def evaluate_predictions(
@@ -49,7 +76,7 @@ class _Evaluator:
         self._tally: ClassTally | NumberTally
         if outcome.labels:
             sizes = predictor.counter.voters.class_sizes
-            self._tally = ClassTally(outcome.labels, outcome.positive, sizes)
+            self._tally = ClassTally(outcome.labels, outcome.positive, sizes, predictor.costs)
         else:
             self._tally = NumberTally(predictor.actual.mean())
         self._held, self._matches = None, np.zeros(3, np.uint64)

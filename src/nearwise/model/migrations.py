@@ -30,7 +30,7 @@ def _from_format_1(state: State) -> State:
         "reading_rules": old["habits"],
         "reweights_shares": old["balance"]["classes"] is not None,
     }
-    return state | {"predictor": predictor, "baselines": None}
+    return state | {"predictor": predictor, "baselines": None, "out_of_fold": None}
 
 
 # MIGRATIONS[n] takes a state of format n to format n + 1.

@@ -11,6 +11,7 @@ from nearwise.features import Recipe
 from nearwise.formatting import quoted
 from nearwise.learning import with_learning
 from nearwise.learning.blending import BLEND
+from nearwise.scoring.scores.custom import ScoreFunction
 from nearwise.tables import ReadOptions, TableLike
 from nearwise.tuning import DEFAULT_CV, SELECTIONS, ParameterGrid, Setting
 from nearwise.voting import Balance
@@ -35,7 +36,7 @@ class TrainOptions:
     smooth: bool | None = None
     balance: Balance | None = None
     select: str = "best"
-    score: str | None = None
+    score: str | ScoreFunction | None = None
     resampling: Any = field(default=DEFAULT_CV)
     tune_rows: int | None = None
     test: float | TableLike = 0.2
@@ -65,11 +66,15 @@ class TrainOptions:
                 "auto (--auto) chooses by resampling. Allow resampling, or leave auto out and "
                 "give learn (--learn) with a single k."
             )
-        if (self.grid.thresholds or self.resampling is None) and self.smooth:
+        if (self._moves_cutoff or self.resampling is None) and self.smooth:
             raise NearwiseError(
                 "smooth (--smooth) is learned by resampling, and a threshold applies to the plain "
-                "share of the vote. Use it with resampling and without a threshold."
+                "share of the vote. Use it with resampling and without a threshold or costs."
             )
+
+    @property
+    def _moves_cutoff(self) -> bool:
+        return bool(self.grid.thresholds or (self.balance and self.balance.costs))
 
     @property
     def is_auto(self) -> bool:
@@ -97,8 +102,10 @@ class TrainOptions:
         """Whether the shares of this setting's vote are smoothed into probabilities."""
         if self.smooth is not None:
             return self.smooth
+        if self._moves_cutoff:  # the decision is made on the shares, so they are what is shown
+            return False
         if self.is_auto:  # a blend's shares are calibrated already
-            return setting.metric.learn != BLEND and not self.grid.thresholds
+            return setting.metric.learn != BLEND
         return setting.weights not in ("uniform", "distance") and setting.threshold is None
 
     def changed(self) -> dict[str, Any]:

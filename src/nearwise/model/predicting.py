@@ -1,36 +1,54 @@
 """Votes to a table of predictions."""
 
 from collections.abc import Iterator
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nearwise.arrays import Flags, Floats
-from nearwise.errors import NearwiseError, warn
+from nearwise.errors import NearwiseError, check_count, warn
 from nearwise.features import UnseenValues
-from nearwise.formatting import counted, listing
+from nearwise.formatting import counted, listing, quoted
 from nearwise.model.predictor import Predicted, Predictor
 from nearwise.runtime import progress
 from nearwise.runtime.threads import chunks
 from nearwise.tables import Batch, ReadOptions, Schema, TableLike, read_batches
 from nearwise.tuning import Outcome
+from nearwise.voting import apply_threshold
+from nearwise.voting.balance import THRESHOLD_TOLERANCE
 
 _NEIGHBORS_AT_ONCE = 4_000_000
 _PROGRESS_STEPS = 1000
 _FEWEST_ROWS_TO_MATCH = 20
 
 
+class PredictOptions(NamedTuple):
+    """What `Model.predict` may be asked for, beyond its usual columns."""
+
+    level: float | None = None
+    threshold: float | None = None
+    top: int | None = None
+
+
+_USUAL = PredictOptions()
+
+
 def predict_rows(
-    predictor: Predictor, queries: pl.DataFrame, level: float | None = None, first_row: int = 0
+    predictor: Predictor,
+    queries: pl.DataFrame,
+    asked: PredictOptions | None = None,
+    first_row: int = 0,
 ) -> pl.DataFrame:
     """A row for each typed query, in order."""
     if not first_row:
-        _warn_if_seen(predictor, queries)
+        warn_if_seen(predictor, queries)
     answers = answer_rows(predictor, queries, predictor.coordinates(queries, first_row))
-    return predictions_table(predictor, answers, level, first_row)
+    return predictions_table(predictor, answers, asked, first_row)
 
 
-def _warn_if_seen(predictor: Predictor, queries: pl.DataFrame) -> None:
+def warn_if_seen(predictor: Predictor, queries: pl.DataFrame) -> None:
     """Plain kNN keeps a row from voting for its own id, but a blend has also learned from it."""
     is_barred = predictor.id in queries.columns and not predictor.is_blend
     if len(queries) < min(_FEWEST_ROWS_TO_MATCH, len(predictor.rows)) or is_barred:
@@ -44,11 +62,16 @@ def _warn_if_seen(predictor: Predictor, queries: pl.DataFrame) -> None:
 
 
 def predictions_table(
-    predictor: Predictor, answers: Predicted, level: float | None, first_row: int
+    predictor: Predictor, answers: Predicted, asked: PredictOptions | None, first_row: int
 ) -> pl.DataFrame:
-    table = _predictions(predictor, answers)
-    if level is not None:
-        table = table.hstack(_uncertainty(predictor, answers, level))
+    asked = asked or _USUAL
+    answers = at_threshold(predictor, answers, asked.threshold)
+    if asked.top is None:
+        table = prediction_columns(predictor, answers)
+    else:
+        table = _leading_labels(predictor, answers, asked.top)
+    if asked.level is not None:
+        table = table.hstack(_uncertainty(predictor, answers, asked.level))
     if answers.answered.all():
         return table
     unanswered = np.flatnonzero(~answers.answered) + first_row
@@ -58,6 +81,43 @@ def predictions_table(
         + (", or no row with another id is left to vote." if predictor.id else ".")
     )
     return table.select(pl.when(pl.Series(answers.answered)).then(pl.all()).name.keep())
+
+
+def at_threshold(predictor: Predictor, answers: Predicted, threshold: float | None) -> Predicted:
+    """Decided by this cut-off on the positive class's probability, in place of the model's rule."""
+    if threshold is None:
+        return answers
+    positive, probabilities = positive_of_two(predictor), predictor.probabilities(answers.means)
+    return answers._replace(
+        predicted=apply_threshold(probabilities, positive, check_threshold(threshold))
+    )
+
+
+def positive_of_two(predictor: Predictor) -> int:
+    outcome = predictor.outcome
+    if len(outcome.labels) != 2 or outcome.positive is None:
+        remedy = (
+            "To favour some classes, train with costs (--costs)."
+            if outcome.labels
+            else "Leave it out."
+        )
+        raise NearwiseError(
+            f"A threshold needs a target with two classes, which {quoted(outcome.target.column)} "
+            f"is not. {remedy}"
+        )
+    return outcome.positive
+
+
+def check_threshold(threshold: object) -> float:
+    if (
+        isinstance(threshold, bool)
+        or not isinstance(threshold, Real)
+        or not 0 <= float(threshold) <= 1
+    ):
+        raise NearwiseError(
+            f"threshold must be a probability from 0 to 1, such as 0.3, not {quoted(threshold)}."
+        )
+    return float(threshold)
 
 
 def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Predicted:
@@ -72,7 +132,7 @@ def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats
 def predict_beside(
     predictor: Predictor,
     table: TableLike,
-    level: float | None,
+    asked: PredictOptions,
     options: ReadOptions | None,
     typed_input: bool,
 ) -> Iterator[pl.DataFrame]:
@@ -80,9 +140,9 @@ def predict_beside(
     parts = answered_batches(predictor, table, predictor.schema, options, "Predicting", typed_input)
     for batch, answers in parts:
         if not batch.first_row:
-            _warn_if_seen(predictor, batch.typed)
-        predictions = predictions_table(predictor, answers, level, batch.first_row)
-        names = _free_names(predictions.columns, batch.given.columns)
+            warn_if_seen(predictor, batch.typed)
+        predictions = predictions_table(predictor, answers, asked, batch.first_row)
+        names = free_names(predictions.columns, batch.given.columns)
         yield batch.given.hstack(predictions.rename(names))
 
 
@@ -107,7 +167,7 @@ def answered_batches(
     unseen.warn()
 
 
-def _predictions(predictor: Predictor, answers: Predicted) -> pl.DataFrame:
+def prediction_columns(predictor: Predictor, answers: Predicted) -> pl.DataFrame:
     outcome = predictor.outcome
     if not outcome.labels:
         return pl.Series("prediction", answers.predicted).to_frame()
@@ -118,6 +178,29 @@ def _predictions(predictor: Predictor, answers: Predicted) -> pl.DataFrame:
         return pl.from_dicts([{"prediction": outcome.labels[answers.predicted[0]]} | shares])
     columns = map(pl.Series, names, np.ascontiguousarray(probabilities.T))
     return pl.DataFrame([outcome.label_series[answers.predicted], *columns])
+
+
+def _leading_labels(predictor: Predictor, answers: Predicted, top: int) -> pl.DataFrame:
+    """The likeliest first. Among equals the prediction leads, and the rest are in order."""
+    outcome, top = predictor.outcome, check_count("top", top)
+    if not outcome.labels:
+        raise NearwiseError(
+            f"top (--top) lists classes, and {quoted(outcome.target.column)} is predicted as a "
+            "number. Leave it out, or ask for an interval with level (--level)."
+        )
+    left, rows = (
+        np.nan_to_num(predictor.probabilities(answers.means)),
+        np.arange(len(answers.means)),
+    )
+    columns = [outcome.label_series[answers.predicted]]
+    for place in range(1, min(top, len(outcome.labels)) + 1):
+        codes = left.argmax(axis=1)
+        is_tied = left[rows, answers.predicted] >= left[rows, codes] - THRESHOLD_TOLERANCE
+        codes = np.where(is_tied, answers.predicted, codes)
+        columns.append(outcome.label_series[codes].alias(f"label_{place}"))
+        columns.append(pl.Series(f"probability_{place}", left[rows, codes]))
+        left[rows, codes] = -1
+    return pl.DataFrame(columns)
 
 
 def _uncertainty(predictor: Predictor, answers: Predicted, level: float) -> list[pl.Series]:
@@ -141,7 +224,7 @@ def _label_sets(outcome: Outcome, plausible: Flags) -> pl.Series:
     return pairs.group_by("row", maintain_order=True).agg("labels")["labels"]
 
 
-def _free_names(new: list[str], taken: list[str]) -> dict[str, str]:
+def free_names(new: list[str], taken: list[str]) -> dict[str, str]:
     """The input's own columns are never overwritten, even by a second round of predictions."""
     suffix, round_ = "", 1
     while any(name + suffix in taken for name in new):

@@ -16,6 +16,8 @@ from nearwise.learning.conformal import Conformal
 from nearwise.learning.outliers import far_distance
 from nearwise.learning.smoothing import Smoothing
 from nearwise.model.seen_rows import HeldRows
+from nearwise.scoring import Score
+from nearwise.scoring.scores.cost import cost_score
 from nearwise.tables import (
     NO_RULES,
     ReadingRules,
@@ -67,7 +69,7 @@ class Predictor:
         kept = {*recipe.schema, outcome.target.column, data.id, balance.rows}
         rows = pl.DataFrame([column for column in frame if column.name in kept])
         rows = recipe.redact(rows if len(data) == len(frame) else rows[data.rows])
-        return cls(outcome, recipe, setting, balance, data.id, rows, data.rows, blend, folds)
+        return cls(outcome, recipe, setting, balance, data.id, rows, data.source_rows, blend, folds)
 
     @property
     def is_blend(self) -> bool:
@@ -187,6 +189,25 @@ class Predictor:
 
     def probabilities(self, shares: Floats) -> Floats:
         return shares if self.smoothing is None else self.smoothing.apply(shares)
+
+    @property
+    def costs(self) -> Floats | None:
+        return self.balance.costs_by_class(self.outcome.labels)
+
+    @cached_property
+    def extra_scores(self) -> list[Score]:
+        return [] if (costs := self.costs) is None else [cost_score(costs)]
+
+    @property
+    def threshold(self) -> float | None:
+        """On the positive class's probability: one that was set or tuned, or that costs imply."""
+        if self.setting.threshold is not None:
+            return self.probability_at(self.setting.threshold)
+        return (
+            self.probability_at(0.5)
+            if self.balance.costs and len(self.outcome.labels) == 2
+            else None
+        )
 
     def probability_at(self, weighted_share: float) -> float:
         """Of the positive class, where it has this share of the class-weighted vote."""

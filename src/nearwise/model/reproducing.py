@@ -42,6 +42,9 @@ def _python(name: str, value: Any) -> str:
     if isinstance(value, (*_OPTION_GROUPS, CV, Bootstrap, LeaveOneOut)):
         fields = ", ".join(f"{field}={item!r}" for field, item in _changed(value).items())
         return f"nw.{type(value).__name__}({fields})"
+    if callable(value):
+        own_name = getattr(value, "__name__", "")
+        return own_name if own_name.isidentifier() else name
     if name == "resampling" and value is not None:
         return name
     return repr(_simple(value))
@@ -71,6 +74,8 @@ def _words(name: str, value: Any) -> Iterator[str]:
         if (place := public_name(value)) is None:
             raise _NoSuchOptionError
         yield from [place] if name == "data" else [f"--{option}", place]
+    elif callable(value):
+        raise _NoSuchOptionError
     elif name == "resampling":
         yield from _resampling_words(value)
     elif isinstance(value, _OPTION_GROUPS):

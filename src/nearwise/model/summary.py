@@ -19,6 +19,7 @@ from nearwise.views import Block, Bullet, Section, TextTable
 
 _SHOWN_KS = 10
 _SHOWN_FINDINGS = 6
+_SHOWN_COSTS = 4
 _SCALED = {
     "standard": "standardised so that none counts more for its units",
     "range": "scaled to run from 0 to 1",
@@ -158,6 +159,11 @@ def _balance(predictor: Predictor) -> Iterator[str]:
     weighted = ["class"] * bool(balance.classes) + [quoted(balance.rows)] * bool(balance.rows)
     if weighted:
         yield f"Weighted the votes by {joined(weighted)}."
+    if (costs := predictor.costs) is not None:
+        dearest = np.argsort(-costs, kind="stable")[:_SHOWN_COSTS]
+        parts = [f"{quoted(predictor.outcome.labels[at])} {costs[at]:,.12g}" for at in dearest]
+        parts += ["others no more"] * (len(costs) > len(dearest))
+        yield f"Chose the least expected cost, where getting a row wrong costs: {', '.join(parts)}."
 
 
 def _choice(predictor: Predictor, tuning: pl.DataFrame, record: Record) -> Section:
@@ -222,6 +228,9 @@ def _threshold(predictor: Predictor) -> Iterator[str]:
     if threshold is not None and outcome.positive is not None:
         positive = quoted(outcome.labels[outcome.positive])
         yield f"{positive} needs {percent(threshold, 0)} of the vote."
+    elif predictor.threshold is not None and outcome.positive is not None:
+        positive = quoted(outcome.labels[outcome.positive])
+        yield f"At these costs, {positive} needs {percent(predictor.threshold)} of the vote."
 
 
 def _quality(

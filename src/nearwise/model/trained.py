@@ -1,5 +1,6 @@
 """A trained model: a predictor, with the record of how it was made and how it did."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,19 +9,29 @@ import polars as pl
 
 from nearwise.arrays import State
 from nearwise.checks import Audit
+from nearwise.errors import NearwiseError
 from nearwise.findings import Finding
 from nearwise.model import adding, storage
+from nearwise.model.cutoffs import threshold_table
 from nearwise.model.evaluating import evaluate_table
 from nearwise.model.explaining import explain_rows
 from nearwise.model.explanation import Explanation
 from nearwise.model.importance import permutation_importance
 from nearwise.model.learned_summary import members_table
-from nearwise.model.predicting import predict_beside, predict_rows
+from nearwise.model.predicting import PredictOptions, predict_beside, predict_rows
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
+from nearwise.model.segments import (
+    held_column,
+    is_training_table,
+    predict_and_score,
+    read_with_column,
+    segment_scores,
+)
 from nearwise.model.summary import summarise
 from nearwise.runtime.files import PathLike
 from nearwise.scoring import Evaluation, evaluation_from_state
+from nearwise.scoring.evaluation import checked_rows, rows_as_json
 from nearwise.tables import ReadOptions, TableLike, check_fork_safe, keeps_types, write_table
 from nearwise.views import Result, Section, plain
 
@@ -34,7 +45,11 @@ class Model(Result):
     tuning : polars.DataFrame
         A row for each setting that was tried, with each score and its standard error.
     holdout : Evaluation or None
-        How the model did on the test rows, if there were any.
+        How the model did on the test rows, if there were any. Its `predictions` lists them.
+    out_of_fold : polars.DataFrame or None
+        What resampling predicted for each training row while that row was held out: `row`, any id
+        and time, `actual`, `prediction` and `p_<label>`. Of a large table it has a sample, and
+        with no resampling it is None.
     baselines : polars.DataFrame or None
         A row for each simple rival, such as a linear model, with its scores on the same test rows.
         `difference` is the model's tuned score less the rival's, from `lower` to `upper` at 95%.
@@ -63,6 +78,7 @@ class Model(Result):
     findings: list[Finding]
     audit: Audit | None
     record: Record
+    out_of_fold: pl.DataFrame | None
 
     @property
     def k(self) -> int:
@@ -110,10 +126,14 @@ class Model(Result):
 
     @property
     def threshold(self) -> float | None:
-        """The probability from which the positive class is predicted, if one was set or tuned."""
-        if (share := self.predictor.setting.threshold) is None:
-            return None
-        return self.predictor.probability_at(share)
+        """The probability from which the positive class is predicted: set, tuned or from costs."""
+        return self.predictor.threshold
+
+    @property
+    def costs(self) -> dict[Any, float] | None:
+        """By label, the cost of getting a row of that class wrong, if costs were given."""
+        costs = self.predictor.costs
+        return None if costs is None else dict(zip(self.labels, costs.tolist(), strict=True))
 
     @property
     def target(self) -> str:
@@ -137,7 +157,13 @@ class Model(Result):
         return None if code is None else self.labels[code]
 
     def predict(
-        self, table: TableLike, level: float | None = None, *, reading: ReadOptions | None = None
+        self,
+        table: TableLike,
+        level: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        *,
+        reading: ReadOptions | None = None,
     ) -> pl.DataFrame:
         """Predict the target for each row of a table.
 
@@ -149,6 +175,12 @@ class Model(Result):
         level : float, optional
             A share such as 0.9. It adds `lower` and `upper`, or a list of `labels`, which hold the
             truth for about that share of new rows, and `far`, which marks a row unlike any other.
+        threshold : float, optional
+            For two classes, predict the positive one from this probability upward, in place of
+            the model's own rule. `thresholds` helps to choose it.
+        top : int, optional
+            In place of a column for each class, give this many of the likeliest: `label_1` and
+            `probability_1`, then `label_2` and so on.
         reading : ReadOptions, optional
             Overrides for how a file is read.
 
@@ -165,13 +197,16 @@ class Model(Result):
         >>> model.predict({"x": [2.0, 50.0]})["prediction"].to_list()
         ['small', 'large']
         """
-        return predict_rows(self.predictor, self.predictor.read(table, reading), level)
+        queries = self.predictor.read(table, reading)
+        return predict_rows(self.predictor, queries, PredictOptions(level, threshold, top))
 
     def predict_to(
         self,
         table: TableLike,
         out: PathLike | None,
         level: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
         *,
         reading: ReadOptions | None = None,
     ) -> int:
@@ -189,6 +224,12 @@ class Model(Result):
         level : float, optional
             A share such as 0.9. It adds `lower` and `upper`, or a list of `labels`, which hold the
             truth for about that share of new rows, and `far`, which marks a row unlike any other.
+        threshold : float, optional
+            For two classes, predict the positive one from this probability upward, in place of
+            the model's own rule. `thresholds` helps to choose it.
+        top : int, optional
+            In place of a column for each class, give this many of the likeliest: `label_1` and
+            `probability_1`, then `label_2` and so on.
         reading : ReadOptions, optional
             Overrides for how a file is read.
 
@@ -211,11 +252,19 @@ class Model(Result):
             heights.append(len(batch))
             return batch
 
-        parts = predict_beside(self.predictor, table, level, reading, keeps_types(out))
+        asked = PredictOptions(level, threshold, top)
+        parts = predict_beside(self.predictor, table, asked, reading, keeps_types(out))
         write_table(map(counting, parts), out)
         return sum(heights)
 
-    def evaluate(self, table: TableLike, *, reading: ReadOptions | None = None) -> Evaluation:
+    def evaluate(
+        self,
+        table: TableLike,
+        threshold: float | None = None,
+        *,
+        by: str | None = None,
+        reading: ReadOptions | None = None,
+    ) -> Evaluation:
         """Score the predictions for a table that has the target column.
 
         Parameters
@@ -223,13 +272,18 @@ class Model(Result):
         table : table
             A path or URL, a polars, pandas or Arrow table, a dict of columns, a list of row dicts,
             or one row dict. Columns are matched by name, and extra ones are ignored.
+        threshold : float, optional
+            For two classes, predict the positive one from this probability upward, in place of
+            the model's own rule. `thresholds` helps to choose it.
+        by : str, optional
+            A column of the table. The scores at each of its levels are added as `segments`.
         reading : ReadOptions, optional
             Overrides for how a file is read.
 
         Returns
         -------
         Evaluation
-            Print it for a summary. Its `scores` is a dict by name.
+            Print it for a summary. Its `scores` is a dict by name, and `predictions` has the rows.
 
         Examples
         --------
@@ -239,7 +293,99 @@ class Model(Result):
         >>> model.evaluate({"x": [2.0, 50.0], "size": ["small", "large"]}).scores["accuracy"]
         1.0
         """
-        return evaluate_table(self.predictor, table, reading)
+        return evaluate_table(self.predictor, table, reading, threshold, by, self.record.time)
+
+    def scores_by(
+        self, column: str, table: TableLike = None, *, reading: ReadOptions | None = None
+    ) -> pl.DataFrame:
+        """Score the model at each level of a column, to find the rows that it serves badly.
+
+        Parameters
+        ----------
+        column : str
+            A category, or numbers or dates, which are cut into five ranges if they are many.
+        table : table, optional
+            New rows to score, with the target. Without it, the rows are those of `out_of_fold`
+            and the test rows that were held out, each as predicted by a model that had not seen
+            it. To score those by a column that the model does not hold, give the training table.
+        reading : ReadOptions, optional
+            Overrides for how a file is read.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each `level`, with its number of rows `n` and every score. `mean_actual` and
+            `mean_predicted` are the means of a number, or the positive class's share of the rows
+            and its mean probability.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table | {"shop": ["North", "South"] * 20}, "size", k=3)
+        >>> model.scores_by("shop").select("level", "n").rows()
+        [('North', 20), ('South', 20)]
+        """
+        predictor, record = self.predictor, self.record
+        if table is None:
+            scored = self._honest_predictions()
+            values = held_column(predictor, scored, column, list(record.roles))
+            return segment_scores(predictor, scored, values)
+        rows, values = read_with_column(predictor, table, column, reading)
+        if is_training_table(predictor, record, rows):
+            scored = self._honest_predictions()
+        else:
+            scored = predict_and_score(predictor, rows)
+        return segment_scores(predictor, scored, values.gather(scored["row"]))
+
+    def _honest_predictions(self) -> pl.DataFrame:
+        """Of the training table's rows, each by a model that had not seen it."""
+        held_out = self.holdout.predictions if self.holdout and self.record.refitted else None
+        parts = [part for part in (self.out_of_fold, held_out) if part is not None]
+        return pl.concat(parts or [self._out_of_fold()], how="diagonal_relaxed")
+
+    def _out_of_fold(self) -> pl.DataFrame:
+        if self.out_of_fold is None:
+            raise NearwiseError(
+                "This needs out-of-fold predictions, and the model has none: it was trained with "
+                "no resampling, or by nearwise 0.1. Train it again with resampling."
+            )
+        return self.out_of_fold
+
+    def thresholds(
+        self,
+        cutoffs: float | Iterable[float] | None = None,
+        costs: Mapping[Any, float] | None = None,
+    ) -> pl.DataFrame:
+        """Show what each cut-off on the positive class's probability would do, for two classes.
+
+        The figures come from `out_of_fold`, so choosing a cut-off spends none of the test rows.
+
+        Parameters
+        ----------
+        cutoffs : float or several, optional
+            By default, every hundredth from 0 to 1 and the model's own, with thousandths where a
+            class is rare.
+        costs : dict, optional
+            By label, the cost of getting such a row wrong. By default they are the model's own,
+            and if it has none, every mistake costs 1.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each `threshold`: the share of rows `flagged` as positive, `true_positives`,
+            `false_positives`, `false_negatives`, `true_negatives`, `precision`, `recall`, `lift`
+            (precision over the positive class's share of all rows) and the `cost` per row.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> model.thresholds([0, 0.5]).select("threshold", "flagged", "recall").row(0)
+        (0.0, 1.0, 1.0)
+        """
+        return threshold_table(self.predictor, self._out_of_fold(), cutoffs, costs)
 
     def explain(
         self,
@@ -340,8 +486,11 @@ class Model(Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = "target task labels positive k distance weights threshold tuning holdout findings"
-        names += " ties learn members column_weights baselines audit"
+        names += " ties learn members column_weights baselines audit costs"
         attributes = {name: getattr(self, name) for name in names.split()}
+        has_cutoffs = len(self.labels) == 2 and self.out_of_fold is not None
+        attributes["thresholds"] = self.thresholds() if has_cutoffs else None
+        attributes["out_of_fold"] = rows_as_json(self.out_of_fold)
         return dict(plain(attributes | {"record": self.record.to_state()}))
 
     def _to_state(self) -> State:
@@ -356,6 +505,7 @@ class Model(Result):
             "findings": plain(self.findings),
             "audit": None if self.audit is None else self.audit.to_state(),
             "record": self.record.to_state(),
+            "out_of_fold": self.out_of_fold,
         }
 
     @classmethod
@@ -368,6 +518,7 @@ class Model(Result):
             [Finding(f["code"], tuple(f["columns"]), f["message"]) for f in state["findings"]],
             None if state["audit"] is None else Audit.from_state(state["audit"]),
             Record.from_state(state["record"]),
+            checked_rows(state["out_of_fold"]),
         )
 
 

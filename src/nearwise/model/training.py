@@ -16,6 +16,7 @@ from nearwise.model.assessment.assessing import assess, evaluate
 from nearwise.model.options import TrainOptions
 from nearwise.model.record import Record
 from nearwise.model.reproducing import as_call, as_command
+from nearwise.model.scored_rows import out_of_fold_rows
 from nearwise.model.stages import (
     Selection,
     TrainTestSplit,
@@ -25,7 +26,8 @@ from nearwise.model.stages import (
 )
 from nearwise.model.trained import Model
 from nearwise.runtime import progress
-from nearwise.scoring import Evaluation
+from nearwise.scoring import SCORES, Evaluation
+from nearwise.scoring.scores.custom import ScoreFunction
 from nearwise.tables import (
     NO_RULES,
     ReadOptions,
@@ -67,7 +69,7 @@ def train(
     smooth: bool | None = None,
     balance: Balance | None = None,
     select: str = "best",
-    score: str | None = None,
+    score: str | ScoreFunction | None = None,
     resampling: Any = DEFAULT_CV,
     tune_rows: int | None = None,
     test: float | TableLike = 0.2,
@@ -119,11 +121,13 @@ def train(
         Whether shares of the vote are calibrated, so that no probability is 0 or 1. By default
         they are, unless the weights are "uniform" or "distance".
     balance : Balance, optional
-        Class weights, row weights and the decision threshold.
+        Class weights, row weights, the cost of each mistake, and the decision threshold.
     select : {"best", "one-se"}, default "best"
         "one-se" takes the largest k whose score is within a standard error of the best.
-    score : str, optional
-        What tuning optimises. By default "kappa" for classes, and "rmse" for a number.
+    score : str or function, optional
+        What tuning optimises. By default "kappa" for classes, "cost" where there are costs, and
+        "rmse" for a number. A function takes the arrays (actual, predicted) and returns a number,
+        as scikit-learn's metrics do. Whether higher or lower is better is found by trying it.
     resampling : CV, Bootstrap, LeaveOneOut, splitter, list or None, default CV(folds=10)
         How settings are compared. A scikit-learn splitter serves too, as does a list of
         (fit_rows, held_out_rows) that number the training rows. None needs a single setting.
@@ -195,7 +199,9 @@ def train_with(
 ) -> Model:
     frame, rules = table_and_rules(table, options.reading, target)
     data = _dataset(frame, target, options)
-    score = choose_score(options.score, data.outcome)
+    if callable(options.score):
+        data = data.scored_by(options.score)
+    score = choose_score(options.score, data.outcome, data.extra_scores)
     split = split_rows(data, options, rules)
     selection = select(split, options, score, executor)
     with progress.task("Testing and fitting"):
@@ -210,7 +216,8 @@ def train_with(
     holdout, audit = assessment.holdout, None
     findings = [*assessment.findings, *_findings(split, options, selection, holdout)]
     if options.audit:
-        audit = audit_training(split.training, selection.plain, score, options.seed)
+        usual = choose_score(None, data.outcome) if SCORES[score].is_template else score
+        audit = audit_training(_without_costs(split.training), selection.plain, usual, options.seed)
         findings += audit.findings
     tuning = selection.tuning
     record = Record(
@@ -236,7 +243,28 @@ def train_with(
         coverage=assessment.coverage,
     )
     tried = pl.DataFrame({"k": [selection.setting.k]}) if tuning is None else tuning.table()
-    return Model(predictor, tried, holdout, assessment.baselines, ranked(findings), audit, record)
+    out_of_fold = (
+        None
+        if tuning is None
+        else out_of_fold_rows(predictor, selection.tuned_on, tuning.out_of_fold())
+    )
+    return Model(
+        predictor,
+        tried,
+        holdout,
+        assessment.baselines,
+        ranked(findings),
+        audit,
+        record,
+        out_of_fold,
+    )
+
+
+def _without_costs(data: Dataset) -> Dataset:
+    """Whether a column gives the target away does not depend on what a mistake costs."""
+    if not data.extra_scores:
+        return data
+    return replace(data, balance=replace(data.balance, costs=None), custom_score=None)
 
 
 def _test_at_random(
@@ -273,7 +301,10 @@ def _findings(
     split: TrainTestSplit, options: TrainOptions, selection: Selection, holdout: Evaluation | None
 ) -> Iterator[Finding]:
     tuning, resamples = selection.tuning, selection.resamples
-    yield from check_rows_and_scores(split.whole, holdout, tuning)
+    data = split.whole
+    if costs := data.balance.costs:  # they are class weights, so no advice to add some is due
+        data = replace(data, balance=Balance(costs, data.balance.rows))
+    yield from check_rows_and_scores(data, holdout, tuning)
     yield from training_findings.about_rows(split.whole)
     yield from training_findings.about_classes(selection.tuned_on, holdout, resamples)
     if tuning is not None and resamples is not None:

@@ -1,6 +1,6 @@
 """Scores for many settings at once, as tuning needs them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from nearwise.scoring.kernels import count_classes, count_ranks, pack_keys
 from nearwise.scoring.labels import check_class_count
 from nearwise.scoring.moments import Moments
 from nearwise.scoring.registry import scores_for
+from nearwise.scoring.score import Score
 
 _UNWEIGHTED = np.empty(0)  # how a kernel is told that every row counts once
 
@@ -25,6 +26,7 @@ def score_classes(
     names: Iterable[str] | None = None,
     *,
     weights: Floats | None = None,
+    extra: Sequence[Score] = (),
 ) -> dict[str, Floats]:
     """Each score, with one value for each setting, and NaN where it is undefined.
 
@@ -32,7 +34,7 @@ def score_classes(
     the last axis. With no positive class, a score of one class against the rest is the mean over
     the classes that have actual rows. `weights` is scikit-learn's `sample_weight`.
     """
-    wanted = scores_for("classification", names)
+    wanted = scores_for("classification", names, extra)
     _check_shapes(actual, predicted, probabilities)
     check_class_count(probabilities.shape[2])
     if weights is not None:
@@ -44,7 +46,10 @@ def score_classes(
     counts = _class_counts(actual, predicted, probabilities.shape[2], positive, weights)
     values, ranked, of_actual = {}, None, None
     for score in wanted:
-        if score.function is None:
+        if score.of_rows:
+            settings = zip(predicted, probabilities, strict=True)
+            values[score.name] = np.array([score.of_rows(actual, *each) for each in settings])
+        elif score.function is None:
             assert score.per_row is not None
             if of_actual is None:
                 of_actual = probability_of_actual(actual, probabilities)
@@ -64,12 +69,13 @@ def score_numbers(
     names: Iterable[str] | None = None,
     *,
     weights: Floats | None = None,
+    extra: Sequence[Score] = (),
 ) -> dict[str, Floats]:
     """Each score, with one value for each setting, and NaN where it is undefined.
 
     The shapes are (rows,) and (settings, rows). `weights` is scikit-learn's `sample_weight`.
     """
-    wanted = scores_for("regression", names)
+    wanted = scores_for("regression", names, extra)
     actual, predicted = np.asarray(actual, np.float64), np.asarray(predicted, np.float64)
     if weights is not None:
         kept, weights = _rows_with_weight(weights, len(actual))
@@ -78,7 +84,9 @@ def score_numbers(
         return {score.name: np.full(len(predicted), np.nan) for score in wanted}
     moments, values = Moments.of(actual, predicted, weights), {}
     for score in wanted:
-        if score.function:
+        if score.of_rows:
+            values[score.name] = np.array([score.of_rows(actual, each, None) for each in predicted])
+        elif score.function:
             values[score.name] = score.function(moments)
         elif score.per_row:
             values[score.name] = _mean(score.per_row(actual, predicted), weights)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from nearwise.arrays import State
-from nearwise.formatting import decimal, p_value, quoted
+from nearwise.formatting import decimal, number, p_value, quoted
 from nearwise.scoring import confusion_text
 from nearwise.scoring.confusion_matrix import STATISTICS, Confusion
 from nearwise.scoring.curves import Curves
@@ -37,6 +37,7 @@ class ClassEvaluation(Evaluation):
     confusion: Confusion
     curves: Curves
     guess_code: int
+    blanket_code: int | None = None
 
     @property
     def positive(self) -> Any:
@@ -47,6 +48,15 @@ class ClassEvaluation(Evaluation):
     def guess(self) -> Any:
         """The label that guessing always names."""
         return self.confusion.labels[self.guess_code]
+
+    @property
+    def blanket_rule(self) -> Any:
+        """Under costs, the label that is cheapest to predict for every row. Otherwise None."""
+        return None if self.blanket_code is None else self.confusion.labels[self.blanket_code]
+
+    @property
+    def _shown_scores(self) -> list[str]:
+        return ["cost"] * ("cost" in self.scores) + list(self._HEADLINE)
 
     @cached_property
     def auc(self) -> pl.DataFrame:
@@ -78,6 +88,8 @@ class ClassEvaluation(Evaluation):
             return "These rows are all of one class, so they cannot show that it beats guessing."
         if self.guessing_p_value is None:
             return TOO_FEW_UNITS
+        if self.blanket_code is not None:
+            return self._cost_verdict()
         word, p = self.confusion.kappa_word, p_value(self.guessing_p_value)
         if not self.beats_guessing:
             ranks = ", though its probabilities rank rows better than chance" * self._ranks_well()
@@ -89,12 +101,25 @@ class ClassEvaluation(Evaluation):
             )
         return f"The model is clearly better than guessing ({p}). Its kappa is {word}."
 
+    def _cost_verdict(self) -> str:
+        """Costs give up accuracy on purpose, so they alone decide whether the model is of use."""
+        ours, blanket = self.scores["cost"] or 0, self.baseline["cost"] or 0
+        said = (
+            f"Its mistakes cost {number(ours)} per row, against {number(blanket)} for the best "
+            f"blanket rule, which is always to say {quoted(self.blanket_rule)}."
+        )
+        if ours >= blanket:
+            return f"{said} So it saves nothing."
+        interval = self.intervals["cost"]
+        is_clear = self.beats_guessing and interval is not None and interval[1] < blanket
+        return said if is_clear else f"{said} The saving could be luck."
+
     def _ranks_well(self) -> bool:
         interval = self.intervals["roc_auc"]
         return interval is not None and interval[0] > 0.5
 
     def headline(self, score: str | None = None) -> list[Block]:
-        blocks: list[Block] = [self._score_grid(self._HEADLINE, score)]
+        blocks: list[Block] = [self._score_grid(self._shown_scores, score)]
         blocks.append(self.verdict)
         labels, matrix = self.confusion.labels, self.confusion.matrix
         if len(labels) <= _HEADLINE_CLASSES and (
@@ -104,7 +129,7 @@ class ClassEvaluation(Evaluation):
         return blocks
 
     def without_rows(self) -> "ClassEvaluation":
-        return replace(self, curves=self.curves.without_rows(), has_rows=False)
+        return replace(self, curves=self.curves.without_rows(), predictions=None, has_rows=False)
 
     def sections(self) -> list[Section]:
         about = (
@@ -116,9 +141,12 @@ class ClassEvaluation(Evaluation):
             f"Guessing always names {quoted(self.guess)}, the most common class in training. "
             f"Scores of one class, such as sensitivity and the AUCs, are {about}."
         )
+        if self.blanket_code is not None:
+            note += " The cost under guessing is that of the best blanket rule."
         columns = {label: STATISTICS[name] for name, label in confusion_text.CLASS_COLUMNS.items()}
         return [
             self._scores_section(note),
+            *self._segments_sections(self._shown_scores),
             *self._findings_sections(),
             *self.confusion.details(),
             Section("Area under the ROC curve", self._auc_blocks()),
@@ -142,7 +170,16 @@ class ClassEvaluation(Evaluation):
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("positive", "guess", "confusion", "auc", "roc", "precision_recall", "calibration")
+        names: tuple[str, ...] = (
+            "positive",
+            "guess",
+            "confusion",
+            "auc",
+            "roc",
+            "precision_recall",
+            "calibration",
+        )
+        names = (*names, "blanket_rule")
         return super().to_dict() | {name: plain(getattr(self, name)) for name in names}
 
     def to_state(self) -> State:
@@ -150,17 +187,19 @@ class ClassEvaluation(Evaluation):
             "confusion": self.confusion.to_state(),
             "curves": self.curves.to_state(),
             "guess": self.guess_code,
+            "blanket": self.blanket_code,
         }
 
     @classmethod
     def from_state(cls, state: State) -> "ClassEvaluation":
         confusion = Confusion.from_state(state["confusion"])
-        classes = len(confusion.labels)
+        classes, blanket = len(confusion.labels), state.get("blanket")
         return cls(
             **cls._fields_from_state(state, lambda: agreement_p_value(confusion.matrix)),
             confusion=confusion,
             curves=Curves.from_state(state["curves"], classes),
             guess_code=range(classes).index(state["guess"]),
+            blanket_code=None if blanket is None else range(classes).index(blanket),
         )
 
 

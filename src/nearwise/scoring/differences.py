@@ -1,7 +1,7 @@
 """Which of two sets of predictions for the same rows scores better, and how surely."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from nearwise.arrays import Floats, Ints
 from nearwise.scoring.bulk import score_classes, score_numbers
 from nearwise.scoring.jackknife import Spread, buckets_of
 from nearwise.scoring.registry import SCORES, or_none
+from nearwise.scoring.score import Score
 
 
 @dataclass(frozen=True)
@@ -45,26 +46,32 @@ def class_difference(
     second: tuple[Ints, Floats],
     positive: int | None,
     units: Ints | None = None,
+    extra: Sequence[Score] = (),
 ) -> ScoreDifference:
     """Each side is (predicted codes, probabilities). A code of -1 leaves its row out of both."""
     predicted, probabilities = np.stack([first[0], second[0]]), np.stack([first[1], second[1]])
 
     def scores_of(rows: Ints) -> Floats:
         both = predicted[:, rows], probabilities[:, rows]
-        return score_classes(actual[rows], *both, positive, [score])[score]
+        return score_classes(actual[rows], *both, positive, [score], extra=extra)[score]
 
     kept = np.flatnonzero((actual >= 0) & (predicted >= 0).all(axis=0))
     return _difference(score, scores_of, kept, units)
 
 
 def number_difference(
-    score: str, actual: Floats, first: Floats, second: Floats, units: Ints | None = None
+    score: str,
+    actual: Floats,
+    first: Floats,
+    second: Floats,
+    units: Ints | None = None,
+    extra: Sequence[Score] = (),
 ) -> ScoreDifference:
     """A NaN in any array leaves its row out of both sides."""
     predicted = np.stack([first, second])
 
     def scores_of(rows: Ints) -> Floats:
-        return score_numbers(actual[rows], predicted[:, rows], [score])[score]
+        return score_numbers(actual[rows], predicted[:, rows], [score], extra=extra)[score]
 
     kept = np.flatnonzero(~(np.isnan(actual) | np.isnan(predicted).any(axis=0)))
     return _difference(score, scores_of, kept, units)

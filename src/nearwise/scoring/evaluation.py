@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
+import polars as pl
+
 from nearwise.arrays import State
 from nearwise.findings import Finding
-from nearwise.formatting import MISSING, counted, decimal, number
+from nearwise.formatting import MISSING, counted, decimal, number, quoted
 from nearwise.scoring.jackknife import Interval
-from nearwise.scoring.registry import SCORES, or_none, scores_for
+from nearwise.scoring.registry import SCORES, or_none
 from nearwise.scoring.score import Score, Task
 from nearwise.scoring.significance import FEWEST_UNITS, LEVEL
 from nearwise.views import Block, Bullet, Result, Section, TextTable, plain
@@ -19,6 +21,8 @@ TOO_FEW_UNITS = (
     "whether the model beats guessing."
 )
 _INTERVAL = "Where the score on many more rows like these is likely to lie. More rows narrow it."
+_SHOWN_SEGMENTS = 15
+_MOST_ROWS_AS_JSON = 10_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,6 +50,14 @@ class Evaluation(Result):
         The reason for each undefined score.
     findings : list of Finding
         What to watch for in these rows.
+    predictions : polars.DataFrame or None
+        A row for each scored row: its number in its table as `row`, any id and time, `actual`,
+        `prediction` and `p_<label>`. It is None for a table of millions of rows that was evaluated
+        in batches, and for a separate test table once the model has been saved and loaded.
+    by : str or None
+        The column that `evaluate` was asked to score by.
+    segments : polars.DataFrame or None
+        The scores at each `level` of that column, as `Model.scores_by` gives them.
     has_rows : bool
         False once `without_rows` has removed what tells of single rows.
 
@@ -70,6 +82,9 @@ class Evaluation(Result):
     _: KW_ONLY
     intervals: dict[str, Interval | None]
     guessing_p_value: float | None
+    predictions: pl.DataFrame | None = None
+    by: str | None = None
+    segments: pl.DataFrame | None = None
     has_rows: bool = True
 
     @property
@@ -90,8 +105,8 @@ class Evaluation(Result):
     def without_rows(self) -> "Evaluation":
         """A copy that holds only totals, and no value of any one row.
 
-        It prints the same. `sample`, `roc` and `precision_recall` are empty, and `calibration`
-        loses any bin of a single row.
+        It prints the same. `predictions` is None, `sample`, `roc` and `precision_recall` are
+        empty, and `calibration` loses any bin of a single row.
 
         Returns
         -------
@@ -108,7 +123,7 @@ class Evaluation(Result):
         """
 
     def _score_grid(self, usual: Iterable[str], extra: str | None = None) -> TextTable:
-        scores = scores_for(self.task, dict.fromkeys([*usual, extra] if extra else usual))
+        scores = [SCORES[name] for name in dict.fromkeys([*usual, extra] if extra else usual)]
         columns = {
             "score": [s.label for s in scores],
             "model": [_shown(s, self.scores.get(s.name)) for s in scores],
@@ -129,6 +144,21 @@ class Evaluation(Result):
             )
         return Section(f"Scores on {counted(self.n, 'row')}", blocks)
 
+    def _segments_sections(self, names: Iterable[str]) -> list[Section]:
+        """Of many levels, only the largest are shown."""
+        if self.segments is None:
+            return []
+        scores = [SCORES[name] for name in names if name in self.segments.columns]
+        is_shown = pl.col("n").rank("ordinal", descending=True) <= _SHOWN_SEGMENTS
+        rows = [
+            [row["level"] or "(blank)", f"{row['n']:,}", *(_shown(s, row[s.name]) for s in scores)]
+            for row in self.segments.filter(is_shown).to_dicts()
+        ]
+        blocks: list[Block] = [TextTable([str(self.by), "rows", *(s.label for s in scores)], rows)]
+        if more := len(self.segments) - len(rows):
+            blocks.append(f"And {counted(more, 'smaller level')}, in segments (--json).")
+        return [Section(f"Scores by {quoted(self.by)}", blocks)]
+
     def _meanings(self) -> dict[str, str]:
         meanings = {SCORES[name].label: SCORES[name].meaning for name in self.scores}
         return meanings | ({"95% interval": _INTERVAL} if any(self.intervals.values()) else {})
@@ -143,18 +173,18 @@ class Evaluation(Result):
         return {name: plain(getattr(self, name)) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
-        return self._plain("beats_guessing", "verdict")
+        fields = self._plain("beats_guessing", "verdict", "by", "segments")
+        return fields | {"predictions": rows_as_json(self.predictions)}
 
     def to_state(self) -> State:
-        return self._plain("has_rows")
+        return self._plain("has_rows") | {"predictions": self.predictions}
 
     @classmethod
     def _fields_from_state(cls, state: State, format_1_test: Callable[[], float]) -> dict[str, Any]:
         """Format 1 has no intervals, and in place of a p-value the totals that gave it."""
         # A file from an earlier release lacks the scores that have been added since.
-        names = [
-            s.name for s in scores_for(cls.task) if s.name in (*state["scores"], *cls._HEADLINE)
-        ]
+        names = [name for name in SCORES if name in (*state["scores"], *cls._HEADLINE)]
+        names.sort(key=lambda name: SCORES[name].is_template)
 
         def figures(saved: State) -> dict[str, float | None]:
             return {name: None if saved[name] is None else float(saved[name]) for name in names}
@@ -165,6 +195,7 @@ class Evaluation(Result):
             "intervals": {name: _interval_from(intervals.get(name)) for name in names},
             "guessing_p_value": or_none(p),
             "has_rows": bool(state.get("has_rows", True)),
+            "predictions": checked_rows(state.get("predictions")),
             "n": int(state["n"]),
             "left_out": int(state["left_out"]),
             "scores": figures(state["scores"]),
@@ -174,6 +205,21 @@ class Evaluation(Result):
                 Finding(f["code"], tuple(f["columns"]), f["message"]) for f in state["findings"]
             ],
         }
+
+
+def rows_as_json(predictions: pl.DataFrame | None) -> Any:
+    """None for a table so long that it would bury the rest of a result."""
+    return (
+        None if predictions is None or len(predictions) > _MOST_ROWS_AS_JSON else plain(predictions)
+    )
+
+
+def checked_rows(saved: Any) -> pl.DataFrame | None:
+    """A table of predictions from a model file."""
+    if saved is not None and not {"row", "actual", "prediction"} <= set(saved.columns):
+        raise ValueError("its predictions are incomplete")
+    predictions: pl.DataFrame | None = saved
+    return predictions
 
 
 def _interval_from(saved: Any) -> Interval | None:

@@ -57,12 +57,13 @@ class NumberEvaluation(Evaluation):
         return [self._score_grid(self._HEADLINE, score), self.verdict]
 
     def without_rows(self) -> "NumberEvaluation":
-        return replace(self, sample=self.sample.clear(), has_rows=False)
+        return replace(self, sample=self.sample.clear(), predictions=None, has_rows=False)
 
     def sections(self) -> list[Section]:
         note = f"Guessing always says {number(self.guess)}, the mean in training."
         legend = confusion_text.legend(self._meanings())
-        return [self._scores_section(note), *self._findings_sections(), legend]
+        segments = self._segments_sections(self._HEADLINE)
+        return [self._scores_section(note), *segments, *self._findings_sections(), legend]
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"guess": self.guess, "sample": plain(self.sample)}

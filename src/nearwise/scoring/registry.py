@@ -3,7 +3,7 @@
 import importlib
 import math
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from nearwise.errors import check_choice
 from nearwise.scoring import scores
@@ -22,14 +22,16 @@ def _discover() -> dict[str, Score]:
 
 SCORES = _discover()
 _BY_TASK = {
-    task: {name: score for name, score in SCORES.items() if score.task == task}
+    task: {name: s for name, s in SCORES.items() if s.task == task and not s.is_template}
     for task in ("classification", "regression")
 }
 
 
-def scores_for(task: Task, names: Iterable[str] | None = None) -> list[Score]:
-    """Every score of the task, or those named. Any other name is refused."""
-    known = _BY_TASK[task]
+def scores_for(
+    task: Task, names: Iterable[str] | None = None, extra: Sequence[Score] = ()
+) -> list[Score]:
+    """Every score of the task and the `extra` ones, or those named. Any other name is refused."""
+    known = _BY_TASK[task] | {score.name: score for score in extra}
     if names is None:
         return list(known.values())
     return [known[check_choice(f"The score for {task}", name, known)] for name in names]

@@ -1,7 +1,7 @@
 """Totals by bucket, and from them every score with each bucket left out in turn."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
@@ -74,7 +74,9 @@ class ClassReplicates(_Totals):
             histogram.add(probabilities[:, code], actual == code, buckets)
 
     @np.errstate(all="ignore")
-    def intervals(self, scores: Mapping[str, float | None]) -> Intervals:
+    def intervals(
+        self, scores: Mapping[str, float | None], extra: Sequence[Score] = ()
+    ) -> Intervals:
         if len(used := self.buckets.used) < 2:
             return dict.fromkeys(scores)
         actual, predicted, right = without_each(self._counts[..., used])
@@ -84,7 +86,7 @@ class ClassReplicates(_Totals):
         sizes = self._counts[0].sum(axis=1)
         fewest = np.minimum(sizes, sizes.sum() - sizes)[counts.scored].min()
         intervals = {}
-        for score in scores_for("classification"):
+        for score in scores_for("classification", extra=extra):
             value, step = scores[score.name], 0.0
             if score.function is None:
                 replicates = self._means(score)

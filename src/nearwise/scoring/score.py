@@ -36,6 +36,12 @@ class Score:
         For a score that is a mean over rows: each row's term, of shape (settings, rows). For
         numbers it is given `actual` and `predicted`. For probabilities it is given the one that
         each row's own class got, and then those of all classes, along a last axis.
+    of_rows : callable, optional
+        For a function of the user's: from one setting's actual values, predictions and
+        probabilities to a value. It needs all the rows at once, and ignores row weights.
+    is_template : bool
+        Whether it lacks a formula until the user gives costs or a function. A completed copy is
+        then passed around as an `extra` score, while the name finds this one's label and direction.
     sklearn_names : tuple of str
         scikit-learn's scorers that mean the same. One that starts with "neg_" is its negative.
     bounds : (float, float)
@@ -55,6 +61,8 @@ class Score:
     meaning: str
     function: Callable[[Any], Floats] | None = None
     per_row: Callable[[Floats, Floats], Floats] | None = None
+    of_rows: Callable[[Any, Any, Floats | None], float] | None = None
+    is_template: bool = False
     sklearn_names: tuple[str, ...] = ()
     bounds: tuple[float, float] = (-math.inf, math.inf)
     in_target_units: bool = False
@@ -62,7 +70,7 @@ class Score:
     order: int = 1000
 
     def __post_init__(self) -> None:
-        if (self.function is None) == (self.per_row is None):
+        if (self.function is None) == (self.per_row is None) and not self.is_template:
             raise TypeError(f"The score {self.name} needs a function or a per_row, and not both.")
         if self.per_row and self.needs == "labels":
             raise TypeError(f"The score {self.name} is of labels, so it needs a function.")

@@ -28,6 +28,7 @@ from nearwise.scoring.ranking import Ranking
 from nearwise.scoring.registry import or_none, scores_for
 from nearwise.scoring.replicates import ClassReplicates, NumberReplicates
 from nearwise.scoring.score import Task
+from nearwise.scoring.scores.cost import COST, best_blanket_rule, cost, cost_score
 from nearwise.scoring.significance import agreement_p_value
 
 CELLS_IN_ALL = 2**18
@@ -39,10 +40,17 @@ Totals = dict[str, Any]  # for each score that is a mean over rows, the sum of i
 
 
 class ClassTally:
-    """Counts predicted classes. `guess` is the training rows' share of each of `labels`."""
+    """Counts predicted classes. `guess` is the training rows' share of each of `labels`.
+
+    With `costs`, one for each label, the scores include the cost.
+    """
 
     def __init__(
-        self, labels: Sequence[Any], positive: int | None, guess: Sequence[float] | Floats
+        self,
+        labels: Sequence[Any],
+        positive: int | None,
+        guess: Sequence[float] | Floats,
+        costs: Floats | None = None,
     ) -> None:
         check_class_count(len(labels))
         self._codes = {label: code for code, label in enumerate(labels)}
@@ -53,7 +61,7 @@ class ClassTally:
         self._rankings = {code: Ranking.flat() for code in self._ranked(len(labels))}
         self._totals: Totals = defaultdict(float)
         self._replicates = ClassReplicates(list(self._rankings), positive)
-        self._left_out = 0
+        self._costs, self._left_out = costs, 0
 
     def _ranked(self, classes: int) -> list[int]:
         return [c for c in range(classes) if c == self._positive or not self._only_positive]
@@ -102,7 +110,7 @@ class ClassTally:
             self._rankings[code] = ranking.with_rows(column, actual == code, limit)
 
     def evaluation(self, findings: Iterable[Finding] = ()) -> ClassEvaluation:
-        _check_rows(int(self._matrix.sum()))
+        check_rows(int(self._matrix.sum()))
         labels = [*list(self._codes)[: self._known], *self.unseen]
         order = [self._codes[label] for label in labels]
         confusion = Confusion(labels, self._matrix[np.ix_(order, order)], self._positive)
@@ -122,13 +130,19 @@ class ClassTally:
         undefined = {
             name: _why_no_class_score(confusion) for name in scores if scores[name] is None
         }
+        extra, blanket = [], None
+        if self._costs is not None:
+            extra = [cost_score(self._costs)]
+            scores[COST.name] = float(cost(self._costs, confusion.class_counts)[0])
+            blanket, baseline[COST.name] = best_blanket_rule(self._costs, sizes)
         return ClassEvaluation(
             *(n, self._left_out, scores, baseline, undefined, list(findings)),
-            intervals=self._replicates.intervals(scores),
+            intervals=self._replicates.intervals(scores, extra),
             guessing_p_value=or_none(self._p_value(confusion)),
             confusion=confusion,
             curves=Curves.of(rankings),
             guess_code=int(shares.argmax()),
+            blanket_code=blanket,
         )
 
     def _p_value(self, confusion: Confusion) -> float:
@@ -208,7 +222,7 @@ class NumberTally:
         self._sample, self._hashes = np.concatenate([self._sample, pairs])[kept], hashes[kept]
 
     def evaluation(self, findings: Iterable[Finding] = ()) -> NumberEvaluation:
-        _check_rows(self._rows)
+        check_rows(self._rows)
         moments = self._moments
         assert moments is not None
         with np.errstate(all="ignore"):
@@ -235,7 +249,7 @@ def _why_no_number_score(moments: Moments) -> str:
     return _NO_VALUE if moments.predicted.varies[0] else "the predictions are all the same."
 
 
-def _check_rows(n: int) -> None:
+def check_rows(n: int) -> None:
     if n == 0:
         raise NearwiseError(
             "There is nothing to score: no row has both an actual value and a prediction. "

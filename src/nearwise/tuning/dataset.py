@@ -15,6 +15,9 @@ from nearwise.arrays import Flags, Floats, Ints
 from nearwise.errors import NearwiseError
 from nearwise.features import FittedRecipe, Plan, Prepared, Recipe, Target, plan_columns
 from nearwise.formatting import counted, quoted
+from nearwise.scoring import Score
+from nearwise.scoring.scores.cost import cost_score
+from nearwise.scoring.scores.custom import ScoreFunction, custom_score
 from nearwise.tables import find_column
 from nearwise.tuning.copies import find_copies, first_seen_codes
 from nearwise.tuning.dependence import Observations
@@ -85,6 +88,7 @@ class Dataset:
     actual: NDArray[Any]
     partition: Partition
     guesses: tuple[SplitGuess, ...] = ()
+    custom_score: Score | None = None
 
     @classmethod
     def of(
@@ -142,6 +146,23 @@ class Dataset:
             guesses=tuple(guesses),
         )
 
+    def scored_by(self, function: ScoreFunction) -> "Dataset":
+        """The same rows, with a function of the user's among their scores."""
+        labels, positive = np.array(self.outcome.labels), self.outcome.positive
+        return replace(self, custom_score=custom_score(function, self.actual, labels, positive))
+
+    @property
+    def extra_scores(self) -> list[Score]:
+        """The cost, if there are costs, and then the user's function."""
+        costs = self.balance.costs_by_class(self.outcome.labels)
+        scores = [None if costs is None else cost_score(costs), self.custom_score]
+        return [score for score in scores if score is not None]
+
+    @property
+    def source_rows(self) -> Ints:
+        """The number of each row in the table that the user gave."""
+        return self.rows
+
     def with_random_split(self) -> "Dataset":
         """The same rows and coordinates, split only by the columns that the user named."""
         named = self.partition.as_named
@@ -187,7 +208,10 @@ class Dataset:
 
     @functools.cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.actual, self.outcome.positive, self.outcome.target.backward)
+        outcome = self.outcome
+        return Scorer(
+            self.actual, outcome.positive, outcome.target.backward, extra=self.extra_scores
+        )
 
     def fit_recipe(self, fitted: Ints, metric: Metric) -> RecipeSpace:
         """As a `FitSpace`: the recipe's coordinates, learned from the `fitted` rows."""
@@ -309,9 +333,10 @@ def _row_weights(column: pl.Series, needed: Flags | bool = True) -> Floats:
 
 def _check_balance(balance: Balance, outcome: Outcome) -> None:
     name = quoted(outcome.target.column)
-    if balance.classes is not None and not outcome.labels:
+    if (balance.classes or balance.costs) and not outcome.labels:
+        given = "Costs" if balance.costs else "Class weights"
         raise NearwiseError(
-            f"Class weights need classes, and {name} is predicted as a number. Leave them out."
+            f"{given} need classes, and {name} is predicted as a number. Leave them out."
         )
     if balance.threshold is not None and len(outcome.labels) != 2:
         raise NearwiseError(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.scoring import SCORES, score_classes, score_numbers
+from nearwise.scoring import SCORES, Score, score_classes, score_numbers
 
 Scores = dict[str, Floats]  # by name, a value for each setting
 
@@ -47,6 +47,7 @@ class Scorer:
         inverse: Takes a predicted number from the model's scale to the target's own units.
         names: The scores wanted, or None for all that suit the task.
         weights: How much each row counts in a score.
+        extra: Scores that rest on the user's costs or function.
     """
 
     actual: NDArray[Any]
@@ -54,17 +55,20 @@ class Scorer:
     inverse: Callable[[Floats], Floats] = np.asarray
     names: Sequence[str] | None = None
     weights: Floats | None = None
+    extra: Sequence[Score] = ()
 
     def __call__(self, predictions: HeldOut) -> Scores:
         actual, means = self.actual[predictions.rows], predictions.means
         weights = None if self.weights is None else self.weights[predictions.rows]
         if actual.dtype.kind == "f":
             predicted = self.inverse(np.ascontiguousarray(means[..., 0]))
-            return score_numbers(actual, predicted, self.names, weights=weights)
+            return score_numbers(actual, predicted, self.names, weights=weights, extra=self.extra)
 
         def at_threshold(position: int, names: Sequence[str] | None) -> Scores:
             winners = predictions.winners[position :: predictions.settings_per_vote]
-            return score_classes(actual, winners, means, self.positive, names, weights=weights)
+            return score_classes(
+                actual, winners, means, self.positive, names, weights=weights, extra=self.extra
+            )
 
         scores = at_threshold(0, self.names)
         if predictions.settings_per_vote == 1:

@@ -1,5 +1,6 @@
 """The scores of every setting, and the choice among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import polars as pl
 from nearwise.arrays import Flags, Floats
 from nearwise.errors import NearwiseError, check_choice
 from nearwise.formatting import listing, quoted
-from nearwise.scoring import SCORES
+from nearwise.scoring import SCORES, Score
 from nearwise.tuning.grid import Setting
 from nearwise.tuning.outcome import CLASSIFICATION, Outcome
 from nearwise.tuning.predictions import HeldOut, Scores, join_scores
@@ -130,12 +131,23 @@ class Tuning:
         return setting.k, self.means["kappa"][position], -abs(setting.threshold - 0.5)
 
 
-def choose_score(score: str | None, outcome: Outcome) -> str:
-    """The name of the score to tune by."""
+def choose_score(score: object, outcome: Outcome, extra: Sequence[Score] = ()) -> str:
+    """The name of the score to tune by. `extra` has the cost, and then the user's function."""
+    if extra and (score is None or callable(score)):
+        return extra[-1].name
     if score is None:
         return "kappa" if outcome.task == CLASSIFICATION else "rmse"
-    if SCORES[check_choice("score", score, SCORES)].task != outcome.task:
-        fitting = [name for name, each in SCORES.items() if each.task == outcome.task]
+    known = {name: s for name, s in SCORES.items() if not s.is_template} | {
+        s.name: s for s in extra
+    }
+    if score == "cost" and "cost" not in known and outcome.labels:
+        raise NearwiseError(
+            "The score cost needs the cost of each mistake. Give "
+            "balance=nw.Balance(costs={...}) (--costs LABEL=COST)."
+        )
+    score = check_choice("score", score, known)
+    if known[score].task != outcome.task:
+        fitting = [name for name, each in known.items() if each.task == outcome.task]
         raise NearwiseError(
             f"Predicting {quoted(outcome.target.column)} is {outcome.task}, which {score} does not "
             f"score. Choose from {listing(fitting, limit=12, last='or')}, or set task (--task)."

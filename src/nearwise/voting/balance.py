@@ -1,4 +1,4 @@
-"""Class weights, row weights and the decision threshold."""
+"""Class weights, row weights, costs and the decision threshold."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,14 +14,15 @@ from nearwise.formatting import quoted
 from nearwise.voting.voters import Voters
 
 _TUNED_THRESHOLDS = (0.02, *(step / 20 for step in range(1, 20)), 0.98)
+THRESHOLD_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class Balance:
     """How to weigh rows and classes, and when to predict the positive class.
 
-    Class weights and the threshold change which class is predicted. They leave the probabilities
-    as they are.
+    Class weights, costs and the threshold change which class is predicted. They leave the
+    probabilities as they are.
 
     Parameters
     ----------
@@ -33,6 +34,10 @@ class Balance:
     threshold : float or "tune", optional
         For two classes, the share of the vote from which the positive class is predicted. "tune"
         chooses it by resampling. With class weights, it is a share of the weighted vote.
+    costs : dict, optional
+        By label, the cost of getting a row of that class wrong. Any other label costs 1. The model
+        predicts the class with the least expected cost, and is tuned and judged by the cost per
+        row. Costs settle the decision, so they cannot go with `classes` or `threshold`.
 
     Examples
     --------
@@ -47,6 +52,7 @@ class Balance:
     classes: str | Mapping[Any, float] | None = None
     rows: str | None = None
     threshold: str | float | None = None
+    costs: Mapping[Any, float] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.classes, Mapping):
@@ -63,6 +69,24 @@ class Balance:
                 "threshold must be 'tune' or a share between 0 and 1, "
                 f"not {quoted(self.threshold)}."
             )
+        if self.costs is not None:
+            self._check_costs()
+
+    def _check_costs(self) -> None:
+        given = list(self.costs.values()) if isinstance(self.costs, Mapping) else []
+        if not given or not all(_is_between(cost, 0, math.inf) for cost in given):
+            raise NearwiseError(
+                "costs (--costs) must give labels the cost of getting such a row wrong, each above "
+                f"0, as in {{'bad': 10, 'good': 1}}; not {quoted(self.costs)}."
+            )
+        if self.classes is not None or self.threshold is not None:
+            raise NearwiseError(
+                "costs (--costs) already decide which class is predicted, so leave out classes and "
+                "threshold. To try another cut-off, give threshold to predict or evaluate."
+            )
+
+    def costs_by_class(self, labels: Sequence[Any]) -> Floats | None:
+        return None if self.costs is None else _by_label(self.costs, labels, "cost")
 
     @property
     def thresholds(self) -> tuple[float, ...]:
@@ -72,17 +96,23 @@ class Balance:
         return _TUNED_THRESHOLDS if self.threshold == "tune" else (float(self.threshold),)
 
     def to_state(self) -> State:
-        classes = self.classes
-        if isinstance(classes, Mapping):
-            classes = {str(label): float(weight) for label, weight in classes.items()}
-        return {"classes": classes, "rows": self.rows, "threshold": self.threshold}
+        return {
+            name: {str(k): float(v) for k, v in value.items()}
+            if isinstance(value, Mapping)
+            else value
+            for name, value in vars(self).items()
+        }
 
     def weigh(self, voters: Voters, labels: Sequence[Any]) -> Voters:
         """The voters with class weights, which are learned from these voters alone."""
+        if self.costs is not None:
+            # To predict a class risks the cost of every other, so the cheapest is the one whose
+            # probability times its cost is greatest.
+            return replace(voters, class_weights=self.costs_by_class(labels))
         if self.classes is None:
             return voters
         if isinstance(self.classes, Mapping):
-            by_class = _weights_by_label(self.classes, labels)
+            by_class = _by_label(self.classes, labels, "class weight")
         else:
             totals = np.bincount(voters.outcomes, voters.weights, voters.n_classes)
             by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
@@ -100,17 +130,19 @@ def reweighted(shares: Floats, class_weights: Floats | None) -> Floats:
 
 def apply_threshold(shares: Floats, positive: int, threshold: float) -> Ints:
     """The winners of two-class votes. A share that is the threshold but for rounding meets it."""
-    return np.where(shares[..., positive] >= threshold - 1e-12, positive, 1 - positive)
+    return np.where(
+        shares[..., positive] >= threshold - THRESHOLD_TOLERANCE, positive, 1 - positive
+    )
 
 
-def _weights_by_label(given: Mapping[Any, float], labels: Sequence[Any]) -> Floats:
+def _by_label(given: Mapping[Any, float], labels: Sequence[Any], what: str) -> Floats:
     # A command line and a model file give labels as text.
     codes = {key: code for code, label in enumerate(labels) for key in (str(label), label)}
     weights = np.ones(len(labels))
     for label, weight in given.items():
         if label not in codes:
             raise NearwiseError(
-                f"There is a class weight for {quoted(label)}, which is not a label. "
+                f"There is a {what} for {quoted(label)}, which is not a label. "
                 + suggestion(label, map(str, labels))
             )
         weights[codes[label]] = weight

@@ -1,13 +1,18 @@
 """All that the test rows say of a predictor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from nearwise.findings import Finding
-from nearwise.model.assessment.baselines import PLAIN_KNN, about_rivals, compare_with_rivals
+from nearwise.model.assessment.baselines import (
+    PLAIN_KNN,
+    about_rivals,
+    compare_with_rivals,
+    with_custom_score,
+)
 from nearwise.model.assessment.coverage import about_coverage, covered
 from nearwise.model.assessment.flattery import about_guesses, about_near_copies
 from nearwise.model.assessment.rivals import Rival, simple_rivals
@@ -15,6 +20,7 @@ from nearwise.model.assessment.rows import TestSet
 from nearwise.model.evaluating import evaluate_predictions
 from nearwise.model.options import TrainOptions
 from nearwise.model.predictor import Predictor
+from nearwise.model.scored_rows import kept_time, scored_rows
 from nearwise.model.stages import Selection, TrainTestSplit, fit_one_space
 from nearwise.scoring import Evaluation
 
@@ -53,7 +59,13 @@ def assess(
     if predictor.setting.metric.learn is not None:
         plain = fit_one_space(training, selection.plain, options.seed)
         rivals.append(Rival(PLAIN_KNN, np.nan_to_num(test.predicted_by(plain).means)))
-    baselines = compare_with_rivals(predictor, predicted, rivals, test, score)
+    baselines = compare_with_rivals(
+        predictor, predicted, rivals, test, score, training.extra_scores
+    )
+    if (custom := training.custom_score) is not None:
+        holdout = with_custom_score(holdout, custom, predictor, predicted, test, baselines)
+    rows = scored_rows(predictor, test.frame, test.rows, predicted, kept_time(training))
+    holdout = replace(holdout, predictions=rows)
 
     findings = list(holdout.findings)
     findings += about_guesses(split.whole, holdout if split.is_held_out else None, test_at_random)

@@ -17,7 +17,7 @@ from nearwise.tuning import Dataset, Outcome
 
 @dataclass(frozen=True, eq=False)
 class TestSet:
-    """`rows` numbers the rows of `frame` in their source. Those of one of `units` are dependent."""
+    """`rows` numbers the rows of `frame` in `prepared`. Those of one of `units` are dependent."""
 
     frame: pl.DataFrame
     rows: Ints
