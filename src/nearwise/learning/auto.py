@@ -9,7 +9,7 @@ import polars as pl
 
 from nearwise.arrays import Ints
 from nearwise.features import FittedRecipe, Recipe, draft_plan
-from nearwise.learning.blend import Blend
+from nearwise.learning.blend import Blend, estimated_without
 from nearwise.learning.blending import BlendSearch
 from nearwise.learning.ensemble.fitting import fit_ensemble
 from nearwise.learning.members import MemberSpaces
@@ -33,7 +33,8 @@ _TESTED_CV = CV(3)
 # The ensemble learns from a sample of a larger table, so its cost stops growing. All rows vote.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 60_000, 6_000_000, 2000
 _SCORED_ROWS = 6000  # held-out rows by which the shares and any threshold are chosen
-_MOST_CLASSES = 100  # every row keeps an estimate for each class, which is also a coordinate
+# Every row keeps an estimate for each class, which is also a coordinate.
+_MOST_CLASSES, _MOST_ESTIMATES = 256, 30_000_000
 _TEXT_DIMENSIONS = 192
 _THRESHOLD_COUNT = 7
 # For a single space. A learned score wants a far larger k than a projection does.
@@ -57,7 +58,10 @@ def auto_recipe(frame: pl.DataFrame, recipe: Recipe, reserved: Collection[str]) 
 def can_blend(grid: ParameterGrid, given: Collection[str], data: Dataset) -> bool:
     """Otherwise the user has asked for a particular space, or the classes are too many."""
     one_norm = len(grid.metrics) == 1 and grid.metrics[0].distance.power is not None
-    return one_norm and "learn" not in given and len(data.outcome.labels) <= _MOST_CLASSES
+    few_classes = len(data.outcome.labels) <= min(
+        _MOST_CLASSES, max(10, _MOST_ESTIMATES / len(data))
+    )
+    return one_norm and few_classes and "learn" not in given
 
 
 def single_space_grid(
@@ -94,20 +98,21 @@ class LearnedBlend:
     recipe: FittedRecipe
     spaces: MemberSpaces
     blend: Blend
+    is_final: bool = True  # it would gain nothing from more rows but more voters
 
     def with_voters(self, data: Dataset) -> tuple[Blend, Ints]:
         """Indexed, with all the rows of `data`, the sample's among them; and their folds."""
         assert self.blend.adjustment is not None
         fitted, coordinates = self.spaces.fitted, self.recipe.apply(data.prepared, data.rows)
         known = np.searchsorted(data.rows, self.spaces.data.rows)
-        others = np.delete(np.arange(len(data)), known)
         # A row outside the sample joins the fold of its unit, whose models have seen none of that.
         units = data.partition.unit_of_row
         fold_of_unit = np.arange(data.partition.n_units) % (fitted.folds.max() + 1)
         fold_of_unit[units[known]] = fitted.folds
-        folds, estimates = fold_of_unit[units], np.empty((len(data), data.voters.width))
+        folds = fold_of_unit[units]
+        folds[known] = -1
+        estimates = estimated_without(fitted.ensemble, coordinates, folds)
         folds[known], estimates[known] = fitted.folds, fitted.estimates
-        estimates[others] = self.blend.inputs_without(coordinates[others], folds[others]).estimates
         adjustment = replace(self.blend.adjustment, estimates=estimates)
         if not data.outcome.labels:
             adjustment = adjustment.within_reach_of(data.voters.outcomes)
@@ -115,6 +120,8 @@ class LearnedBlend:
 
     def refitted(self, data: Dataset) -> "LearnedBlend":
         """The same learners, members and shares of the vote, learned again from more rows."""
+        if self.is_final:
+            return self
         earlier, blend = self.spaces, self.blend
         assert blend.adjustment is not None
         rng = np.random.default_rng([earlier.seed, 4])
@@ -149,6 +156,8 @@ def fit_auto(
     """
     rng = np.random.default_rng([seed, 1])  # a stream apart from the test split's
     recipe, sample, positions = _recipe_and_sample(data, rng)
+    # A sample is as large as it will get, but under `time` it lacks the latest rows.
+    is_final = is_final or (len(sample) < len(data) and data.partition.times is None)
     folds = resamples = _folds(AUTO_CV if is_final else _TESTED_CV, sample, rng)
     if resampling is not DEFAULT_CV or data.partition.times is not None:
         scheme = AUTO_CV if resampling is DEFAULT_CV else resampling
@@ -168,7 +177,7 @@ def fit_auto(
         blend, tuning = BlendSearch(spaces, scored, pairs is None, estimates, importance, grid).run(
             score
         )
-    return LearnedBlend(recipe, spaces, blend), scored, tuning
+    return LearnedBlend(recipe, spaces, blend, is_final), scored, tuning
 
 
 def _recipe_and_sample(

@@ -107,6 +107,15 @@ def estimated(ensemble: Ensemble, coordinates: Floats) -> Floats:
     return np.vstack(parallel_map(lambda part: estimated(ensemble, coordinates[part]), parts))
 
 
+def estimated_without(ensemble: Ensemble, coordinates: Floats, folds: Ints) -> Floats:
+    """Each row by the models that did not see its fold. A row whose fold is -1 is left unset."""
+    estimates = np.empty((len(folds), len(ensemble.base)))
+    for fold in np.unique(folds[folds >= 0]):
+        own = folds == fold
+        estimates[own] = estimated(ensemble.of_fold(fold), coordinates[own])
+    return estimates
+
+
 @dataclass(frozen=True, eq=False)
 class Blend:
     """The members, heaviest first, and once `indexed`, an index of the model's rows for each."""
@@ -145,10 +154,7 @@ class Blend:
         """Of rows that are each estimated by the models that did not see one of the folds."""
         if self.ensemble is None:
             return Inputs(coordinates)
-        estimates = np.empty((len(folds), len(self.ensemble.base)))
-        for fold in np.unique(folds):
-            own = folds == fold
-            estimates[own] = estimated(self.ensemble.of_fold(fold), coordinates[own])
+        estimates = estimated_without(self.ensemble, coordinates, folds)
         return Inputs(self.features(coordinates), self._widened(estimates))
 
     def own_inputs(self, coordinates: Floats, positions: Ints | slice) -> Inputs:
@@ -169,16 +175,28 @@ class Blend:
         self, coordinates: Floats, categorical: Flags | None, layouts: list[State] | None = None
     ) -> Self:
         """With an index, in each space, of the rows that have these coordinates."""
-        inputs, saved = (
-            self.own_inputs(coordinates, slice(None)),
+        codes, saved = (
+            categorical if self.ensemble is None else None,
             layouts or [{}] * len(self.members),
         )
-        codes = categorical if self.ensemble is None else None
         indexes = (
-            index_for(member.place(inputs), codes, self.distance, layout)
+            index_for(self._own_points(member, coordinates), codes, self.distance, layout)
             for member, layout in zip(self.members, saved, strict=True)
         )
         return replace(self, indexes=tuple(indexes))
+
+    def _own_points(self, member: Member, coordinates: Floats) -> Floats:
+        """In parts, as an ensemble's features of all the rows would take much memory."""
+        if self.ensemble is None:
+            return member.place(Inputs(coordinates))
+
+        def placed(part: slice) -> Floats:
+            return member.place(self.own_inputs(coordinates[part], part))
+
+        points = np.empty((len(coordinates), placed(slice(1)).shape[1]))
+        parts = chunks(len(points), _ROWS_AT_ONCE * 16)
+        parallel_map(lambda part: np.copyto(points[part], placed(part)), parts)
+        return points
 
     def with_estimates_for(self, coordinates: Floats, old_codes: Ints, n_classes: int) -> Self:
         """For more rows, after which the present classes have the `old_codes` among `n_classes`."""

@@ -17,7 +17,9 @@ Nodes = NDArray[np.int32]
 _MOST_ROUNDS, _MOST_TREES, _PATIENCE = 500, 700, 20
 _LEAST_TOTAL_RATE = 20  # with few rounds to spend, each must take a longer step
 _MOST_CLASSES = 10  # a round grows a tree for each class
-_MOST_COLUMNS_PER_TREE, _MOST_BINS, _ROWS_PER_LEAF = 200, 30_000, 30
+# A tree looks at this many columns at most, or this share of a very wide table's.
+_MOST_COLUMNS, _LEAST_SHARE_OF_COLUMNS = 48, 0.1
+_MOST_BINS, _ROWS_PER_LEAF = 10_000, 30
 _ROWS_IN_CACHE = 256
 _COMMON = {
     "lambda_l2": 3,
@@ -96,14 +98,17 @@ class BoostedTrees(Learner):
     def _settings(cls, data: FoldData, rounds: int) -> dict[str, Any]:
         """The limits bound the work on wide tables and on tiny ones."""
         own, width = cls.settings, data.encoder.n_main
+        numbers = max(len(data.encoder.number_columns), 1)  # a flag has only two bins anyway
         return {
             **_COMMON,
             **own,
             "seed": data.seed,
             "objective": {1: "l2", 2: "binary"}.get(data.targets.shape[1], "multiclass"),
             "learning_rate": max(own["learning_rate"], _LEAST_TOTAL_RATE / rounds),
-            "feature_fraction": min(own["feature_fraction"], _MOST_COLUMNS_PER_TREE / width),
-            "max_bin": min(max(_MOST_BINS // width, 15), 255),
+            "feature_fraction": min(
+                own["feature_fraction"], max(_MOST_COLUMNS / width, _LEAST_SHARE_OF_COLUMNS)
+            ),
+            "max_bin": min(max(_MOST_BINS // numbers, 15), 255),
             "num_leaves": min(own["num_leaves"], max(len(data.training) // _ROWS_PER_LEAF, 4)),
         }
 
