@@ -14,6 +14,7 @@ from nearwise.cli.common import (
     option,
     present,
 )
+from nearwise.cli.train_verb import write_tables
 from nearwise.cli.tuning_options import Threshold
 
 
@@ -25,6 +26,10 @@ def evaluate(
     by: Annotated[
         str | None, option("Also score each level of this column.", metavar="COLUMN")
     ] = None,
+    predictions: Annotated[
+        str | None,
+        option("Write each row's actual value and prediction to this file.", metavar="FILE"),
+    ] = None,
     reading: Reading,
     threads: Threads = None,
     report: Report = None,
@@ -34,6 +39,7 @@ def evaluate(
 
     Example: nearwise evaluate churn.nw last_month.csv
     """
-    check_outputs([report], [model, data])
+    check_outputs([report, predictions], [model, data])
     evaluation = nw.load(model).evaluate(data, threshold, by=by, reading=reading)
+    write_tables({predictions: lambda: evaluation.predictions})
     present(evaluation, report, as_json)

@@ -17,6 +17,9 @@ Names = list[str] | None
 
 
 def _recipe(
+    derive: Annotated[
+        Names, _help('Add a column, as in "share=debt / income".', "NAME=FORMULA")
+    ] = None,
     drop: Annotated[Names, _help("Leave a column out.")] = None,
     keep: Annotated[Names, _help("Use a column that looks like an identifier.")] = None,
     categorical: Annotated[Names, _help("Treat a column of codes as a category.")] = None,

@@ -1,7 +1,8 @@
 """nearwise train"""
 
 import functools
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import nearwise as nw
 from nearwise.cli.common import (
@@ -19,9 +20,12 @@ from nearwise.cli.recipe_options import Recipe
 from nearwise.cli.terminal import say
 from nearwise.cli.tuning_options import TUNING, Balancing, Resampling
 from nearwise.cli.values import comma_lists, k_values, number_or_text
+from nearwise.errors import NearwiseError
+from nearwise.formatting import quoted
 
 _ROWS = "Splitting the rows"
 
+Tables = dict[str | None, Callable[[], Any]]  # by the path to write each to, if one was given
 Target = Annotated[str, option('The column to predict, or "log(COLUMN)".', metavar="COLUMN")]
 Id = Annotated[
     str | None,
@@ -42,12 +46,21 @@ Seed = Annotated[int, option("Decides the random splits.", metavar="N", panel=_R
 Out = Annotated[str | None, option("Save the model to this file.", metavar="MODEL")]
 
 
+def _table_file(contents: str) -> Any:
+    return option(f"Write {contents} to a .csv, .parquet or .xlsx file.", metavar="FILE")
+
+
 def train(
     data: Data,
     *,
     target: Target,
     out: Out = None,
     report: Report = None,
+    predictions: Annotated[str | None, _table_file("each test row's prediction")] = None,
+    out_of_fold: Annotated[
+        str | None, _table_file("each training row's held-out prediction")
+    ] = None,
+    thresholds: Annotated[str | None, _table_file("what each cut-off would do")] = None,
     task: Annotated[
         str | None, option("classification or regression. Default: by the target's values.")
     ] = None,
@@ -130,6 +143,14 @@ def train(
     test: Annotated[
         str, option("A share to hold out, a table, or 0.", metavar="SHARE|FILE", panel=_ROWS)
     ] = "0.2",
+    where: Annotated[
+        str | None,
+        option(
+            'Use only the rows that meet a condition, such as "age >= 18".',
+            metavar="CONDITION",
+            panel=_ROWS,
+        ),
+    ] = None,
     id: Id = None,
     group: GroupColumn = None,
     time: TimeColumn = None,
@@ -148,7 +169,15 @@ def train(
 
     Example: nearwise train churn.csv --target Churn --out churn.nw
     """
-    check_outputs([out, report], [data, test])
+    check_outputs([out, report, predictions, out_of_fold, thresholds], [data, test])
+    if predictions is not None and number_or_text(test) == 0:
+        raise NearwiseError(
+            "--predictions lists the test rows, and --test 0 has none. Use --out-of-fold."
+        )
+    if resampling is None and (out_of_fold or thresholds):
+        raise NearwiseError(
+            "--out-of-fold and --thresholds come from resampling. Leave out --no-resampling."
+        )
     run = nw.train if scheduler is None else functools.partial(nw.cluster.train, scheduler)
     model = run(
         data,
@@ -156,6 +185,7 @@ def train(
         id=id,
         group=group or (False if no_group else None),
         time=time or (False if no_time else None),
+        where=where,
         recipe=recipe,
         k=k_values(k),
         distance=comma_lists(distance) if distance else None,
@@ -177,13 +207,39 @@ def train(
         seed=seed,
         reading=reading,
     )
-    deliver(model, out, report, as_json)
+    tables: Tables = {
+        predictions: lambda: model.holdout and model.holdout.predictions,
+        out_of_fold: lambda: model.out_of_fold,
+        thresholds: model.thresholds,
+    }
+    deliver(model, out, report, as_json, tables)
 
 
-def deliver(model: "nw.Model", out: str | None, report: str | None, as_json: bool) -> None:
+def write_tables(tables: Tables) -> None:
+    from nearwise.tables import write_table  # here, so that --help stays quick
+
+    for path, table in tables.items():
+        if path is None:
+            continue
+        if (rows := table()) is None:
+            raise NearwiseError(
+                f"Nothing was written to {quoted(path)}: the rows are too few to hold any out, or "
+                "too many to keep. The predict verb writes predictions for any number of rows."
+            )
+        write_table(rows, path)
+
+
+def deliver(
+    model: "nw.Model",
+    out: str | None,
+    report: str | None,
+    as_json: bool,
+    tables: Tables | None = None,
+) -> None:
     """Files come first, so that a closed pipe cannot cost the model."""
     if out is not None:
         model.save(out)
+    write_tables(tables or {})
     present(model, report, as_json)
     if out is not None:
         say(f"Saved the model to {out}")

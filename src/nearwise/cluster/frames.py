@@ -98,7 +98,8 @@ def _used_columns(frame: Any, predictor: Predictor) -> Any:
     names = [*frame.columns, *(name for name in frame._meta.index.names if name is not None)]
     if not all(isinstance(name, str) for name in names):
         return frame
-    used = locate(list(dict.fromkeys(names)), predictor.schema, predictor.optional_columns)
+    wanted = predictor.derivation.to_read(predictor.schema, predictor.optional_columns)
+    used = locate(list(dict.fromkeys(names)), *wanted)
     return frame[[name for name in frame.columns if name in used.values()]]
 
 

@@ -1,6 +1,7 @@
 """From a typed table to coordinates.
 
     Recipe        what the user asks for
+    Derivation    the new columns that it asks for, which are added before all else
     Plan          each column's role, decided once from the training rows
     Prepared      the used columns as numpy arrays; nothing is learned yet
     FittedRecipe  what some of those rows teach: medians, lambdas, scales, levels, word weights
@@ -12,6 +13,7 @@ Each kind of step is one file in `steps/`, which explains how they work. The mod
 the stages above and the statistics that steps share.
 """
 
+from nearwise.features.derived import Derivation, with_derived
 from nearwise.features.fitted import FittedRecipe
 from nearwise.features.plan import Plan, draft_plan, plan_columns
 from nearwise.features.prepared import Prepared
@@ -21,6 +23,7 @@ from nearwise.features.target import Target
 from nearwise.features.transforms import boxcox
 
 __all__ = [
+    "Derivation",
     "FittedRecipe",
     "Plan",
     "Prepared",
@@ -30,4 +33,5 @@ __all__ = [
     "boxcox",
     "draft_plan",
     "plan_columns",
+    "with_derived",
 ]

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, get_args
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from nearwise.arrays import Encoding, Flags, Floats, Ints, State
 from nearwise.errors import NearwiseError
+from nearwise.features.derived import Derivation
 from nearwise.features.names import snake_names
 from nearwise.features.registry import STEPS
 from nearwise.features.steps import (
@@ -28,7 +29,7 @@ from nearwise.features.steps.numbers import FittedNumbers
 from nearwise.findings import Finding
 from nearwise.formatting import counted, listing, quoted
 from nearwise.runtime.threads import chunks, parallel_map
-from nearwise.tables import NO_RULES, Kind, ReadingRules, Schema, TableLike, find_column, read_as
+from nearwise.tables import NO_RULES, Kind, ReadingRules, Schema, TableLike, find_column
 from nearwise.views import Bullet, Result, Section, plain
 
 _SMALL_BLOCK = 2**23  # values; not worth threads, or asking how much memory is free
@@ -64,6 +65,8 @@ class FittedRecipe(Result):
         What to watch for, such as columns that were left out.
     reading_rules : ReadingRules
         How the columns were written in the table that `Recipe.fit` read, such as their units.
+    derivation : Derivation
+        The formulas of the derived columns that it uses.
 
     Examples
     --------
@@ -80,6 +83,7 @@ class FittedRecipe(Result):
     encoding: Encoding = "numeric"
     findings: tuple[Finding, ...] = ()
     reading_rules: ReadingRules = NO_RULES
+    derivation: Derivation = field(default_factory=Derivation)
 
     def transform(self, table: TableLike) -> pl.DataFrame:
         """Turn a table's rows into coordinates.
@@ -101,8 +105,10 @@ class FittedRecipe(Result):
         >>> fitted.transform({"price": 40, "color": "red"}).to_dicts()
         [{'price': 2.0, 'color_red': 1.0, 'color_white': 0.0}]
         """
-        frame = read_as(table, self.schema, rules=self.reading_rules)
-        return pl.DataFrame(self.encode(frame), self.names, orient="row")
+        return pl.DataFrame(self.encode(self._read(table, self.schema)), self.names, orient="row")
+
+    def _read(self, table: TableLike, wanted: Schema) -> pl.DataFrame:
+        return self.derivation.read(table, wanted, rules=self.reading_rules)
 
     def apply(self, prepared: PreparedRows, rows: ArrayLike | None = None) -> Floats:
         """The coordinates of some prepared rows; None is all of them. It never warns."""
@@ -254,7 +260,7 @@ class FittedRecipe(Result):
                 f"{quoted(column)} is not used as a number, so it has no transform. The columns "
                 f"that are: {listing(positions) or 'none'}."
             )
-        frame = read_as(table, {column: self.schema[column]}, rules=self.reading_rules)
+        frame = self._read(table, {column: self.schema[column]})
         before, after = numbers.before_and_after(frame, positions[column])
         return pl.DataFrame({"before": before, "after": after})
 

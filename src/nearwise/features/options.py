@@ -61,6 +61,24 @@ def words_by_column(field: str, given: object) -> dict[str, tuple[str, ...]]:
     return {column: _words(field, column, words) for column, words in gathered.items()}
 
 
+def formula_by_name(field: str, given: object) -> dict[str, str]:
+    """A mapping from new names to expressions, or "name=expression" texts."""
+    pairs: list[Any] = list(given.items()) if isinstance(given, Mapping) else _items(given)
+    formulas: dict[str, str] = {}
+    for item in pairs:
+        parts = item.split("=", 1) if isinstance(item, str) else item
+        is_pair = isinstance(parts, list | tuple) and len(parts) == 2
+        if not is_pair or not all(isinstance(part, str) and part.strip() for part in parts):
+            raise NearwiseError(
+                f"{option_name(field)} needs a name and an expression, not {quoted(item)}. Write "
+                '{"share": "debt / income"}, or on the command line "share=debt / income".'
+            )
+        if (name := parts[0].strip()) in formulas:
+            raise NearwiseError(f"{option_name(field)} makes {quoted(name)} twice. Rename one.")
+        formulas[name] = parts[1].strip()
+    return formulas
+
+
 def level_count(given: object) -> int | None:
     """How many levels `lump` keeps; None is all of them."""
     if given is None or given == "none":

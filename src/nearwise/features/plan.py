@@ -71,15 +71,20 @@ class Plan:
 
 
 def plan_columns(
-    frame: pl.DataFrame, recipe: Any, reserved: Collection[str] = (), target: str | None = None
+    frame: pl.DataFrame,
+    recipe: Any,
+    reserved: Collection[str] = (),
+    target: str | None = None,
+    identifiers: Collection[str] = (),
 ) -> Plan:
     """Give every column a role. The `reserved` ones (target, id, group, time) are never used.
 
-    `target` says which of them is the target, for any step that learns from it.
+    `target` says which of them is the target, for any step that learns from it. `identifiers`
+    are known to be such from a larger table: once rows are filtered out, a counter has gaps.
     """
     if frame.height == 0:
         raise NearwiseError("The table has no rows to learn from. Give it at least two.")
-    plan = draft_plan(frame, recipe, reserved, target)
+    plan = draft_plan(frame, recipe, reserved, target, identifiers)
     if not plan.schema:
         reasons = [finding.message for finding in plan.findings]
         if plan.dropped:
@@ -92,11 +97,15 @@ def plan_columns(
 
 
 def draft_plan(
-    frame: pl.DataFrame, recipe: Any, reserved: Collection[str] = (), target: str | None = None
+    frame: pl.DataFrame,
+    recipe: Any,
+    reserved: Collection[str] = (),
+    target: str | None = None,
+    identifiers: Collection[str] = (),
 ) -> Plan:
     """The same, even if it uses no column."""
     options = {option: types for kind in STEPS.values() for option, types in kind.options.items()}
-    planner = Planner(frame, recipe, reserved, target, options)
+    planner = Planner(frame, recipe, reserved, target, options, identifiers)
     steps: list[Step] = []
     for kind in sorted(STEPS.values(), key=lambda kind: (kind.is_default, kind.order)):
         steps += (claims := kind.claim(planner))

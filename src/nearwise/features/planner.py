@@ -87,6 +87,7 @@ class Planner:
         reserved: Collection[str],
         target: str | None,
         options: Mapping[str, ColumnTypes | None],
+        identifiers: Collection[str] = (),
     ) -> None:
         self.frame, self.recipe, self.target, self._reserved = frame, recipe, target, reserved
         self.schema = schema_of(frame, frame.columns)
@@ -95,7 +96,7 @@ class Planner:
         dropped = match_columns(frame.columns, recipe.drop, option_name("drop"))
         self.left_out = dict.fromkeys(dropped, "dropped") | dict.fromkeys(reserved, "reserved")
         self.named = {o: self._resolve(o, types) for o, types in {"keep": None, **options}.items()}
-        self._leave_out_unusable()
+        self._leave_out_unusable(identifiers)
         self.columns = [column for column in self.schema if column not in self.left_out]
         for option, named in self.named.items():
             self.named[option] = {c: named[c] for c in self.columns if c in named}
@@ -139,9 +140,10 @@ class Planner:
             )
         return suited
 
-    def _leave_out_unusable(self) -> None:
+    def _leave_out_unusable(self, identifiers: Collection[str]) -> None:
         candidates = [column for column in self.schema if column not in self.left_out]
         unusable = roles.unusable_columns(self.frame, candidates)
+        unusable |= dict.fromkeys(identifiers, "identifier")
         # Identical rows still make a model: they all tie, and so all vote.
         are_identical = all(
             unusable.get(c) == "constant" and not self.frame[c].has_nulls() for c in candidates

@@ -9,6 +9,7 @@ import numpy as np
 from nearwise.arrays import State
 from nearwise.errors import NearwiseError, check_choice, check_count, warn
 from nearwise.features import options
+from nearwise.features.derived import with_derived
 from nearwise.features.fitted import FittedRecipe
 from nearwise.features.options import option_name
 from nearwise.features.plan import plan_columns
@@ -65,6 +66,9 @@ class Recipe:
         How many coordinates each column of `text` gets.
     calendar : str or list of str, optional
         Columns of dates that also give their weekday, season and time of day.
+    derive : dict, optional
+        {new column: an expression about one row}, such as {"share": "debt / income"}. It is worked
+        out for new rows too, and the other options may name it. It may not use the target.
 
     Examples
     --------
@@ -89,6 +93,7 @@ class Recipe:
     text: tuple[str, ...]
     text_dimensions: int
     calendar: tuple[str, ...]
+    derive: Mapping[str, str]
 
     def __init__(
         self,
@@ -107,6 +112,7 @@ class Recipe:
         match_case: bool = False,
         text_dimensions: int = 64,
         calendar: Names = (),
+        derive: Names | Mapping[str, str] = None,
     ) -> None:
         vars(self).update(
             drop=options.column_names("drop", drop),
@@ -123,6 +129,7 @@ class Recipe:
             text=options.column_names("text", text),
             text_dimensions=check_count(option_name("text_dimensions"), text_dimensions),
             calendar=options.column_names("calendar", calendar),
+            derive=options.formula_by_name("derive", derive),
         )
 
     def fit(self, table: TableLike, target: str | None = None) -> FittedRecipe:
@@ -154,12 +161,16 @@ class Recipe:
             reserved = [Target.parse(target, frame.columns).column]
             known = frame.get_column(reserved[0]).is_not_null()
             frame, row_numbers = frame.filter(known), np.flatnonzero(known.to_numpy())
-        plan = plan_columns(frame, self, reserved, reserved[0] if reserved else None)
+        target = reserved[0] if reserved else None
+        frame, derivation = with_derived(frame, self.derive, target)
+        plan = plan_columns(frame, self, reserved, target)
         for finding in plan.findings:
             if finding.code == "not_positive":  # the one case of doing other than was asked
                 warn(finding.message)
         fitted = plan.prepare(frame, row_numbers).fit()
-        return replace(fitted, reading_rules=rules.only(fitted.schema))
+        derivation = derivation.only(fitted.schema)
+        rules = rules.only([*fitted.schema, *derivation.inputs])
+        return replace(fitted, reading_rules=rules, derivation=derivation)
 
     def to_state(self) -> State:
         """The options as JSON values, for the model file."""

@@ -9,6 +9,7 @@ record            that record
 reproducing       the call and the command that repeat a run
 summary           the model as one screen of text
 predicting        votes to a table of predictions
+augmenting        those predictions added to the caller's own table
 evaluating        predictions against the truth
 scored_rows       those predictions row by row, for the test rows and out of fold
 segments          scores by the levels of a column

@@ -9,14 +9,15 @@ from nearwise.errors import NearwiseError, warn
 from nearwise.formatting import counted, listing, quoted
 from nearwise.model.predictor import Predictor
 from nearwise.scoring import sorted_labels
-from nearwise.tables import ReadOptions, TableLike, read_as, schema_of
+from nearwise.tables import ReadOptions, TableLike, schema_of
 from nearwise.tuning import Outcome, check_numbers
 from nearwise.tuning.dataset import usable_rows
 from nearwise.tuning.outcome import MOST_CLASSES
 
 
 def read_rows(predictor: Predictor, table: TableLike, options: ReadOptions | None) -> pl.DataFrame:
-    rows = read_as(table, schema_of(predictor.rows), options, rules=predictor.reading_rules)
+    schema, rules = schema_of(predictor.rows), predictor.reading_rules
+    rows = predictor.derivation.read(table, schema, options, rules=rules)
     return rows[predictor.rows.columns]
 
 

@@ -27,6 +27,7 @@ def _from_format_1(state: State) -> State:
         "folds": np.random.default_rng(0).permutation(len(old["rows"])) % 5,
         "conformal": old["conformal"]
         and old["conformal"] | {"confusions": old["conformal"]["mixups"], "classes": []},
+        "derivation": {"formulas": {}, "inputs": {}},
         "reading_rules": old["habits"],
         "reweights_shares": old["balance"]["classes"] is not None,
     }

@@ -26,6 +26,7 @@ class TrainOptions:
     id: str | None = None
     group: str | Literal[False] | None = None
     time: str | Literal[False] | None = None
+    where: str | None = None
     recipe: Recipe | None = None
     k: int | Iterable[int] | None = None
     distance: str | Iterable[str] | None = None

@@ -14,7 +14,7 @@ from nearwise.formatting import counted, listing, quoted
 from nearwise.model.predictor import Predicted, Predictor
 from nearwise.runtime import progress
 from nearwise.runtime.threads import chunks
-from nearwise.tables import Batch, ReadOptions, Schema, TableLike, read_batches
+from nearwise.tables import Batch, ReadOptions, Schema, TableLike
 from nearwise.tuning import Outcome
 from nearwise.voting import apply_threshold
 from nearwise.voting.balance import THRESHOLD_TOLERANCE
@@ -155,10 +155,10 @@ def answered_batches(
     typed_input: bool = False,
 ) -> Iterator[tuple[Batch, Predicted]]:
     """What is new in the rows is said once, after the last batch."""
-    optional, rules, unseen = predictor.optional_columns, predictor.reading_rules, UnseenValues()
+    unseen = UnseenValues()
     with progress.task(title, _PROGRESS_STEPS) as advance:
         done = 0
-        for batch in read_batches(table, schema, options, optional, typed_input, rules=rules):
+        for batch in predictor.batches(table, schema, options, typed_input):
             coordinates = predictor.coordinates(batch.typed, batch.first_row, unseen)
             yield batch, answer_rows(predictor, batch.typed, coordinates)
             reached = round((batch.share_done or 0) * _PROGRESS_STEPS)

@@ -1,5 +1,6 @@
 """The fitted part of a model: its rows, their coordinates, and the vote among them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints, State
 from nearwise.errors import collected_warnings
-from nearwise.features import FittedRecipe, UnseenValues
+from nearwise.features import Derivation, FittedRecipe, UnseenValues
 from nearwise.learning import Blend, BlendCounter, BlendVotes
 from nearwise.learning.conformal import Conformal
 from nearwise.learning.outliers import far_distance
@@ -20,11 +21,13 @@ from nearwise.scoring import Score
 from nearwise.scoring.scores.cost import cost_score
 from nearwise.tables import (
     NO_RULES,
+    Batch,
     ReadingRules,
     ReadOptions,
     Schema,
     TableLike,
     read_as,
+    read_batches,
     schema_of,
 )
 from nearwise.tuning import Dataset, Outcome, Setting, make_voters
@@ -59,6 +62,7 @@ class Predictor:
     smoothing: Smoothing | None = None
     reading_rules: ReadingRules = NO_RULES
     reweights_shares: bool = False  # in format 1, class weights moved the probabilities too
+    derivation: Derivation = field(default_factory=Derivation)
 
     @classmethod
     def of(
@@ -69,7 +73,18 @@ class Predictor:
         kept = {*recipe.schema, outcome.target.column, data.id, balance.rows}
         rows = pl.DataFrame([column for column in frame if column.name in kept])
         rows = recipe.redact(rows if len(data) == len(frame) else rows[data.rows])
-        return cls(outcome, recipe, setting, balance, data.id, rows, data.source_rows, blend, folds)
+        return cls(
+            outcome,
+            recipe,
+            setting,
+            balance,
+            data.id,
+            rows,
+            data.source_rows,
+            blend,
+            folds,
+            derivation=data.derivation.only(rows.columns),
+        )
 
     @property
     def is_blend(self) -> bool:
@@ -86,7 +101,7 @@ class Predictor:
 
     @cached_property
     def schema(self) -> Schema:
-        """The columns that a query is read by. All but the id are required."""
+        """The columns of a query once it is read, derived ones too. All but the id are required."""
         return self.recipe.schema | schema_of(self.rows, self.optional_columns)
 
     @property
@@ -120,7 +135,21 @@ class Predictor:
         return BlendCounter(self.blend, voters, self.setting.ties)
 
     def read(self, table: TableLike, options: ReadOptions | None = None) -> pl.DataFrame:
-        return read_as(table, self.schema, options, self.optional_columns, rules=self.reading_rules)
+        optional, rules = self.optional_columns, self.reading_rules
+        return self.derivation.read(table, self.schema, options, optional, rules=rules)
+
+    def batches(
+        self,
+        table: TableLike,
+        wanted: Schema,
+        options: ReadOptions | None,
+        typed_input: bool = False,
+    ) -> Iterator[Batch]:
+        schema, optional = self.derivation.to_read(wanted, self.optional_columns)
+        for batch in read_batches(
+            table, schema, options, optional, typed_input, rules=self.reading_rules
+        ):
+            yield batch._replace(typed=self.derivation.apply(batch.typed, wanted))
 
     def coordinates(
         self, queries: pl.DataFrame, first_row: int = 0, gathered: UnseenValues | None = None
@@ -277,6 +306,7 @@ class Predictor:
             "smoothing": self.smoothing,
             "reading_rules": self.reading_rules.to_state(),
             "reweights_shares": self.reweights_shares,
+            "derivation": self.derivation.to_state(),
         }
 
     @classmethod
@@ -306,6 +336,7 @@ class Predictor:
             state["smoothing"] and Smoothing(*map(float, state["smoothing"])),
             ReadingRules.from_state(state["reading_rules"]),
             bool(state["reweights_shares"]),
+            Derivation.from_state(state["derivation"]),
         )
         classes = len(predictor.outcome.labels)
         if predictor.conformal and predictor.conformal.confusions.shape != (classes, classes):

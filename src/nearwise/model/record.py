@@ -29,6 +29,7 @@ class Record:
     auto: bool
     coverage: float | None = None  # of the test rows, by 90% intervals or label sets
     added_rows: int = 0  # in the tables given to `add`; they are numbered after the first
+    where: str | None = None
 
     def to_state(self) -> State:
         return vars(self) | {"recipe": self.recipe.to_state()}

@@ -113,8 +113,10 @@ def _texts(name: str, value: Any) -> list[str]:
 
 
 def _pair(name: str, key: Any, value: Any) -> str:
+    if name == "derive" and "=" not in key:
+        return f"{key}={value}"
     items = [str("none" if item is None else item) for item in _listed(value)]
-    if any("," in item or item != item.strip() for item in items):
+    if name == "derive" or any("," in item or item != item.strip() for item in items):
         raise _NoSuchOptionError
     return (
         ",".join(items)

@@ -21,7 +21,6 @@ from nearwise.tables import (
     TableLike,
     as_table,
     find_column,
-    read_batches,
     schema_of,
 )
 from nearwise.tuning import check_numbers
@@ -125,8 +124,7 @@ def read_with_column(
 ) -> tuple[pl.DataFrame, pl.Series]:
     """The columns that the model reads with the target, and any one column beside them."""
     schema = predictor.schema | schema_of(predictor.rows, [predictor.outcome.target.column])
-    optional, rules = predictor.optional_columns, predictor.reading_rules
-    batches = read_batches(table, schema, options, optional, rules=rules)
+    batches = predictor.batches(table, schema, options)
     rows, values = zip(*((b.typed, column_of(b, column)) for b in batches), strict=True)
     return pl.concat(rows, how="vertical_relaxed"), whole_column(predictor, list(values))
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
+import polars as pl
 
+from nearwise import expressions
 from nearwise.learning import Blend, SpaceLearner
 from nearwise.learning.auto import AUTO_CV, can_blend, fit_auto, single_space_grid
 from nearwise.model.assessment.rows import TestSet
 from nearwise.model.options import TrainOptions
 from nearwise.model.predictor import Predictor
-from nearwise.tables import ReadingRules, read_as, schema_of
+from nearwise.tables import ReadingRules, schema_of
 from nearwise.tuning import (
     DEFAULT_CV,
     Dataset,
@@ -72,8 +74,16 @@ def _test_table(data: Dataset, options: TrainOptions, rules: ReadingRules) -> Te
     target, named = data.outcome.target, {data.id, data.split_group, data.split_time}
     optional = [name for name in data.frame.columns if name in named - data.plan.schema.keys()]
     schema = data.plan.schema | schema_of(data.frame, [target.column, *optional])
-    frame = read_as(options.test, schema, options.reading, optional, rules=rules)
-    check_numbers(frame[target.column], target)
+    if options.where is not None:
+        tested = expressions.parse(options.where, data.frame.schema, "where").columns
+        schema, optional = schema | schema_of(data.frame, tested), [*{*optional}.difference(tested)]
+    frame = data.derivation.read(options.test, schema, options.reading, optional, rules=rules)
+    numbers, outcomes = np.arange(len(frame)), frame[target.column]
+    if options.where is not None:
+        matches = expressions.matching_rows(frame, options.where)
+        outcomes = pl.select(pl.when(matches).then(outcomes).alias(target.column)).to_series()
+        frame, numbers = frame.filter(matches), numbers[matches.to_numpy()]
+    check_numbers(outcomes, target)
     group, time = (
         name if name in frame.columns else None for name in (data.split_group, data.split_time)
     )
@@ -85,7 +95,8 @@ def _test_table(data: Dataset, options: TrainOptions, rules: ReadingRules) -> Te
         grouped=group is not None,
         fallback=None,
     )
-    return TestSet.of_table(frame, data.outcome, partition.scoring_units if len(frame) else None)
+    test = TestSet.of_table(frame, data.outcome, partition.scoring_units if len(frame) else None)
+    return replace(test, rows=numbers)
 
 
 def select(

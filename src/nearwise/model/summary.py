@@ -8,7 +8,7 @@ import polars as pl
 
 from nearwise.checks.leaks import FEWEST_AUDITED_ROWS
 from nearwise.findings import Finding
-from nearwise.formatting import counted, joined, listing, percent, quoted
+from nearwise.formatting import counted, joined, listing, percent, printable, quoted
 from nearwise.model.assessment.baselines import PLAIN_KNN, best_rival, standing
 from nearwise.model.assessment.coverage import LEVEL
 from nearwise.model.learned_summary import blend_section, format_score, learning_sections
@@ -42,7 +42,13 @@ def summarise(
     record: Record,
     audited: bool,
 ) -> list[Section]:
-    steps = [_columns(predictor, record), *_blanks(predictor), *_rows(record), *_balance(predictor)]
+    steps = [
+        *_preparation(predictor, record),
+        _columns(predictor, record),
+        *_blanks(predictor),
+        *_rows(record),
+        *_balance(predictor),
+    ]
     if added := len(predictor.rows) - record.fitted_rows:
         steps.append(f"Later added {counted(added, 'row')}, which the scores below do not reflect.")
     return [
@@ -73,6 +79,16 @@ def _title(predictor: Predictor) -> str:
     if outcome.positive is None:
         return title
     return f"{title} The positive class is {quoted(outcome.labels[outcome.positive])}."
+
+
+def _preparation(predictor: Predictor, record: Record) -> Iterator[str]:
+    if record.where is not None:
+        kept = f"{record.fitted_rows:,} of {counted(record.table_rows, 'row')}"
+        yield f"Kept {kept}, where {printable(record.where, 120)}."
+    formulas = predictor.derivation.formulas
+    if parts := [f"{quoted(name)} as {printable(formulas[name], 60)}" for name in formulas]:
+        more = [f"{len(parts) - 3} more"] * (len(parts) > 3)
+        yield f"Derived {joined(parts[:3] + more)}."
 
 
 def _columns(predictor: Predictor, record: Record) -> str:

@@ -12,7 +12,9 @@ from nearwise.checks import Audit
 from nearwise.errors import NearwiseError
 from nearwise.findings import Finding
 from nearwise.model import adding, storage
+from nearwise.model.augmenting import augmented
 from nearwise.model.cutoffs import threshold_table
+from nearwise.model.effects import effect_of
 from nearwise.model.evaluating import evaluate_table
 from nearwise.model.explaining import explain_rows
 from nearwise.model.explanation import Explanation
@@ -199,6 +201,48 @@ class Model(Result):
         """
         queries = self.predictor.read(table, reading)
         return predict_rows(self.predictor, queries, PredictOptions(level, threshold, top))
+
+    def augment(
+        self,
+        table: TableLike,
+        level: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        *,
+        reading: ReadOptions | None = None,
+    ) -> Any:
+        """Give a copy of a table, in its own type, with the predictions added as columns.
+
+        A pandas table keeps its index, so this is the way to predict one that has been filtered.
+
+        Parameters
+        ----------
+        table : table
+            A polars, pandas or Arrow table, a dict of columns, a list of row dicts, or one row
+            dict. A path or URL gives a polars table.
+        level : float, optional
+            As in `predict`: add an interval, or a set of labels, with this coverage.
+        threshold : float, optional
+            As in `predict`: the probability from which the positive class is predicted.
+        top : int, optional
+            As in `predict`: give only this many of the likeliest classes.
+        reading : ReadOptions, optional
+            Overrides for how a file is read.
+
+        Returns
+        -------
+        table
+            Its own columns, untouched, and then those of `predict`.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3)
+        >>> model.augment({"name": "Ada", "x": 2.0})
+        {'name': 'Ada', 'x': 2.0, 'prediction': 'small', 'p_large': 0.0, 'p_small': 1.0}
+        """
+        return augmented(self.predictor, table, PredictOptions(level, threshold, top), reading)
 
     def predict_to(
         self,
@@ -423,6 +467,33 @@ class Model(Result):
         [2, 1, 3]
         """
         return explain_rows(self.predictor, self.predictor.read(table, reading), show, row)
+
+    def effect(self, column: str) -> pl.DataFrame:
+        """Show what a column does: the mean prediction when every row is given each of its values.
+
+        This is partial dependence. The other columns stay as they are, derived ones included. It
+        describes the model, and does not show that changing the column would change the outcome.
+
+        Parameters
+        ----------
+        column : str
+            A column that the model uses.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each `value` that the training rows support, with the number of `rows` at or
+            near it, and the mean `prediction`, or `p_<label>` for each class.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> effect = nw.train(table, "size", k=3).effect("x")
+        >>> effect["p_large"][0], effect["p_large"][-1]
+        (0.0, 1.0)
+        """
+        return effect_of(self.predictor, column, self.record.seed)
 
     def add(self, table: TableLike, *, reading: ReadOptions | None = None) -> "Model":
         """Make a model that also holds some new labelled rows. Nothing is tuned again.

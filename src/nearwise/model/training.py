@@ -1,10 +1,12 @@
 """`train`: from a table to a model."""
 
 import functools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from nearwise.checks import audit_training, check_rows_and_scores, ranked, training_findings
@@ -14,6 +16,7 @@ from nearwise.learning.auto import auto_recipe
 from nearwise.learning.blending import BLEND
 from nearwise.model.assessment.assessing import assess, evaluate
 from nearwise.model.options import TrainOptions
+from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.model.reproducing import as_call, as_command
 from nearwise.model.scored_rows import out_of_fold_rows
@@ -30,6 +33,7 @@ from nearwise.scoring import SCORES, Evaluation
 from nearwise.scoring.scores.custom import ScoreFunction
 from nearwise.tables import (
     NO_RULES,
+    ReadingRules,
     ReadOptions,
     TableLike,
     public_name,
@@ -59,6 +63,7 @@ def train(
     id: str | None = None,
     group: str | Literal[False] | None = None,
     time: str | Literal[False] | None = None,
+    where: str | None = None,
     recipe: Recipe | None = None,
     k: int | Iterable[int] | None = None,
     distance: str | Iterable[str] | None = None,
@@ -100,6 +105,9 @@ def train(
     time : str or False, optional
         A column by which every split fits on earlier rows and scores later ones. By default a date
         along which outcomes cluster is looked for, and False turns that off.
+    where : str, optional
+        A condition on one row, such as "age >= 18". Only the rows that meet it are used, also of a
+        `test` table, and they keep their numbers. New rows are predicted whether or not they do.
     recipe : Recipe, optional
         How columns become coordinates.
     k : int or several, optional
@@ -170,6 +178,7 @@ def train(
         id=id,
         group=group,
         time=time,
+        where=where,
         recipe=recipe,
         k=k,
         distance=distance,
@@ -199,8 +208,6 @@ def train_with(
 ) -> Model:
     frame, rules = table_and_rules(table, options.reading, target)
     data = _dataset(frame, target, options)
-    if callable(options.score):
-        data = data.scored_by(options.score)
     score = choose_score(options.score, data.outcome, data.extra_scores)
     split = split_rows(data, options, rules)
     selection = select(split, options, score, executor)
@@ -211,7 +218,7 @@ def train_with(
         if split.is_held_out:
             del predictor  # so that two indexes of a large table are never held at once
             predictor = fit_calibrated(data, selection, options)
-    predictor = replace(predictor, reading_rules=rules.only(predictor.rows.columns))
+    predictor = replace(predictor, reading_rules=_kept_rules(rules, predictor, options.where))
 
     holdout, audit = assessment.holdout, None
     findings = [*assessment.findings, *_findings(split, options, selection, holdout)]
@@ -241,6 +248,7 @@ def train_with(
         chosen=None if tuning is None else tuning.chosen,
         auto=options.is_auto,
         coverage=assessment.coverage,
+        where=options.where,
     )
     tried = pl.DataFrame({"k": [selection.setting.k]}) if tuning is None else tuning.table()
     out_of_fold = (
@@ -258,6 +266,18 @@ def train_with(
         record,
         out_of_fold,
     )
+
+
+def _kept_rules(rules: ReadingRules, predictor: Predictor, where: str | None) -> ReadingRules:
+    """For the columns that it reads. A largest value that it may not hold becomes a power of 2."""
+    rules = rules.only([*predictor.rows.columns, *predictor.derivation.inputs])
+    held = predictor.rows.columns if where is None else []
+    rounded = {
+        name: replace(notation, largest=2.0 ** min(math.ceil(math.log2(notation.largest)), 1023))
+        for name, notation in rules.notations.items()
+        if notation.largest and name not in held
+    }
+    return replace(rules, notations=rules.notations | rounded)
 
 
 def _without_costs(data: Dataset) -> Dataset:
@@ -282,26 +302,28 @@ def _test_at_random(
 
 
 def _dataset(frame: pl.DataFrame, target: str, options: TrainOptions) -> Dataset:
-    return Dataset.of(
+    data = Dataset.of(
         frame,
         target,
         id=options.id,
         group=options.group,
         time=options.time,
         test=options.test,
+        where=options.where,
         recipe=options.recipe,
         balance=options.balance,
         task=options.task,
         positive=options.positive,
         adapt_recipe=auto_recipe if options.is_auto else None,
     )
+    return data.scored_by(options.score) if callable(options.score) else data
 
 
 def _findings(
     split: TrainTestSplit, options: TrainOptions, selection: Selection, holdout: Evaluation | None
 ) -> Iterator[Finding]:
     tuning, resamples = selection.tuning, selection.resamples
-    data = split.whole
+    data = _renumbered(split.whole)
     if costs := data.balance.costs:  # they are class weights, so no advice to add some is due
         data = replace(data, balance=Balance(costs, data.balance.rows))
     yield from check_rows_and_scores(data, holdout, tuning)
@@ -311,3 +333,13 @@ def _findings(
         yield from training_findings.about_tuning(tuning, options.grid, resamples.fewest_fitted)
     is_blend = selection.setting.metric.learn == BLEND
     yield from (f for f in split.whole.plan.findings if not (is_blend and f.code in _ONLY_IF_PLAIN))
+
+
+def _renumbered(data: Dataset) -> Dataset:
+    """With blanks for the rows that `where` left out, so that a finding names the right row."""
+    if data.matched is None:
+        return data
+    places = pl.repeat(None, int(data.matched[-1]) + 1, dtype=pl.Int64, eager=True)
+    places.scatter(data.matched, np.arange(len(data.matched)))
+    frame = data.frame.select(pl.all().gather(places))
+    return replace(data, frame=frame, rows=data.source_rows, matched=None)

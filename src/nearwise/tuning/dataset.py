@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -13,7 +13,18 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Flags, Floats, Ints
 from nearwise.errors import NearwiseError
-from nearwise.features import FittedRecipe, Plan, Prepared, Recipe, Target, plan_columns
+from nearwise.expressions import matching_rows
+from nearwise.features import (
+    Derivation,
+    FittedRecipe,
+    Plan,
+    Prepared,
+    Recipe,
+    Target,
+    draft_plan,
+    plan_columns,
+    with_derived,
+)
 from nearwise.formatting import counted, quoted
 from nearwise.scoring import Score
 from nearwise.scoring.scores.cost import cost_score
@@ -74,6 +85,9 @@ class Dataset:
     `frame` and `prepared` are the whole table, and `rows` numbers the part of it that this dataset
     holds. `actual` and `partition` follow `rows`, and resamples are positions in it. `group` and
     `time` are the columns that the user named, and `guesses` has what else governs the splits.
+
+    The table includes its derived columns. Under `where` it has only the rows that meet that, and
+    `matched` says which of the user's rows those were.
     """
 
     frame: pl.DataFrame
@@ -89,6 +103,8 @@ class Dataset:
     partition: Partition
     guesses: tuple[SplitGuess, ...] = ()
     custom_score: Score | None = None
+    derivation: Derivation = field(default_factory=Derivation)
+    matched: Ints | None = None
 
     @classmethod
     def of(
@@ -100,6 +116,7 @@ class Dataset:
         group: str | Literal[False] | None = None,
         time: str | Literal[False] | None = None,
         test: Any = _USUAL_TEST,
+        where: str | None = None,
         recipe: Recipe | None = None,
         balance: Balance | None = None,
         task: str | None = None,
@@ -112,10 +129,12 @@ class Dataset:
         Where the recipe is adapted to the table, it may use a named time column too.
         """
         parsed, balance = Target.parse(target, frame.columns), balance or Balance()
+        given = recipe or Recipe()
+        whole, derivation = with_derived(frame, given.derive, parsed.column)
         guessing = {"group": group is None, "time": time is None}
         named = {"id": id, "group": group, "time": time, "weights": balance.rows}
-        id, group, time, weights = (_other_column(frame, parsed, *item) for item in named.items())
-        rows = _labelled_rows(frame, parsed, weights)
+        id, group, time, weights = (_other_column(whole, parsed, *item) for item in named.items())
+        frame, matched, rows = _matching(whole, parsed, weights, where)
         values = frame[parsed.column].gather(rows)
         outcome = Outcome.infer(values, parsed, task, positive)
         _check_balance(balance, outcome)
@@ -125,10 +144,12 @@ class Dataset:
         if adapt_recipe is not None:
             reserved = [name for name in reserved if name != time or name in (id, group, weights)]
 
+        identifiers = [] if where is None else draft_plan(whole, given, reserved).identifiers
+
         def plan_without(*more: str) -> Plan:
-            given, unused = recipe or Recipe(), [*reserved, *more]
+            unused = [*reserved, *more]
             adapted = given if adapt_recipe is None else adapt_recipe(frame, given, unused)
-            return plan_columns(frame, adapted, unused, parsed.column)
+            return plan_columns(frame, adapted, unused, parsed.column, identifiers)
 
         plan, actual = plan_without(), outcome.encode(values)
         seen = Observations(frame, rows, actual, ordered=not outcome.labels)
@@ -140,10 +161,12 @@ class Dataset:
                 partition, guesses = found[0], [*guesses, found[1]]
         if guessing["time"] and (found := guess_time(seen, partition, free, _share(test))):
             partition, guesses = found[0], [*guesses, found[1]]
-        balance, prepared = replace(balance, rows=weights), plan.prepare(frame)
+        balance, prepared = replace(balance, rows=weights), plan.prepare(frame, matched)
         return cls(
             *(frame, plan, prepared, outcome, balance, id, group, time, rows, actual, partition),
             guesses=tuple(guesses),
+            derivation=derivation,
+            matched=matched,
         )
 
     def scored_by(self, function: ScoreFunction) -> "Dataset":
@@ -161,7 +184,7 @@ class Dataset:
     @property
     def source_rows(self) -> Ints:
         """The number of each row in the table that the user gave."""
-        return self.rows
+        return self.rows if self.matched is None else self.matched[self.rows]
 
     def with_random_split(self) -> "Dataset":
         """The same rows and coordinates, split only by the columns that the user named."""
@@ -249,6 +272,23 @@ def make_voters(
     weights = None if balance.rows is None else _row_weights(rows[balance.rows])
     ids = None if id is None else np.where(rows[id].is_null(), NO_ID, first_seen_codes(rows[id]))
     return Voters(outcome.on_model_scale(actual), len(outcome.labels), weights, ids=ids)
+
+
+def _matching(
+    frame: pl.DataFrame, target: Target, weights: str | None, where: str | None
+) -> tuple[pl.DataFrame, Ints | None, Ints]:
+    """The rows that meet the condition, their numbers, and which among them are labelled."""
+    if where is None:
+        return frame, None, _labelled_rows(frame, target, weights)
+    matches = matching_rows(frame, where)
+    # The others lose their target in place, so that an error names a row by its own number.
+    masked = frame.with_columns(pl.when(matches).then(frame[target.column]).alias(target.column))
+    matched = np.flatnonzero(matches.to_numpy())
+    return (
+        frame[matched],
+        matched,
+        np.searchsorted(matched, _labelled_rows(masked, target, weights)),
+    )
 
 
 def _labelled_rows(frame: pl.DataFrame, target: Target, weights: str | None) -> Ints:

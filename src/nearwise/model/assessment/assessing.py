@@ -64,7 +64,8 @@ def assess(
     )
     if (custom := training.custom_score) is not None:
         holdout = with_custom_score(holdout, custom, predictor, predicted, test, baselines)
-    rows = scored_rows(predictor, test.frame, test.rows, predicted, kept_time(training))
+    numbers = replace(training, rows=test.rows).source_rows if split.is_held_out else test.rows
+    rows = scored_rows(predictor, test.frame, numbers, predicted, kept_time(training))
     holdout = replace(holdout, predictions=rows)
 
     findings = list(holdout.findings)

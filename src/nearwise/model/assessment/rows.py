@@ -17,7 +17,10 @@ from nearwise.tuning import Dataset, Outcome
 
 @dataclass(frozen=True, eq=False)
 class TestSet:
-    """`rows` numbers the rows of `frame` in `prepared`. Those of one of `units` are dependent."""
+    """`rows` numbers the rows of `frame` in `prepared`, or else in their own table.
+
+    The rows of one of `units` are dependent.
+    """
 
     frame: pl.DataFrame
     rows: Ints
