@@ -14,14 +14,28 @@ pytestmark = pytest.mark.filterwarnings("ignore:These are rows that the model wa
 
 
 def test_a_costed_run_writes_its_tables_and_repeats_itself(run):
-    options = ("--costs", "yes=4", "--derive", "dry=max(height, 40) / water", "--where", "water > 2")
-    files = ("--predictions", "test.csv", "--out-of-fold", "folds.parquet", "--thresholds", "cuts.csv")
+    options = (
+        "--costs",
+        "yes=4",
+        "--derive",
+        "dry=greatest(height, 40) / water",
+        "--where",
+        "water > 2",
+    )
+    files = (
+        "--predictions",
+        "test.csv",
+        "--out-of-fold",
+        "folds.parquet",
+        "--thresholds",
+        "cuts.csv",
+    )
     shown = json.loads(run(*TRAIN, *options, *files, "--out", "plants.nw", "--json").stdout)
     model = nw.train(
         "plants.csv",
         "thrives",
         where="water > 2",
-        recipe=nw.Recipe(derive={"dry": "max(height, 40) / water"}),
+        recipe=nw.Recipe(derive={"dry": "greatest(height, 40) / water"}),
         balance=nw.Balance(costs={"yes": 4}),
     )
     assert shown["costs"] == {"no": 1, "yes": 4}

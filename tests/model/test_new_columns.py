@@ -57,6 +57,7 @@ def test_a_dropped_input_stays_out_of_the_file_and_the_report_is_still_made(cust
         model.predict(table.drop("bill", "customer"))
 
 
+@pytest.mark.filterwarnings("ignore:.*read percentages")
 def test_a_recipe_on_its_own_derives_and_reads_inputs_as_in_training(tmp_path):
     (table := tmp_path / "loans.csv").write_text("debt,income\n10%,1\n30%,0\n50%,2\n")
     recipe = nw.Recipe(derive="share = debt / income", drop=["debt", "income"], scale=None)
