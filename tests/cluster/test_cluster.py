@@ -190,6 +190,31 @@ def test_a_frame_lines_up_through_gaps_and_empty_partitions(client, customers, l
     same(pl.from_pandas(found), expected)
 
 
+def test_costs_functions_new_columns_and_thresholds_work_as_on_one_machine(
+    client, customers, tmp_path
+):
+    options = {
+        "k": [5, 15],
+        "where": "bill > 60",
+        "recipe": nw.Recipe(derive={"rate": "tenure / bill"}, drop="bill"),
+        "balance": nw.Balance(costs={"yes": 3}),
+        "score": lambda actual, predicted: np.mean(actual != predicted),
+    }
+    here = nw.train(customers, "churn", audit=False, **options)
+    there = nw.cluster.train(client, customers, "churn", audit=False, **options)
+    same(there.tuning, here.tuning)
+    same(there.out_of_fold, here.out_of_fold)
+    new = customers.with_columns(pl.col("bill") + 0.5)
+    expected = here.predict(new, threshold=0.7, top=1)
+    same(
+        pl.from_pandas(nw.cluster.predict(there, lazily(new), threshold=0.7, top=1).compute()),
+        expected,
+    )
+    folder = save_parts(new, tmp_path / "in", 500)
+    nw.cluster.predict_folder(client, there, folder, tmp_path / "out", threshold=0.7, top=1)
+    same(written(tmp_path / "out"), new.hstack(expected))
+
+
 def test_a_frame_needs_no_cluster_and_joins_its_input(customers):
     model, frame = nw.train(customers, "bill", k=5, audit=False), lazily(customers)
     both = frame.assign(guess=nw.cluster.predict(model, frame)["prediction"])

@@ -111,6 +111,29 @@ def test_the_training_table_lends_a_column_and_keeps_the_honest_predictions(cust
     assert by_site["mae"][-1] == pytest.approx((blank["actual"] - blank["prediction"]).abs().mean())
 
 
+@pytest.mark.parametrize("labels", [[False, True], [0, 1], [0.5, 1.5]])
+def test_labels_of_any_type_have_costs_and_segments(customers, tmp_path, labels):
+    table = customers.with_columns(pl.col("churn").replace_strict(["no", "yes"], labels))
+    model = nw.train(table, "churn", k=9, balance=nw.Balance(costs={labels[1]: 3}), test=0)
+    model, rows = reloaded(model, tmp_path), model.out_of_fold
+    expected, by_plan = (
+        cost_of(rows["actual"], rows["prediction"], {labels[1]: 3}),
+        model.scores_by("plan"),
+    )
+    assert np.average(by_plan["cost"], weights=by_plan["n"]) == pytest.approx(expected)
+    assert model.thresholds(model.threshold)["cost"].item() == pytest.approx(expected)
+
+
+def test_segments_survive_a_class_that_is_added_or_was_never_seen(model, fresh):
+    unsure = fresh.with_columns(fresh["churn"].clone().scatter(range(20), "maybe"))
+    by_plan = model.scores_by("plan", unsure)
+    accuracy = np.average(by_plan["accuracy"], weights=by_plan["n"])
+    assert accuracy == pytest.approx(model.evaluate(unsure).scores["accuracy"])
+    with pytest.warns(nw.NearwiseWarning, match="new class"):
+        larger = model.add(unsure)
+    assert larger.scores_by("plan")["accuracy"].equals(model.scores_by("plan")["accuracy"])
+
+
 def test_new_rows_are_scored_by_any_column(model, fresh, tmp_path):
     fresh.with_columns(week=pl.int_range(200) % 11).write_csv(path := tmp_path / "new.csv")
     evaluation = model.evaluate(path, by="week")

@@ -12,7 +12,7 @@ from nearwise.model.predictor import Predictor
 from nearwise.model.scored_rows import class_codes
 from nearwise.tuning.grid import several
 from nearwise.voting import Balance
-from nearwise.voting.balance import THRESHOLD_TOLERANCE
+from nearwise.voting.balance import THRESHOLD_TOLERANCE, costs_by_class
 
 _RARE = 0.05  # a class with less of the rows than this has its best cut-off near 0 or 1
 
@@ -25,7 +25,8 @@ def threshold_table(
 ) -> pl.DataFrame:
     positive, labels = positive_of_two(predictor), predictor.outcome.labels
     balance = predictor.balance if costs is None else Balance(costs=costs)
-    by_class = balance.costs_by_class(labels) if balance.costs else np.ones(2)
+    given = costs_by_class(balance.costs, labels)
+    by_class = np.ones(2) if given is None else given
     is_positive = class_codes(predictor, scored["actual"]) == positive
     probabilities = scored[f"p_{labels[positive]}"].to_numpy()
     if cutoffs is None:
@@ -59,7 +60,7 @@ def _usual_cutoffs(positive_share: float, own: float | None) -> Floats:
     thousandths = np.arange(1001)
     near_an_end = (thousandths if positive_share < 0.5 else 1000 - thousandths) < 1000 * _RARE
     is_rare = min(positive_share, 1 - positive_share) < _RARE
-    cuts = thousandths[(thousandths % 10 == 0) | (is_rare & near_an_end)] / 1000
+    cuts: Floats = thousandths[(thousandths % 10 == 0) | (is_rare & near_an_end)] / 1000
     if own is None or np.abs(cuts - own).min() < THRESHOLD_TOLERANCE:
         return cuts
     return np.sort(np.append(cuts, own))

@@ -32,6 +32,7 @@ from nearwise.tables import (
 )
 from nearwise.tuning import Dataset, Outcome, Setting, make_voters
 from nearwise.voting import NO_ID, Balance, apply_threshold, reweighted
+from nearwise.voting.balance import costs_by_class
 
 _ROWS_FOR_WEIGHTS = 5000
 
@@ -221,7 +222,7 @@ class Predictor:
 
     @property
     def costs(self) -> Floats | None:
-        return self.balance.costs_by_class(self.outcome.labels)
+        return costs_by_class(self.balance.costs, self.outcome.labels)
 
     @cached_property
     def extra_scores(self) -> list[Score]:

@@ -10,7 +10,7 @@ from nearwise.tables import match_columns
 from nearwise.tuning import Dataset, HeldOut
 
 # With many classes on many rows, the probabilities would dwarf the rest of the model.
-_MOST_PROBABILITIES = 20_000_000
+_MANY_CLASSES, _MOST_PROBABILITIES = 20, 2_000_000
 
 
 def scored_rows(
@@ -18,7 +18,7 @@ def scored_rows(
 ) -> pl.DataFrame:
     """`row`, any id and time, `actual`, `prediction` and `p_<label>`."""
     actual = rows[predictor.outcome.target.column].alias("actual")
-    if answers.means.size > _MOST_PROBABILITIES and predictor.outcome.labels:
+    if len(predictor.outcome.labels) > _MANY_CLASSES and answers.means.size > _MOST_PROBABILITIES:
         predictions = predictor.outcome.label_series[answers.predicted].to_frame()
     else:
         predictions = prediction_columns(predictor, answers)

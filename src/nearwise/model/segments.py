@@ -13,7 +13,7 @@ from nearwise.model.predicting import answer_rows, warn_if_seen
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.model.scored_rows import class_codes, scored_rows
-from nearwise.scoring import score_classes, score_numbers
+from nearwise.scoring import score_classes, score_numbers, scores_for
 from nearwise.scoring.tallies import check_rows
 from nearwise.tables import (
     Batch,
@@ -56,15 +56,22 @@ def _class_figures(
     outcome, positive = predictor.outcome, predictor.outcome.positive
     actual, predicted = (class_codes(predictor, scored[name]) for name in ("actual", "prediction"))
     names = [f"p_{label}" for label in outcome.labels]
-    shares = np.zeros((len(scored), max(len(names), actual.max() + 1)))
-    has_shares = names[0] in scored.columns
+    width = max(len(names), actual.max() + 1)
+    # A class that was added to the model later has no column, and had the probability 0.
+    places = [code for code, name in enumerate(names) if name in scored.columns]
+    has_shares = bool(places) and not scored[names[places[0]]].has_nulls()
+    shares = (
+        np.zeros((len(scored), width)) if has_shares else np.broadcast_to(0.0, (len(scored), width))
+    )
     if has_shares:
-        shares[:, : len(names)] = scored[names].to_numpy()
-    wanted = None if has_shares else ["accuracy", "kappa"]
+        shares[:, places] = scored[[names[code] for code in places]].to_numpy()
+    extra = predictor.extra_scores
+    known = scores_for("classification", extra=extra)
+    wanted = [score.name for score in known if has_shares or score.needs == "labels"]
 
     def figures(rows: Ints) -> dict[str, Any]:
         own = actual[rows], predicted[None, rows], shares[None, rows]
-        scores = _only_setting(score_classes(*own, positive, wanted, extra=predictor.extra_scores))
+        scores = _only_setting(score_classes(*own, positive, wanted, extra=extra))
         if positive is None or not has_shares:
             return scores
         means = np.mean(actual[rows] == positive), shares[rows, positive].mean()

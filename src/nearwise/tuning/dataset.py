@@ -50,6 +50,7 @@ from nearwise.tuning.split_guesses import (
     with_drift,
 )
 from nearwise.voting import NO_ID, Balance, Voters
+from nearwise.voting.balance import costs_by_class
 
 _USUAL_TEST = 0.2
 
@@ -177,7 +178,7 @@ class Dataset:
     @property
     def extra_scores(self) -> list[Score]:
         """The cost, if there are costs, and then the user's function."""
-        costs = self.balance.costs_by_class(self.outcome.labels)
+        costs = costs_by_class(self.balance.costs, self.outcome.labels)
         scores = [None if costs is None else cost_score(costs), self.custom_score]
         return [score for score in scores if score is not None]
 

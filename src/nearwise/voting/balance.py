@@ -85,9 +85,6 @@ class Balance:
                 "threshold. To try another cut-off, give threshold to predict or evaluate."
             )
 
-    def costs_by_class(self, labels: Sequence[Any]) -> Floats | None:
-        return None if self.costs is None else _by_label(self.costs, labels, "cost")
-
     @property
     def thresholds(self) -> tuple[float, ...]:
         """The thresholds to try. With none, the class with most votes wins."""
@@ -108,7 +105,7 @@ class Balance:
         if self.costs is not None:
             # To predict a class risks the cost of every other, so the cheapest is the one whose
             # probability times its cost is greatest.
-            return replace(voters, class_weights=self.costs_by_class(labels))
+            return replace(voters, class_weights=costs_by_class(self.costs, labels))
         if self.classes is None:
             return voters
         if isinstance(self.classes, Mapping):
@@ -117,6 +114,10 @@ class Balance:
             totals = np.bincount(voters.outcomes, voters.weights, voters.n_classes)
             by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
         return replace(voters, class_weights=by_class)
+
+
+def costs_by_class(costs: Mapping[Any, float] | None, labels: Sequence[Any]) -> Floats | None:
+    return None if costs is None else _by_label(costs, labels, "cost")
 
 
 def reweighted(shares: Floats, class_weights: Floats | None) -> Floats:

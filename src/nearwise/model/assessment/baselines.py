@@ -48,9 +48,7 @@ def compare_with_rivals(
                 actual, theirs[None], means[None, scored], outcome.positive, extra=extra
             )
             if name == GUESSING and (costs := predictor.costs) is not None:
-                blanket, cost = best_blanket_rule(
-                    costs, np.bincount(actual, minlength=len(costs)) * 1.0
-                )
+                blanket, cost = best_blanket_rule(costs, np.bincount(actual, minlength=len(costs)))
                 scores["cost"][0] = cost
                 theirs = np.full_like(theirs, blanket) if score == "cost" else theirs
             gap = class_difference(

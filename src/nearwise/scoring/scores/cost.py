@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from nearwise.arrays import Floats
+from nearwise.arrays import Floats, Ints
 from nearwise.scoring.counts import ClassCounts
 from nearwise.scoring.score import Score
 
@@ -20,7 +20,7 @@ def padded_costs(costs: Floats, classes: int) -> Floats:
     return np.append(costs, np.ones(max(0, classes - len(costs))))[:classes]
 
 
-def best_blanket_rule(costs: Floats, sizes: Floats) -> tuple[int, float]:
+def best_blanket_rule(costs: Floats, sizes: Floats | Ints) -> tuple[int, float]:
     """The class that is cheapest to predict for every row, and what that costs for each row."""
     at_stake = padded_costs(costs, len(sizes)) * sizes
     code = int(at_stake[: len(costs)].argmax())
