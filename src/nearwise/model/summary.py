@@ -85,7 +85,7 @@ def _preparation(predictor: Predictor, record: Record) -> Iterator[str]:
     if record.where is not None:
         kept = f"{record.fitted_rows:,} of {counted(record.table_rows, 'row')}"
         yield f"Kept {kept}, where {printable(record.where, 120)}."
-    formulas = predictor.derivation.formulas
+    formulas = {name: record.recipe.derive[name] for name in predictor.derivation.formulas}
     if parts := [f"{quoted(name)} as {printable(formulas[name], 60)}" for name in formulas]:
         more = [f"{len(parts) - 3} more"] * (len(parts) > 3)
         yield f"Derived {joined(parts[:3] + more)}."

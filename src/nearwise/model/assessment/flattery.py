@@ -85,6 +85,6 @@ def about_near_copies(
 
 def _first_twins(rows: Ints, is_twin: np.ndarray, most: int) -> Ints:
     """The twins of as many test rows, in turn, as `most` training rows allow."""
-    twins = rows[is_twin]
+    twins: Ints = rows[is_twin]
     firsts: Ints = np.sort(np.unique(twins, return_index=True)[1])
-    return twins[firsts[:most]]
+    return twins.take(firsts[:most])
