@@ -16,11 +16,12 @@ from nearwise.runtime.compiling import helper, kernel
 
 Layers = list[Singles]  # the inputs' log scales, then each layer's weights and biases
 
-_HIDDEN = 96
+_NARROW, _WIDE, _ROWS_FOR_WIDE = 96, 160, 2500  # units in a hidden layer
 _RATE, _WEIGHT_DECAY, _WARM_UP = 0.015, 0.05, 20
 _RAMP_SCALE = 0.4  # a number has many ramps, which together should not outweigh a category
 _SCALE_RATE = 3  # the inputs' scales learn this much faster than the weights
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 1200
+_LONGER_FOR_CLASSES = 2  # three or more classes have many more boundaries to learn
 _SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES_PER_EPOCH = 32, 192, 26
 _CHECKS, _PATIENCE = 12, 3
 _AVERAGED_SHARE = 8  # the average covers about the last 1/8 of the steps
@@ -73,7 +74,8 @@ class _Training:
 
     def __init__(self, data: FoldData, scales: Singles) -> None:
         self.data, self.scales, self.rng = data, scales, np.random.default_rng(data.seed)
-        width, outputs, n = len(scales), data.targets.shape[1], _HIDDEN
+        width, outputs = len(scales), data.targets.shape[1]
+        n = _WIDE if len(data.training) >= _ROWS_FOR_WIDE else _NARROW
         self.shapes = [(width,), (width, n), (n,), (n, n), (n,), (n, outputs), (outputs,)]
         self.ends = np.cumsum([math.prod(shape) for shape in self.shapes])
 
@@ -112,6 +114,7 @@ class _Training:
         rows = self.data.training
         size = min(max(len(rows) // _BATCHES_PER_EPOCH, _SMALLEST_BATCH), _LARGEST_BATCH)
         steps = min(max(_EPOCHS * len(rows) // size, _FEWEST_STEPS), _MOST_STEPS)
+        steps *= _LONGER_FOR_CLASSES if self.data.targets.shape[1] > 2 else 1
         epochs = self.rng.permuted(np.tile(rows, (steps * size // len(rows) + 1, 1)), axis=1)
         return epochs.ravel()[: steps * size].reshape(steps, size)
 
