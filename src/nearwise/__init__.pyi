@@ -3,6 +3,8 @@ from . import plot as plot
 from .checks import Audit as Audit
 from .checks import audit as audit
 from .checks.description import describe as describe
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
 from .errors import NearwiseError as NearwiseError
 from .errors import NearwiseWarning as NearwiseWarning
 from .estimators import KNNClassifier as KNNClassifier

@@ -59,8 +59,9 @@ def test_sampled_values_are_near_the_exact_ones():
     table, query = made_up(300, 8), made_up(1, 8, seed=3).drop("y")
     model = nw.train(table, "y", k=7, **AS_GIVEN)
     _, expected = by_enumeration(lambda t: model.predict(t)["prediction"], query, table.drop("y"))
-    found = dict(model.explain(query).reasons.select("column", "effect").rows())
-    assert found == pytest.approx(expected, abs=0.05 * table["y"].std())
+    for _, column, _, effect, error in model.explain(query).reasons.rows():
+        assert abs(effect - expected[column]) < 3 * error < 0.2 * table["y"].std()
+        assert effect == pytest.approx(expected[column], abs=0.05 * table["y"].std())
 
 
 def test_sampled_orders_are_exact_for_pairs_of_columns():
@@ -74,7 +75,7 @@ def test_sampled_orders_are_exact_for_pairs_of_columns():
         return function(np.where(swapped, query, background[rows]))
 
     sampled, exact = (
-        shapley_values(predict, function(background), function(query), 12, budget, 0)
+        shapley_values(predict, function(background), function(query), 12, budget, 0)[0]
         for budget in (1, 10**6)
     )
     np.testing.assert_allclose(sampled, exact)
@@ -141,7 +142,7 @@ def test_the_reasons_are_a_sentence_and_json():
         "(+50.0 points)."
     ) in " ".join(str(explanation).split())
     reason = json.loads(json.dumps(explanation.to_dict()))["reasons"][0]
-    assert reason == {"query": 0, "column": "debt", "value": "9", "effect": 0.5}
+    assert reason == {"query": 0, "column": "debt", "value": "9", "effect": 0.5, "effect_se": 0}
 
 
 @pytest.mark.parametrize("options", [{"k": 5}, {}], ids=["plain", "blend"])

@@ -10,6 +10,7 @@ import typer
 import nearwise
 from nearwise.cli import (
     audit_verb,
+    compare_verb,
     demo_verb,
     describe_verb,
     evaluate_verb,
@@ -37,6 +38,7 @@ _VERBS = (
     predict_verb.predict,
     explain_verb.explain,
     evaluate_verb.evaluate,
+    compare_verb.compare,
     audit_verb.audit,
     describe_verb.describe,
     linear_verbs.correlate,

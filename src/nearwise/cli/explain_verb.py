@@ -27,7 +27,7 @@ def explain(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    """Show the training rows that vote on one prediction, and how the vote went.
+    """Give the reasons for one prediction, and the training rows that vote on it.
 
     Example: nearwise explain churn.nw new.csv --row 3
     """

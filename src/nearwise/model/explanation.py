@@ -43,7 +43,7 @@ class Explanation(Result):
     >>> model.explain({"x": 2.0}).tally.select("outcome", "voters").rows()
     [('small', 3)]
     >>> model.explain({"x": 2.0}).reasons.rows()
-    [(0, 'x', '2.0', -0.5)]
+    [(0, 'x', '2.0', -0.5, 0.0)]
     """
 
     neighbors: pl.DataFrame
@@ -75,10 +75,10 @@ class Explanation(Result):
     def reasons(self) -> pl.DataFrame:
         """Each `query`, `column`, its `value` as text, and its signed `effect`, the largest first.
 
-        The effects are Shapley values. With the `base` in `verdicts` they add up to the predicted
-        number or probability. Of a wide table, the less telling columns share a last row whose
-        `column` is null. They are worked out when first asked for, in a fraction of a second for
-        each query.
+        The effects are Shapley values, and `effect_se` is their sampling error. With the `base` in
+        `verdicts` they add up to the predicted number or probability. Of a wide table, the less
+        telling columns share a last row whose `column` is null. They are worked out when first
+        asked for, in a fraction of a second for each query.
         """
         parts = [pl.DataFrame(schema={"query": pl.Int64} | REASON_TYPES)]
         with progress.task("Finding the reasons", len(self.votes)) as advance:

@@ -13,12 +13,17 @@ from nearwise.model.shapley import shapley_values
 from nearwise.model.variations import affordable_rows, encode_quietly, representative_rows
 from nearwise.tables import read_as
 
-REASON_TYPES = {"column": pl.String, "value": pl.String, "effect": pl.Float64}
+REASON_TYPES = {
+    "column": pl.String,
+    "value": pl.String,
+    "effect": pl.Float64,
+    "effect_se": pl.Float64,
+}
 
-_MOST_PREDICTIONS = 5000  # for one query
+_MOST_PREDICTIONS = 6500  # for one query
 _FEWEST_COLUMNS, _MOST_COLUMNS = 10, 40  # with effects of their own; any others share one
-_FEWEST_BACKGROUND_ROWS, _MOST_BACKGROUND_ROWS = 16, 100
-_SAMPLED_PER_BACKGROUND_ROW = 8
+_FEWEST_BACKGROUND_ROWS, _MOST_BACKGROUND_ROWS = 16, 200
+_SAMPLED_PER_BACKGROUND_ROW = 6
 _ROWS_TO_RANK_COLUMNS = 1000
 
 
@@ -51,7 +56,7 @@ class ReasonFinder:
             return self._predict(pl.DataFrame(mixed))[:, output]
 
         rest = [None] * (len(names) > len(own))
-        effects = shapley_values(
+        effects, errors = shapley_values(
             predict,
             self._sample_predictions[background, output],
             float(self._predict(query)[0, output]),
@@ -60,7 +65,9 @@ class ReasonFinder:
             self.seed,
         )
         values = query.select(own).cast(pl.String).row(0)
-        table = pl.DataFrame([[*own, *rest], [*values, *rest], effects], REASON_TYPES, orient="col")
+        table = pl.DataFrame(
+            [[*own, *rest], [*values, *rest], effects, errors], REASON_TYPES, orient="col"
+        )
         return table.sort(pl.col("column").is_null(), -pl.col("effect").abs(), maintain_order=True)
 
     def _predict(self, rows: pl.DataFrame) -> Floats:
@@ -82,7 +89,7 @@ class ReasonFinder:
         most = min(max(affordable, _FEWEST_COLUMNS), _MOST_COLUMNS)
         if len(names) <= most + 1:
             return names
-        return [name for name in _ranked_columns(self.predictor, self.seed) if name in names][:most]
+        return [name for name in ranked_columns(self.predictor, self.seed) if name in names][:most]
 
     @cached_property
     def _background_size(self) -> int:
@@ -114,7 +121,7 @@ class ReasonFinder:
         return np.array(chosen)
 
 
-def _ranked_columns(predictor: Predictor, seed: int) -> list[str]:
+def ranked_columns(predictor: Predictor, seed: int) -> list[str]:
     """By their learned weights, or else by how closely their coordinates go with the target."""
     if (weights := predictor.column_weights) is not None:
         return weights["column"].to_list()

@@ -8,7 +8,8 @@ import polars as pl
 from nearwise.formatting import joined, number, percent, printable, quoted
 
 _NAMED_EACH_WAY = 3
-_LEAST_SHARE = 0.03  # of all the effects together. Sampling alone can make a smaller one.
+_LEAST_SHARE = 0.03  # of all the effects together
+_LEAST_ERRORS = 2  # standard errors. Sampling alone can make a smaller effect.
 
 
 def reasons_in_words(reasons: pl.DataFrame, query: pl.DataFrame, base: float, label: Any) -> str:
@@ -24,6 +25,7 @@ def _movers(reasons: pl.DataFrame, query: pl.DataFrame, is_chance: bool) -> Iter
     notable = reasons.filter(
         effect.abs() > _LEAST_SHARE * effect.abs().sum(),
         effect.abs() >= (0.0005 if is_chance else 0),
+        effect.abs() > _LEAST_ERRORS * pl.col("effect_se"),
         pl.col("column").is_not_null(),
     )
     ways = [("raised", notable.filter(effect > 0)), ("lowered", notable.filter(effect < 0))]
@@ -37,7 +39,9 @@ def _movers(reasons: pl.DataFrame, query: pl.DataFrame, is_chance: bool) -> Iter
         if parts:
             yield f"It is {verb} {'most ' * (len(movers) > len(parts))}by {joined(parts)}."
         rest, named = rest - float(leading["effect"].sum()), named + len(parts)
-    if named < len(reasons) and named:
+    if not named:
+        yield "No one column stands out."
+    elif named < len(reasons):
         yield f"All else comes to {signed_effect(rest, is_chance)}."
 
 
@@ -45,7 +49,9 @@ def column_and_value(query: pl.DataFrame, column: str) -> str:
     value = query[column][0]
     if value is None:
         return f"a blank {printable(column, 40)}"
-    text = number(value, 6) if isinstance(value, float) else printable(value, 30)
+    if isinstance(value, str):
+        return f"{printable(column, 40)} = '{printable(value, 30)}'"
+    text = number(value, 5) if isinstance(value, float) else value
     return f"{printable(column, 40)} = {text}"
 
 

@@ -18,13 +18,14 @@ Predict = Callable[[Ints, Flags], Floats]
 
 def shapley_values(
     predict: Predict, starts: Floats, end: float, n_columns: int, budget: int, seed: int
-) -> Floats:
-    """`starts` are the background rows' predictions, and `end` is the query's.
+) -> tuple[Floats, Floats]:
+    """The values, and their standard errors, which are 0 if `budget` predictions make them exact.
 
-    The values are exact if `budget` predictions allow. They always add up to the gap.
+    `starts` are the background rows' predictions and `end` is the query's. The values add up to
+    the gap in any case.
     """
     if len(starts) * (2**n_columns - 2) <= budget:
-        return _over_all_subsets(predict, starts, end, n_columns)
+        return _over_all_subsets(predict, starts, end, n_columns), np.zeros(n_columns)
     pairs = max(1, budget // (2 * len(starts) * (n_columns - 1)))
     return _over_sampled_orders(predict, starts, end, n_columns, pairs, seed)
 
@@ -43,7 +44,7 @@ def _over_all_subsets(predict: Predict, starts: Floats, end: float, n_columns: i
 
 def _over_sampled_orders(
     predict: Predict, starts: Floats, end: float, n_columns: int, pairs: int, seed: int
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """Each order is also taken backwards, which is exact for interactions of two columns."""
     forward = np.random.default_rng([seed, 10]).permuted(
         np.tile(np.arange(n_columns), (pairs * len(starts), 1)), axis=1
@@ -53,4 +54,5 @@ def _over_sampled_orders(
     swapped = turns[:, None, :] < np.arange(1, n_columns)[:, None]
     between = predict(np.repeat(rows, n_columns - 1), swapped.reshape(-1, n_columns))
     paths = np.column_stack([starts[rows], between.reshape(len(rows), -1), np.full(len(rows), end)])
-    return np.asarray(np.take_along_axis(np.diff(paths), turns, axis=1).mean(axis=0))
+    steps = np.take_along_axis(np.diff(paths), turns, axis=1).reshape(2, -1, n_columns).mean(axis=0)
+    return steps.mean(axis=0), steps.std(axis=0, ddof=1) / math.sqrt(len(steps))
