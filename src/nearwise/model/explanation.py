@@ -98,6 +98,7 @@ class Explanation(Result):
         return [None if each is None else codes.get(each, 0) for each in self.votes["prediction"]]
 
     def _reasons_at(self, position: int) -> pl.DataFrame:
+        """Of one query, so that to print or draw it does not pay for all."""
         if (output := self._outputs[position]) is None:
             return pl.DataFrame(schema=REASON_TYPES)
         if position not in self._found:

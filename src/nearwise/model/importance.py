@@ -9,16 +9,18 @@ import polars as pl
 
 from nearwise.arrays import Floats, Ints
 from nearwise.model.predictor import Predictor
+from nearwise.model.variations import affordable_rows
 from nearwise.runtime import progress
 
-_MOST_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 60_000, 100, 4000
+_MOST_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 30_000, 100, 4000
+_EFFORT = 20  # times the predictions that one query's reasons may take
 _FEWEST_PREDICTIONS = 1000  # for each column, so a small table is shuffled several times
 
 
 def permutation_importance(predictor: Predictor, seed: int) -> pl.DataFrame:
     """A row for each used column, the most important first."""
     rng, columns = np.random.default_rng([seed, 7]), list(predictor.recipe.schema)
-    count = min(max(_MOST_PREDICTIONS // len(columns), _FEWEST_ROWS), _MOST_ROWS)
+    count = min(max(_budget(predictor) // len(columns), _FEWEST_ROWS), _MOST_ROWS)
     positions, weights = _sample(predictor, count, rng)
     repeats = max(1, min(count, _FEWEST_PREDICTIONS) // len(positions))
     repeated, sources = np.tile(positions, repeats), np.array(predictor.recipe.sources, object)
@@ -41,6 +43,15 @@ def permutation_importance(predictor: Predictor, seed: int) -> pl.DataFrame:
     return table.fill_nan(None).sort(
         "importance", descending=True, nulls_last=True, maintain_order=True
     )
+
+
+def is_quick(predictor: Predictor) -> bool:
+    """Whether it takes a few seconds at most. On a very wide table, even the fewest rows do not."""
+    return _FEWEST_ROWS * len(predictor.recipe.schema) <= _budget(predictor)
+
+
+def _budget(predictor: Predictor) -> int:
+    return _EFFORT * affordable_rows(predictor, _MOST_PREDICTIONS // _EFFORT)
 
 
 def _sample(predictor: Predictor, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -45,7 +45,7 @@ class ReasonFinder:
         """For one typed row, the largest effect first. A null column is all the unlisted ones."""
         background, names = self._background(output), list(self.predictor.recipe.schema)
         both = pl.concat([query.select(names), self._sample[background]], how="vertical_relaxed")
-        ids = query.select(name for name in query.columns if name not in names)
+        ids = [query[name] for name in self.predictor.optional_columns if name in query.columns]
         own = self._columns
         places = {name: place for place, name in enumerate(own)}
 

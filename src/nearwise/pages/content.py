@@ -38,11 +38,21 @@ class CodeBlock:
 
 
 @dataclass(frozen=True)
-class Chapter:
-    """A list among the parts is a row of pictures, where None is a plot that did not apply."""
+class Folded:
+    """Parts that are hidden until the reader opens them."""
 
     title: str
-    parts: Sequence[Section | CodeBlock | list[Picture | None]]
+    parts: Sequence["Part"]
+
+
+# A list is a row of pictures, where None is a plot that did not apply.
+Part = Section | CodeBlock | Folded | list[Picture | None]
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    parts: Sequence[Part]
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,7 @@ class Page:
     verdict: str = ""
     tiles: Sequence[Tile] = ()
     findings: Sequence[Finding] | None = None  # None where the result makes no checks
+    findings_in_first_chapter: bool = False  # and not under a heading of their own
 
     @property
     def shown_findings(self) -> list[tuple[Finding, bool]]:

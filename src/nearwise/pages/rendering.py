@@ -7,12 +7,13 @@ from markupsafe import Markup
 
 import nearwise
 from nearwise.checks import Audit
+from nearwise.comparison import Comparison
 from nearwise.errors import NearwiseError
 from nearwise.formatting import printable
 from nearwise.linear import Correlation, GroupMeans, Regression
 from nearwise.model import Explanation, Model
 from nearwise.pages import linear_pages, result_pages
-from nearwise.pages.content import CodeBlock, Page
+from nearwise.pages.content import CodeBlock, Folded, Page
 from nearwise.pages.model_page import model_page
 from nearwise.runtime.files import PathLike, check_writable, replacing
 from nearwise.scoring import Evaluation
@@ -24,8 +25,8 @@ def report(result: Result, path: PathLike) -> Path:
 
     Parameters
     ----------
-    result : Model, Evaluation, Audit, Explanation, Regression, Correlation or GroupMeans
-        What to report on.
+    result : Result
+        A model, evaluation, audit, explanation, comparison, regression, correlation or group means.
     path : str or path
         The file to write. An existing file is replaced only once the new one is whole.
 
@@ -60,6 +61,8 @@ def _page_of(result: object) -> Page:
             return result_pages.audit_page(result)
         case Explanation():
             return result_pages.explanation_page(result)
+        case Comparison():
+            return result_pages.comparison_page(result)
         case Regression():
             return linear_pages.regression_page(result)
         case Correlation():
@@ -68,8 +71,8 @@ def _page_of(result: object) -> Page:
             return linear_pages.means_page(result)
     raise NearwiseError(
         f"There is no report of {type(result).__name__}. Pass a model, an evaluation, an audit, an "
-        "explanation, or the result of nw.regress, nw.group_means or nw.correlation (nw.correlate "
-        "gives only its table)."
+        "explanation, or the result of nw.compare, nw.regress, nw.group_means or nw.correlation "
+        "(nw.correlate gives only its table)."
     )
 
 
@@ -84,4 +87,5 @@ def _rendered(page: Page) -> str:
     environment.filters |= {"text": printable, "html": lambda section: Markup(as_html([section]))}
     environment.tests["section"] = lambda part: isinstance(part, Section)
     environment.tests["code"] = lambda part: isinstance(part, CodeBlock)
+    environment.tests["folded"] = lambda part: isinstance(part, Folded)
     return environment.get_template("page.html").render(page=page, version=nearwise.__version__)

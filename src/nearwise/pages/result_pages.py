@@ -1,12 +1,14 @@
-"""The pages of an evaluation, an audit and an explanation. A model's page has a part of each."""
+"""The pages of the results that a model gives or is chosen by. A model's page shares parts."""
 
 from nearwise import plot
 from nearwise.checks import Audit
+from nearwise.comparison import Comparison
 from nearwise.formatting import counted, decimal, number, quoted
 from nearwise.model import Explanation
-from nearwise.pages.content import Chapter, Page, Picture, Tile
+from nearwise.pages.content import Chapter, Page, Part, Picture, Tile
 from nearwise.pages.pictures import HALF, WHOLE, picture
 from nearwise.plot.columns import MAX_IMPORTANT
+from nearwise.plot.contributions import MAX_REASONS
 from nearwise.plot.outcomes import MAX_CLASSES
 from nearwise.scoring import SCORES, Evaluation
 from nearwise.scoring.class_evaluation import ClassEvaluation
@@ -26,7 +28,7 @@ _VOTE_WORDS = {
 
 
 def score_text(name: str, value: float | None) -> str:
-    return number(value) if name in ("rmse", "mae") else decimal(value)
+    return number(value) if SCORES[name].in_target_units else decimal(value)
 
 
 def score_tile(name: str, value: float | None, guessing: float | None) -> Tile:
@@ -35,7 +37,9 @@ def score_tile(name: str, value: float | None, guessing: float | None) -> Tile:
 
 
 def score_tiles(evaluation: Evaluation, *also: str) -> list[Tile]:
-    names = dict.fromkeys([*_HEADLINES[evaluation.task], *also])
+    names = dict.fromkeys(
+        [*["cost"] * ("cost" in evaluation.scores), *_HEADLINES[evaluation.task], *also]
+    )
     return [score_tile(name, evaluation.scores[name], evaluation.baseline[name]) for name in names]
 
 
@@ -46,21 +50,20 @@ def evaluation_page(evaluation: Evaluation) -> Page:
         verdict=evaluation.verdict,
         tiles=score_tiles(evaluation),
         findings=evaluation.findings,
-        chapters=[results_chapter("Results", evaluation)],
+        chapters=[_results(evaluation)],
     )
 
 
-def results_chapter(title: str, evaluation: Evaluation) -> Chapter:
-    scores, *details = _with_meanings(evaluation)
+def _results(evaluation: Evaluation) -> Chapter:
+    scores, *details = explained_scores(evaluation)
+    drawn = prediction_pictures(evaluation)
     if isinstance(evaluation, ClassEvaluation):
-        return Chapter(title, [scores, _class_pictures(evaluation), *details])
-    caption = "Each dot is a row. Above the dashed line the prediction was too high."
-    drawn = picture(plot.predicted, evaluation, caption=caption, panel=(5.2, 4.4))
-    return Chapter(title, [scores, [drawn], *details])
+        drawn.insert(0, confusion_picture(evaluation))
+    return Chapter("Results", [scores, drawn, *details])
 
 
-def _with_meanings(evaluation: Evaluation) -> list[Section]:
-    """A page is wide enough to say beside each score how to read it, and not at the end."""
+def explained_scores(evaluation: Evaluation) -> list[Section]:
+    """The scores, each with how to read it; any details; and the meanings that are left."""
     scores, *details, legend = (s for s in evaluation.sections() if s.title != WATCH)
     meanings = {SCORES[name].label: SCORES[name].meaning for name in evaluation.scores}
     grid, *notes = scores.blocks
@@ -70,15 +73,23 @@ def _with_meanings(evaluation: Evaluation) -> list[Section]:
         [grid.header[0], "how to read it", *grid.header[1:]], rows, text_columns=2
     )
     unsaid = [block for block in legend.blocks if block not in glossary(meanings).blocks]
-    rest = [Section(legend.title, unsaid)] if unsaid else []
-    return [Section(scores.title, [explained, *notes]), *details, *rest]
+    rest = Section(legend.title if unsaid else "", unsaid)
+    return [Section(scores.title, [explained, *notes]), *details, rest]
 
 
-def _class_pictures(evaluation: ClassEvaluation) -> list[Picture | None]:
+def confusion_picture(evaluation: ClassEvaluation) -> Picture | None:
     labels = evaluation.confusion.labels
     growth = 0.13 * min(len(labels), MAX_CLASSES) + 0.05 * min(max(len(str(x)) for x in labels), 28)
     side = HALF[0] + growth
     matrix = "Rows on the diagonal were predicted right. Every other cell is one kind of mistake."
+    size = HALF if growth < 1 else (side, side - 0.5)
+    return picture(plot.confusion, evaluation, caption=matrix, panel=size)
+
+
+def prediction_pictures(evaluation: Evaluation) -> list[Picture | None]:
+    if not isinstance(evaluation, ClassEvaluation):
+        caption = "Each dot is a row. Above the dashed line the prediction was too high."
+        return [picture(plot.predicted, evaluation, caption=caption, panel=(5.2, 4.4))]
     captions = {
         plot.roc: "The nearer a curve comes to the top left, the better the probabilities rank "
         "the rows. The dashed line is guessing, and the area below a curve is its AUC.",
@@ -87,15 +98,7 @@ def _class_pictures(evaluation: ClassEvaluation) -> list[Picture | None]:
         plot.calibration: "On the dashed line, what is given 70% comes true 70% of the time. "
         "Small dots hold few rows, and may stray from it by chance.",
     }
-    return [
-        picture(
-            plot.confusion,
-            evaluation,
-            caption=matrix,
-            panel=HALF if growth < 1 else (side, side - 0.5),
-        ),
-        *(picture(draw, evaluation, caption=caption) for draw, caption in captions.items()),
-    ]
+    return [picture(draw, evaluation, caption=caption) for draw, caption in captions.items()]
 
 
 def audit_page(audit: Audit) -> Page:
@@ -107,11 +110,11 @@ def audit_page(audit: Audit) -> Page:
         verdict=" ".join(block for block in opening.blocks if isinstance(block, str)),
         tiles=[score_tile(audit.score, audit.full, audit.guessing)] if audit.resampling else [],
         findings=audit.findings if audit.resampling or audit.findings else None,
-        chapters=[importance_chapter(audit)],
+        chapters=[Chapter("Which columns matter", audit_parts(audit))],
     )
 
 
-def importance_chapter(audit: Audit) -> Chapter:
+def audit_parts(audit: Audit) -> list[Part]:
     caption = (
         "A long bar means that the model leans on that column. Columns that repeat each other "
         "are not missed one at a time, but score well alone. A shaded column is named in a "
@@ -119,22 +122,46 @@ def importance_chapter(audit: Audit) -> Chapter:
     )
     height = 1.4 + 0.27 * min(len(audit.importance), MAX_IMPORTANT)
     drawn = picture(plot.importance, audit, caption=caption, panel=(WHOLE[0], height))
-    return Chapter("Which columns matter", [[drawn], Section("", audit.importance_blocks())])
+    return [[drawn], Section("", audit.importance_blocks())]
 
 
 def explanation_page(explanation: Explanation) -> Page:
     sections, queries = explanation.sections(), len(explanation.verdicts)
-    drawn = [neighborhood_picture(explanation)]
+    drawn = [reasons_picture(explanation), neighborhood_picture(explanation)]
+    parts: list[Part] = [*sections[:1], drawn, *sections[1:]]
+    parts.append(vote_glossary(explanation.predictor.is_blend))
     return Page(
         kind="Explanation",
         title=f"Why {quoted(explanation.predictor.outcome.target.column)} is predicted as it is",
-        subtitle=f"The training rows that vote on {counted(queries, 'query', 'queries')}.",
-        chapters=[Chapter("The vote", [*sections[:1], drawn, *sections[1:], vote_glossary()])],
+        subtitle=f"The reasons and the voters for {counted(queries, 'query', 'queries')}.",
+        chapters=[Chapter("The vote", parts)],
     )
 
 
-def vote_glossary() -> Section:
-    return glossary(_VOTE_WORDS)
+def vote_glossary(is_blend: bool) -> Section:
+    return glossary({k: v for k, v in _VOTE_WORDS.items() if not (is_blend and k == "squared")})
+
+
+def reasons_picture(explanation: Explanation) -> Picture | None:
+    caption = "Each bar is how far one of the row's values moves the prediction, and they add up."
+    bars = min(len(explanation.predictor.recipe.schema), MAX_REASONS + 1)
+    return picture(plot.reasons, explanation, caption=caption, panel=(WHOLE[0], 1.4 + 0.3 * bars))
+
+
+def comparison_page(comparison: Comparison) -> Page:
+    _, *blocks = comparison.sections()[0].blocks
+    caption = (
+        "Where a bar crosses the dashed line, these rows cannot tell that model from the best."
+    )
+    height = 1.5 + 0.36 * len(comparison.table)
+    drawn = picture(plot.comparison, comparison, caption=caption, panel=(WHOLE[0], height))
+    return Page(
+        kind="Comparison",
+        title=f"Which model predicts {quoted(comparison.target)} best",
+        verdict=comparison.verdict,
+        findings=comparison.findings or None,
+        chapters=[Chapter("The scores", [[drawn], Section("", blocks)])],
+    )
 
 
 def neighborhood_picture(explanation: Explanation) -> Picture | None:

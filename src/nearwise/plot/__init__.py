@@ -6,6 +6,9 @@ all plots share: panels, colors, a bound on the points drawn, and the way users'
 """
 
 from nearwise.plot.columns import distributions, importance
+from nearwise.plot.contributions import effect, reasons
+from nearwise.plot.cutoffs import gain, thresholds
+from nearwise.plot.differences import comparison
 from nearwise.plot.linear_groups import box, scatter
 from nearwise.plot.linear_residuals import (
     assumptions,
@@ -19,23 +22,30 @@ from nearwise.plot.neighborhoods import neighborhood
 from nearwise.plot.outcomes import confusion, predicted
 from nearwise.plot.probabilities import calibration, precision_recall, roc
 from nearwise.plot.score_curves import tuning
+from nearwise.plot.timeline import errors_over_time
 
 __all__ = [
     "assumptions",
     "box",
     "calibration",
+    "comparison",
     "confusion",
     "distributions",
+    "effect",
+    "errors_over_time",
+    "gain",
     "importance",
     "neighborhood",
     "precision_recall",
     "predicted",
     "qq",
+    "reasons",
     "residual_histogram",
     "residual_order",
     "residual_spread",
     "residuals",
     "roc",
     "scatter",
+    "thresholds",
     "tuning",
 ]

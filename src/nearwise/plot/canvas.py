@@ -12,10 +12,12 @@ from typing import Any, Literal, TypeAlias
 
 import matplotlib
 import numpy as np
+import polars as pl
+from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
-from matplotlib.ticker import FixedFormatter
+from matplotlib.ticker import FixedFormatter, MaxNLocator
 from rich.cells import cell_len
 
 from nearwise.arrays import Ints
@@ -138,9 +140,9 @@ def label(ax: Axes, *, title: object = None, x: object = None, y: object = None)
         ax.set_ylabel(literal(y, 32, lines=2), fontsize=10)
 
 
-def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object]) -> None:
+def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object], width: int = 28) -> None:
     """Put names at 0, 1, 2... on an axis, slanted where they would run together."""
-    texts = [literal(name, 28) for name in names]
+    texts = [literal(name, width) for name in names]
     named = ax.xaxis if axis == "x" else ax.yaxis
     named.set_ticks(range(len(texts)))
     # set_ticklabels would swap the warnings filters, which all threads share.
@@ -148,6 +150,16 @@ def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object]) -> No
     if axis == "x" and len(texts) * max(map(cell_len, texts), default=0) > 48:
         for text in named.get_ticklabels():
             text.set(rotation=40, ha="right", rotation_mode="anchor")
+
+
+def short_ticks(ax: Axes, dtype: pl.DataType) -> None:
+    """For an x axis of dates or numbers: ticks few and short enough not to run together."""
+    if dtype.is_temporal():
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=dtype.is_integer()))
 
 
 def legend(

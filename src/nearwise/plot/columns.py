@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -24,16 +25,19 @@ _BINS = 30
 def importance(
     result: Model | Audit, top: int = MAX_IMPORTANT, *, ax: canvas.Canvas = None
 ) -> Axes:
-    """Plot the score of the model without each column, and with that column alone.
+    """Plot how much each column matters.
+
+    For a model this is `model.importance`, with bars of one standard error. For an audit it is
+    plain kNN's score without each column, and with that column alone.
 
     A column that a finding calls a leak or a proxy is always shown, and is shaded.
 
     Parameters
     ----------
     result : Model or Audit
-        A model that was trained with its audit, or the result of `nw.audit`.
+        A model, its `audit`, or the result of `nw.audit`.
     top : int, default 15
-        How many columns to show. Those whose removal costs the most come first.
+        How many columns to show. Those that are missed the most come first.
     ax : matplotlib Axes or Figure, optional
         The axes to draw on, or an empty figure to fill. By default, a new pyplot figure.
 
@@ -51,14 +55,37 @@ def importance(
     >>> len(nw.plot.importance(model, top=3).get_yticklabels())
     3
     """
-    audit = inputs.audit(result, "importance")
-    if audit.importance.is_empty():
-        raise NearwiseError(f"There is no importance to draw. {audit.method}")
-    flagged = {c for f in audit.findings if f.code in ("leak", "proxy") for c in f.columns}
-    is_flagged = audit.importance["column"].is_in(flagged).to_numpy()
+    if not isinstance(result, Model):
+        inputs.check_type(result, Audit, "importance", "a model or an audit")
+        if result.importance.is_empty():
+            raise NearwiseError(f"There is no importance to draw. {result.method}")
+    flagged = {c for f in result.findings if f.code in ("leak", "proxy") for c in f.columns}
+    is_flagged = result.importance["column"].is_in(flagged).to_numpy()
     places = np.sort(np.argsort(~is_flagged, kind="stable")[: check_count("top", top)])
-    table, rows = audit.importance[places], np.arange(len(places))
+    table = result.importance[places]
     panel = canvas.axes(ax, (6.4, 2 + 0.27 * len(table)))
+    if isinstance(result, Model):
+        measure = _draw_shuffled(panel, result, table)
+    else:
+        measure = _draw_audit(panel, result, table)
+    _name_rows(panel, table["column"], flagged)
+    cut = f"; {len(table)} of {len(result.importance):,} columns" * (len(result.importance) > top)
+    canvas.label(panel, x=measure + cut)
+    return panel
+
+
+def _draw_shuffled(panel: Axes, model: Model, table: pl.DataFrame) -> str:
+    values, errors = table.select("importance", "importance_se").to_numpy().T
+    panel.barh(range(len(table)), values, 0.62, xerr=errors, color=canvas.MAIN)
+    panel.axvline(0, color="black", linewidth=0.8)
+    panel.grid(False, axis="y")
+    canvas.note(panel, "black: one standard error")
+    canvas.label(panel, title="Which columns matter")
+    return f"rise in {'Brier score' if model.labels else 'RMSE'} when shuffled"
+
+
+def _draw_audit(panel: Axes, audit: Audit, table: pl.DataFrame) -> str:
+    rows = np.arange(len(table))
     marks: dict[str, Artist] = {
         "without it": panel.plot(table["without"], rows, "o", color=canvas.MAIN, zorder=3)[0],
         "alone": panel.plot(table["alone"], rows, "D", color=canvas.ACCENT, ms=5, zorder=4)[0],
@@ -68,7 +95,6 @@ def importance(
         marks["all columns"] = panel.axvline(audit.full, color="black", linewidth=1)
     if audit.guessing is not None:
         marks["guessing"] = panel.axvline(audit.guessing, color=canvas.GUIDE, ls="--", lw=1)
-    _name_rows(panel, table["column"], flagged)
     canvas.legend(
         panel,
         list(marks.values()),
@@ -78,9 +104,7 @@ def importance(
         ncols=2,
         frameon=False,
     )
-    cut = f"; {len(table)} of {len(audit.importance):,} columns" * (len(audit.importance) > top)
-    canvas.label(panel, x=SCORES[audit.score].label + cut)
-    return panel
+    return SCORES[audit.score].label
 
 
 def _name_rows(ax: Axes, names: Iterable[str], flagged: set[str]) -> None:
@@ -101,6 +125,8 @@ def distributions(
     ax: canvas.Canvas = None,
 ) -> list[Axes]:
     """Plot two histograms for each number column: before its transform, and after it.
+
+    After Box-Cox or Yeo-Johnson, the values are also standardised.
 
     Parameters
     ----------
@@ -136,12 +162,20 @@ def distributions(
         raise NearwiseError("A fitted recipe keeps no rows. Pass the table to draw as data.")
     table = as_table(data)
     pairs = {name: recipe.before_and_after(table, name) for name in _chosen(recipe, columns)}
+    # A power is taken of the values over their geometric mean, so it has no units of its own.
+    powered = recipe.summary().drop_nulls("lambda")["column"]
     panels = canvas.panels(2 * len(pairs), ax, columns=2, size=(7.2, 2.3 * len(pairs)))
     for (name, pair), before, after in zip(pairs.items(), panels[::2], panels[1::2], strict=True):
         _histogram(before, pair["before"].to_numpy(), canvas.GUIDE, "before")
-        _histogram(after, pair["after"].to_numpy(), canvas.MAIN, "after")
+        values, stage = pair["after"], "transformed" if name in recipe.transformed else "as is"
+        if name in powered:
+            values, stage = (
+                (values - values.mean()) / (values.std() or 1),
+                "transformed and standardised",
+            )
+        _histogram(after, values.to_numpy(), canvas.MAIN, "after")
         canvas.label(before, x=name, y="rows")
-        canvas.label(after, x=f"{name}, {'transformed' if name in recipe.transformed else 'as is'}")
+        canvas.label(after, x=f"{name}, {stage}")
     return panels
 
 

@@ -19,6 +19,7 @@ from nearwise.tables import find_column
 _CELLS_A_SIDE = (20, 160)
 _MAX_COORDINATES = 4e6  # cells x coordinates, for memory
 _MAX_WORK = 4e9  # cells x rows x coordinates, for time
+_MAX_CELLS_OF_A_BLEND = 6400  # whose every prediction also runs its learners
 _MARGIN = 0.06
 
 
@@ -103,6 +104,8 @@ def predict_surface(predictor: Predictor, held: pl.DataFrame, x: str, y: str) ->
     """Ask the model itself at every cell. The grid is coarser where answers cost more."""
     width = predictor.recipe.width
     cells = min(_MAX_COORDINATES, _MAX_WORK / len(predictor.rows)) / width
+    if predictor.is_blend:
+        cells = min(cells, _MAX_CELLS_OF_A_BLEND)
     side = int(np.clip(math.sqrt(cells), *_CELLS_A_SIDE))
     xs, ys = (_grid_values(predictor, held, name, side) for name in (x, y))
     queries = held[np.zeros(side * side, np.int64)].with_columns(

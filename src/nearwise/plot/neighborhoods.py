@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 
 from nearwise.arrays import Floats, Ints
-from nearwise.errors import NearwiseError, check_count, collected_warnings
+from nearwise.errors import NearwiseError, collected_warnings
 from nearwise.formatting import counted, quoted
 from nearwise.model import Explanation, Model
 from nearwise.model.explaining import explain_rows
@@ -121,11 +121,7 @@ def _query_and_voters(
     explanation: Explanation, row: int | None, x: str, y: str
 ) -> tuple[pl.DataFrame, Ints]:
     """One query's values, and its voters' positions among the model's rows, the nearest first."""
-    numbers = explanation.verdicts["query"]
-    row = next(iter(numbers), 0) if row is None else check_count("row", row, least=0)
-    if row not in numbers:
-        raise NearwiseError(f"This explanation has no query {row}. Its verdicts list those it has.")
-    values = explanation.queries.filter(numbers == row)
+    values = explanation.queries[inputs.query_position(explanation, row)]
     if missing := [name for name in (x, y) if values[name].has_nulls()]:
         raise NearwiseError(
             f"The query has no value for {quoted(missing[0])}, so it has no place in the picture. "
@@ -224,4 +220,5 @@ def _annotate(
         remarks.append(f"{counted(others, 'other column')} held {held}")
     canvas.note(ax, "; ".join(remarks))
     target = predictor.outcome.target.column
-    canvas.label(ax, title=f"Predicted {target} at k = {predictor.setting.k}")
+    at_k = "" if predictor.is_blend else f" at k = {predictor.setting.k}"
+    canvas.label(ax, title=f"Predicted {target}{at_k}")

@@ -109,6 +109,7 @@ def predicted(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes:
     'Predicted against actual'
     """
     evaluation = inputs.number_evaluation(result, "predicted")
+    inputs.check_has_rows(evaluation, "predicted")
     points = evaluation.sample.select("actual", "predicted").to_numpy()
     points = points[canvas.sample_rows(len(points))]
     panel, ends = canvas.axes(ax, (5.2, 4.8)), (points.min(), points.max())

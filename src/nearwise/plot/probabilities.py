@@ -56,6 +56,7 @@ def roc(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes:
     'ROC curve'
     """
     evaluation = inputs.class_evaluation(result, "roc")
+    inputs.check_has_rows(evaluation, "roc")
 
     def draw_curve(panel: Axes, curve: pl.DataFrame, style: dict[str, Any]) -> Artist:
         return panel.plot(curve["false_positive_rate"], curve["true_positive_rate"], **style)[0]
@@ -95,6 +96,7 @@ def precision_recall(result: Model | Evaluation, *, ax: canvas.Canvas = None) ->
     'Precision and recall'
     """
     evaluation = inputs.class_evaluation(result, "precision_recall")
+    inputs.check_has_rows(evaluation, "precision_recall")
 
     def draw_curve(panel: Axes, curve: pl.DataFrame, style: dict[str, Any]) -> Artist:
         # Steps, whose area is the PR AUC. A straight line between points would overstate it.
@@ -138,6 +140,7 @@ def calibration(result: Model | Evaluation, *, ax: canvas.Canvas = None) -> Axes
     'Calibration'
     """
     evaluation = inputs.class_evaluation(result, "calibration")
+    inputs.check_has_rows(evaluation, "calibration")
     given, observed, n = _pooled(evaluation.calibration)
     panel = canvas.axes(ax, _INCHES)
     panel.plot(given, observed, color=canvas.MAIN, linewidth=1)

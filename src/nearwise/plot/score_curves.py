@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from nearwise.errors import NearwiseError, check_choice
+from nearwise.learning.blending import BLEND
 from nearwise.model import Model
 from nearwise.plot import canvas, inputs
 from nearwise.scoring import SCORES
@@ -24,7 +25,8 @@ Lines = dict[str, pl.DataFrame]
 def tuning(model: Model, score: str | None = None, *, ax: canvas.Canvas = None) -> Axes:
     """Plot the resampled score against k, with a band of one standard error and the chosen k.
 
-    If other settings were tuned too, the six best combinations of them each have a line.
+    If other settings were tuned too, the six best combinations of them each have a line. A blend
+    has no single k, so it is a level line, beside its spaces and plain kNN at each k.
 
     Parameters
     ----------
@@ -57,7 +59,9 @@ def tuning(model: Model, score: str | None = None, *, ax: canvas.Canvas = None) 
         )
     score = check_choice("score", score or record.score, [n for n in table.columns if n in SCORES])
     lines, panel = _lines(table, record.chosen, score), canvas.axes(ax)
-    if table["k"].n_unique() == 1:
+    if model.predictor.is_blend:
+        _draw_blend(panel, table, record.chosen, score)
+    elif table["k"].n_unique() == 1:
         _draw_settings(panel, lines, score)
     else:
         _draw_curves(panel, lines, score)
@@ -105,6 +109,25 @@ def _draw_curves(ax: Axes, lines: Lines, score: str) -> None:
     remarks += [f"best {len(shown)} of {len(lines)} lines"] * (len(lines) > len(shown))
     canvas.note(ax, "; ".join(remarks))
     canvas.label(ax, title=f"Chosen: k = {k}", x="k, the number of neighbors", y=_name(score))
+
+
+def _draw_blend(ax: Axes, table: pl.DataFrame, chosen: int, score: str) -> None:
+    """Each space has a line, at its best weighting for each k."""
+    value, error = table[score][chosen] or 0, table[f"{score}_se"][chosen] or 0
+    handles = [ax.axhline(value, color=canvas.MAIN, linewidth=2, gid="chosen")]
+    ax.axhspan(value - error, value + error, color=canvas.MAIN, alpha=0.15, lw=0)
+    best = pl.max(score) if SCORES[score].higher_is_better else pl.min(score)
+    parts = table.filter(pl.col("learn").ne_missing(BLEND)).group_by("learn", "k").agg(best)
+    names = ["the blend"]
+    for (learn,), line in parts.sort("learn", "k").group_by("learn", maintain_order=True):
+        handles += ax.plot(line["k"], line[score], ".-", color=canvas.color(len(names)), lw=1)
+        names.append("plain kNN" if learn is None else f"the {learn} space alone")
+    _k_axis(ax, parts["k"].to_numpy())
+    canvas.legend(ax, handles, names)
+    has_cutoff = "threshold" in table.columns and SCORES[score].needs == "labels"
+    canvas.note(ax, "band: one standard error" + "; only the blend's cut-off is tuned" * has_cutoff)
+    title = "The blend, its parts and plain kNN"
+    canvas.label(ax, title=title, x="k, the number of neighbors", y=_name(score))
 
 
 def _k_axis(ax: Axes, ks: Any) -> None:
