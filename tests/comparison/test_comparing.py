@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
@@ -109,6 +110,20 @@ def test_a_logged_target_is_scored_in_its_own_units():
     table = nw.compare(houses(), "log(price)", same, resampling=nw.Bootstrap(4)).table
     assert table["rmse"][0] == pytest.approx(table["rmse"][1])
     assert table["rmse"][0] > 0.05 * houses()["price"].std()
+
+
+def test_under_costs_an_estimator_also_takes_the_cheapest_class():
+    same = {"ours": {"k": 9}, "theirs": KNeighborsClassifier(9)}
+    costs = nw.Balance(costs={"b": 5})
+    result = nw.compare(blobs("ab", 200, spread=0.5), "y", same, balance=costs)
+    assert result.score == "cost"
+    assert result.table["difference"].to_list() == [0, 0]
+    assert result.options == {"k": 9, "balance": costs}
+
+
+def test_a_function_is_a_score(waves):
+    given, built_in = (nw.compare(waves, "y", TWO, each) for each in (mean_absolute_error, "mae"))
+    np.testing.assert_allclose(given.table[:, 1:], built_in.table[:, 1:])
 
 
 def test_small_folds_are_pooled_and_a_forest_is_seeded():

@@ -67,6 +67,13 @@ def test_values_are_those_that_enough_rows_have(table):
         effect_of(predictor, "zome", 0)
 
 
+def test_a_date_stands_for_its_period_and_not_its_weekday():
+    days = pl.date_range(datetime.date(2020, 1, 1), datetime.date(2021, 12, 31), eager=True)
+    table = pl.DataFrame({"day": days, "y": 10.0 * (days.dt.weekday() > 5) + np.arange(731) / 731})
+    predictor = nw.train(table, "y", time=False, test=0, audit=False).predictor
+    assert np.ptp(effect_of(predictor, "day", 0)["prediction"].to_numpy()) < 3
+
+
 @pytest.mark.parametrize("name", ["classes", "gower", "numbers", "threshold"])
 def test_models_of_format_1_have_effects(name):
     predictor = nw.load(Path(__file__).parent / "format_1" / f"{name}.nw").predictor

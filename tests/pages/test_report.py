@@ -1,6 +1,8 @@
+import datetime
 import html
 import json
 import re
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -37,19 +39,22 @@ def plots(text):
     return re.findall('alt="Plot: ([^"]*)"', text)
 
 
-def test_a_models_page_runs_from_the_verdict_to_the_command(page, model):
+def test_a_models_page_answers_the_readers_questions_in_order(page, model):
     text = page(model)
     assert re.findall("<h2>(.*)</h2>", text) == [
-        *("What to watch", "The data", "The recipe", "Tuning", "Test results"),
-        *("Which columns matter", "A worked prediction", "Run it again"),
+        *("Can I trust it?", "How good is it?", "Where do I cut?", "What drives it?"),
+        *("Where does it fail?", "How it was made", "The columns"),
     ]
+    assert text.split("<h2>The columns</h2>")[1].split()[0] == "<details>"
+    for name, kappa in model.baselines.select("model", "kappa").rows():
+        assert re.search(f">{name}</td>.*?>{kappa:.3f}<", text)
     assert text.index(model.holdout.verdict) < text.index("<h2>")
     assert f'class="value">{model.holdout.scores["kappa"]:.3f}<' in text
     assert all(SCORES[name].meaning in text for name in model.holdout.scores)
     assert model.record.call in text
-    assert plots(text) == [
-        *("tuning", "confusion", "roc", "precision recall", "calibration"),
-        *("importance", "neighborhood"),
+    assert list(dict.fromkeys(plots(text))) == [
+        *("roc", "precision recall", "calibration", "cutoff rates", "cutoff costs", "gain"),
+        *("importance", "effect", "reasons", "neighborhood", "confusion", "tuning"),
     ]
     assert "too good to be true" not in text
 
@@ -74,7 +79,7 @@ def test_a_model_with_no_test_tuning_or_audit_says_so(page):
     text = page(nw.train(houses(), "log(price)", recipe=nw.Recipe(transform="log"), **AS_GIVEN))
     assert "there is no honest score" in text
     assert "not checked for leaks" in text
-    assert plots(text) == ["distributions", "neighborhood"]
+    assert set(plots(text)) == {"importance", "effect", "reasons", "neighborhood", "distributions"}
 
 
 @pytest.mark.parametrize("ids", [None, list(range(60)), [None, *range(1, 60)]])
@@ -87,6 +92,47 @@ def test_the_worked_row_does_not_vote_on_itself(ids):
     assert explain_without_itself(model.predictor, 0).neighbors["row"].to_list() == list(
         nearest[1:4]
     )
+
+
+@pytest.mark.parametrize("target", ["price", "zone"])
+def test_a_blend_predicts_the_worked_row_as_if_it_had_never_seen_it(page, target):
+    model = nw.train(houses(), target, test=0, audit=False)
+    predictor, text = model.predictor, page(model)
+    row = np.array([int(re.search(r"The query is row (\d+)", text)[1])])
+    honest = predictor.out_of_fold_means(row, predictor.own_coordinates(row))[0, -1]
+    shown = f"'south' is {honest:.1%}" if model.labels else f"The prediction is {honest:,.0f}"
+    assert f"{shown}, against" in text
+    voters = explain_without_itself(predictor, int(row[0])).positions
+    assert predictor.folds[row] not in predictor.folds[voters]
+
+
+def test_a_timed_model_states_its_test_period(page):
+    days = pl.date_range(datetime.date(2020, 1, 1), datetime.date(2020, 7, 18), eager=True)
+    text = page(nw.train(houses().with_columns(day=days), "price", time="day", k=3))
+    assert f"The test period runs from {days[160]} to 2020-07-18, by 'day'." in text
+    assert "errors over time" in plots(text)
+
+
+def test_the_weakest_segment_is_named(page):
+    table = houses(600)
+    noise = np.random.default_rng(1).normal(0, 30, 600) * (table["zone"] == "south").to_numpy()
+    table = table.with_columns(price=pl.col("age") + 200 * (pl.col("zone") == "south") + noise)
+    text = page(nw.train(table, "price", k=9, audit=False)).split("The weakest segments")[1]
+    assert re.findall("<td.*?>(.*?)<", text)[:2] == ["zone", "south"]
+
+
+def test_plots_of_rows_that_a_model_file_lacks_are_left_out(page, tmp_path):
+    table = blobs("ab", 200, spread=0.5)
+    nw.train(table[:150], "y", k=5, test=table[150:], audit=False).save(tmp_path / "m.nw")
+    drawn = plots(page(nw.load(tmp_path / "m.nw")))
+    assert "confusion" in drawn
+    assert not {"roc", "precision recall", "calibration"} & set(drawn)
+
+
+@pytest.mark.parametrize("name", ["classes", "gower", "numbers", "threshold"])
+def test_a_model_of_format_1_has_a_page(page, name):
+    text = page(nw.load(Path(__file__).parents[1] / "model" / "format_1" / f"{name}.nw"))
+    assert {"importance", "reasons"} <= set(plots(text))
 
 
 def test_the_worked_prediction_gives_the_rows_true_value(page):
@@ -131,9 +177,17 @@ def test_every_verb_writes_its_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     houses().write_csv("h.csv")
     for command, drawn in {
-        "train h.csv --target price --k 3 --out m.nw": ["predicted", "importance", "neighborhood"],
+        "train h.csv --target price --k 3 --out m.nw": [
+            "predicted",
+            "importance",
+            *["effect"] * 3,
+            "reasons",
+            "neighborhood",
+            "importance",
+        ],
+        "compare h.csv --target price --folds 2": ["comparison"],
         "evaluate m.nw h.csv": ["predicted"],
-        "explain m.nw h.csv --row 4": ["neighborhood"],
+        "explain m.nw h.csv --row 4": ["reasons", "neighborhood"],
         "audit h.csv --target price --k 3": ["importance"],
         "correlate h.csv area price --by zone": ["scatter", "box"],
         "regress h.csv log(price)~age": ["scatter", "assumptions"],

@@ -13,6 +13,7 @@ from sklearn import metrics
 from sklearn.neighbors import KNeighborsClassifier
 
 import nearwise as nw
+from nearwise.model.effects import effect_of
 
 TISSUES = {"acid": [7, 7, 3, 1], "strength": [7, 4, 4, 4], "y": ["Good", "Bad", "Good", "Bad"]}
 AS_GIVEN = {"resampling": None, "test": 0, "audit": False}
@@ -111,6 +112,86 @@ def test_importance_draws_the_audit_and_marks_a_leak():
     assert [t.get_text() for t in ax.get_yticklabels() if t.get_weight() == "bold"] == ["answer"]
 
 
+def test_importance_of_a_model_is_its_own_with_errors(prices):
+    ax = nw.plot.importance(prices, ax=Figure())
+    _, values, errors = prices.importance
+    assert np.allclose([bar.get_width() for bar in ax.patches], values)
+    assert np.allclose(
+        [np.ptp(line[:, 0]) for line in ax.collections[0].get_segments()], 2 * errors
+    )
+
+
+def test_a_blend_is_a_level_line_beside_plain_knn():
+    model = nw.train(houses(), "price", audit=False)
+    ax, table = nw.plot.tuning(model, ax=Figure()), model.tuning
+    assert marked(ax, "chosen").get_ydata()[0] == table.filter(learn="blend")["rmse"].item()
+    plain = table.filter(pl.col("learn").is_null()).select("k", "rmse")
+    assert np.array_equal(ax.lines[1].get_xydata(), plain)
+    assert {"the blend", "plain kNN"} <= set(texts(ax))
+
+
+def test_reasons_step_from_the_base_to_the_prediction(prices):
+    explanation = prices.explain(houses(3))
+    first, rest = nw.plot.reasons(explanation, row=2, top=1, ax=Figure()).patches
+    _, prediction, base = explanation.verdicts.select("query", "prediction", "base").row(2)
+    assert first.get_x() == pytest.approx(base)
+    assert first.get_width() == pytest.approx(explanation.reasons.filter(query=2)["effect"][0])
+    assert rest.get_x() + rest.get_width() == pytest.approx(prediction)
+
+
+def test_an_effect_is_a_line_for_numbers_and_dots_for_levels(binary, prices):
+    line = nw.plot.effect(binary, "a", ax=Figure()).lines[0].get_xydata()
+    assert np.array_equal(line, effect_of(binary.predictor, "a", 0).select("value", "p_yes"))
+    ax = nw.plot.effect(prices, "zone", ax=Figure())
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["north", "south"]
+
+
+def test_cutoffs_and_gains_are_those_of_the_out_of_fold_rows(binary):
+    truth, given = (
+        (binary.out_of_fold["actual"] == "yes").to_numpy(),
+        binary.out_of_fold["p_yes"].to_numpy(),
+    )
+    rates, cost = nw.plot.thresholds(binary, {"yes": 4}, ax=Figure())
+    assert rates.lines[0].get_xydata()[35].tolist() == [
+        0.35,
+        metrics.recall_score(truth, given >= 0.35),
+    ]
+    cut, least = marked(cost, "least").get_xydata()[0]
+    assert least == pytest.approx((4 * (truth & (given < cut)) + (~truth & (given >= cut))).mean())
+    false, true, _ = metrics.roc_curve(truth, given, drop_intermediate=False)
+    expected = np.column_stack([true * truth.mean() + false * (1 - truth.mean()), true])
+    assert np.allclose(nw.plot.gain(binary, ax=Figure()).lines[0].get_xydata(), expected)
+
+
+def test_errors_over_time_show_a_step_in_the_test_period():
+    step = pl.int_range(200) >= 160
+    table = houses().with_columns(day=pl.int_range(200), price=pl.col("age") + 500.0 * step)
+    ax = nw.plot.errors_over_time(nw.train(table, "price", time="day", k=3), ax=Figure())
+    before, after = (line.get_xydata() for line in ax.lines[:2])
+    assert before[:, 0].max() < 160 <= after[:, 0].min()
+    assert np.allclose(before[:, 1], 0, atol=15)
+    assert np.allclose(after[:, 1], -500, atol=15)
+
+
+def test_a_comparison_draws_its_intervals():
+    result = nw.compare(houses(), "price", {"$a_b$": {"k": 3}, "far": {"k": 60}})
+    ax = nw.plot.comparison(result, ax=Figure())
+    ends = [line[:, 0] for line in ax.collections[0].get_segments()]
+    assert np.array_equal(ends, result.table.select("lower", "upper"))
+    assert "$a_b$" in texts(ax)
+
+
+def test_after_box_cox_the_values_are_standardised_and_say_so():
+    model = nw.train(houses(), "price", k=3, recipe=nw.Recipe(transform={"area": "boxcox"}))
+    after = nw.plot.distributions(model, ax=Figure())[1]
+    assert abs(stats.boxcox(houses()["area"])[1]) < 0.2  # which is rounded to the log
+    expected = stats.zscore(np.log(houses()["area"].to_numpy()), ddof=1)
+    assert np.allclose(
+        after.patches[0].get_data().edges[[0, -1]], [min(expected), max(expected)], atol=0.01
+    )
+    assert after.get_xlabel() == "area, transformed and standardised"
+
+
 def test_distributions_show_the_skew_before_and_after(prices):
     before, after = nw.plot.distributions(prices, ax=Figure())
     area = houses()["area"].to_numpy()
@@ -171,7 +252,17 @@ def test_a_plot_that_does_not_apply_says_what_would(binary, prices):
         (lambda: plot.roc("model.nw"), "a model or an evaluation, not str"),
         (lambda: plot.tuning(bare), "no tuning to draw"),
         (lambda: plot.tuning(binary, "kapa"), "Did you mean 'kappa'"),
-        (lambda: plot.importance(bare), "audit=False"),
+        (lambda: plot.importance(bare.holdout), "a model or an audit, not NoneType"),
+        (lambda: plot.roc(binary.holdout.without_rows()), "only totals.*Pass model.evaluate"),
+        (lambda: plot.precision_recall(binary.holdout.without_rows()), "only totals"),
+        (lambda: plot.calibration(binary.holdout.without_rows()), "only totals"),
+        (lambda: plot.predicted(prices.holdout.without_rows()), "only totals"),
+        (lambda: plot.reasons(binary), "the result of model.explain, not Model"),
+        (lambda: plot.effect(prices, "zome"), "Did you mean 'zone'"),
+        (lambda: plot.thresholds(prices), "two classes"),
+        (lambda: plot.gain(prices), "two classes"),
+        (lambda: plot.errors_over_time(prices), "Train it with time"),
+        (lambda: plot.comparison(binary), "the result of nw.compare"),
         (lambda: plot.distributions(binary), "No column has a transform"),
         (lambda: plot.distributions(prices.predictor.recipe), "keeps no rows"),
         (lambda: plot.neighborhood(bare), "two number columns, and this model has 'area'"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError
@@ -15,6 +16,7 @@ from nearwise.model.assessment.rows import TestSet
 from nearwise.model.options import TrainOptions
 from nearwise.model.predictor import Predictor
 from nearwise.model.stages import TrainTestSplit, fit_calibrated, select
+from nearwise.model.training import _dataset
 from nearwise.tuning import Dataset, choose_score, run_here
 
 
@@ -31,14 +33,19 @@ class OptionsCandidate:
 
     data: Dataset
     options: TrainOptions
+    score: str
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, target: str, options: TrainOptions) -> "OptionsCandidate":
+        data = _dataset(frame, target, options)
+        if callable(options.score):
+            data = data.scored_by(options.score)
+        return cls(data, options, choose_score(options.score, data.outcome, data.extra_scores))
 
     def fit(self, rows: Ints) -> Predictor:
-        training, score = (
-            part_of(self.data, rows),
-            choose_score(self.options.score, self.data.outcome),
-        )
+        training = part_of(self.data, rows)
         options = self.options if self._needs_resampling else replace(self.options, resampling=None)
-        selection = select(TrainTestSplit(training, training), options, score, run_here)
+        selection = select(TrainTestSplit(training, training), options, self.score, run_here)
         return fit_calibrated(training, selection, options)
 
     @property
@@ -63,10 +70,16 @@ def rival_answers(
 ) -> Iterator[tuple[str, Answers]]:
     """The simple rivals, which decide by the predictor's threshold and class weights."""
     for name, means in simple_rivals(training, TestSet.held_out(held_out), seed):
-        winners = (
-            _decided(predictor, name, means) if training.outcome.labels else np.zeros(len(means))
-        )
+        winners = np.zeros(len(means))
+        if training.outcome.labels:
+            winners = _cheapest(training, means, _decided(predictor, name, means))
         yield _rival_name(name), Answers(means, winners.astype(np.int64))
+
+
+def _cheapest(training: Dataset, probabilities: Floats, winners: Ints) -> Ints:
+    """Where mistakes have costs, every candidate predicts the class of least expected cost."""
+    costs = training.balance.costs_by_class(training.outcome.labels)
+    return winners if costs is None else np.asarray((probabilities * costs).argmax(axis=1))
 
 
 def _rival_name(name: str) -> str:
@@ -97,7 +110,9 @@ def estimator_answers(
         return Answers(predicted[:, None].astype(np.float64), np.zeros(len(asked), np.int64))
     is_predicted = predicted[:, None] == labels
     means = is_predicted if shares is None else shares @ (model.classes_[:, None] == labels)
-    return Answers(means.astype(np.float64), is_predicted.argmax(axis=1))
+    return Answers(
+        means.astype(np.float64), _cheapest(training, means, is_predicted.argmax(axis=1))
+    )
 
 
 def _fitted(estimator: Any, x: Floats, y: Any, weights: Floats | None, seed: int) -> Any:

@@ -2,12 +2,10 @@
 
 import dataclasses
 import functools
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from nearwise.arrays import Ints
 from nearwise.comparison.candidates import (
@@ -26,11 +24,11 @@ from nearwise.model.assessment.baselines import PLAIN_KNN
 from nearwise.model.options import TrainOptions
 from nearwise.model.reproducing import as_call, as_command
 from nearwise.model.stages import split_rows
-from nearwise.model.training import _dataset
 from nearwise.runtime import progress
 from nearwise.scoring import SCORES
+from nearwise.scoring.scores.custom import ScoreFunction
 from nearwise.tables import ReadingRules, TableLike, table_and_rules
-from nearwise.tuning import CV, Dataset, Resamples, choose_score, draw_resamples
+from nearwise.tuning import CV, Dataset, Resamples, draw_resamples
 
 _DEFAULT = "the default"
 _USUAL_CANDIDATES: dict[str, Any] = {_DEFAULT: {}, PLAIN_KNN: {"auto": False}}
@@ -44,7 +42,7 @@ def compare(
     data: TableLike,
     target: str,
     candidates: Mapping[str, Any] | None = None,
-    score: str | None = None,
+    score: str | ScoreFunction | None = None,
     *,
     resampling: Any = _USUAL_RESAMPLING,
     **options: Any,
@@ -64,9 +62,9 @@ def compare(
         By name, a dict of `train`'s options or a scikit-learn estimator. An estimator is given
         the columns as numbers, with blanks filled in. By default, the candidates are the default
         model, plain kNN and the simple rivals.
-    score : str, optional
+    score : str or function, optional
         What to compare by, and to tune by unless a candidate has its own. By default "kappa" for
-        classes, and "rmse" for a number.
+        classes, "cost" where there are costs, and "rmse" for a number.
     resampling : CV, Bootstrap, splitter or list, default CV(folds=5)
         The resamples that the candidates are scored on. More of them narrow the intervals.
     **options
@@ -94,22 +92,22 @@ def compare(
     common, parsed = _parsed(shared), {name: _parsed(each) for name, each in own.items()}
 
     frame, rules = table_and_rules(data, common.reading, target)
-    whole = _dataset(frame, target, common)
-    score = choose_score(common.score, whole.outcome)
+    reference = OptionsCandidate.of(frame, target, common)
+    whole, score = reference.data, reference.score
     for name, estimator in estimators.items():
         check_estimator(name, estimator, whole.outcome.task, SCORES[score].needs == "probabilities")
-    ours = {name: _candidate(frame, target, each) for name, each in parsed.items()}
-    training = _training_rows([OptionsCandidate(whole, common), *ours.values()], rules)
+    ours = {name: OptionsCandidate.of(frame, target, each) for name, each in parsed.items()}
+    training = _training_rows([reference, *ours.values()], rules)
     resamples = _resamples(resampling, training, common.seed)
 
-    answers: dict[str, list[Answers]] = defaultdict(list)
+    answers: dict[str, list[Answers]] = {name: [] for name in given}  # the first wins a tie
     with progress.task("Comparing the models", len(resamples) * len(given)) as advance:
         for number in range(len(resamples)):
             fitted, held_out = resamples[number]
             # A row that a bootstrap drew twice would be on both sides of a candidate's own folds.
             parts = training.take(np.unique(fitted)), training.take(held_out)
             for name, found in _answers(ours, estimators, candidates is None, *parts, common.seed):
-                answers[name].append(found)
+                answers.setdefault(name, []).append(found)
                 advance(name in given)
     # The earliest folds in time may be too short for a seasonal rival.
     complete = {name: found for name, found in answers.items() if len(found) == len(resamples)}
@@ -151,12 +149,6 @@ def _parsed(options: dict[str, Any]) -> TrainOptions:
     for name in options:
         check_choice("An option of train", name, known)
     return TrainOptions(**options)
-
-
-def _candidate(frame: pl.DataFrame, target: str, options: TrainOptions) -> OptionsCandidate:
-    data = _dataset(frame, target, options)
-    choose_score(options.score, data.outcome)  # so that a wrong one is refused before any work
-    return OptionsCandidate(data, options)
 
 
 def _training_rows(candidates: list[OptionsCandidate], rules: ReadingRules) -> Dataset:

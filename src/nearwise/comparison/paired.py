@@ -74,8 +74,10 @@ def _pooled_margin(
     units, outcome = rows if resamples.units is None else resamples.units[rows], data.outcome
     if outcome.labels:
         first, second = ((winners[each], means[each]) for each in (at, best))
-        gap = class_difference(score, data.actual[rows], first, second, outcome.positive, units)
+        gap = class_difference(
+            score, data.actual[rows], first, second, outcome.positive, units, data.extra_scores
+        )
     else:
         own, leading = (outcome.in_own_units(means[each]) for each in (at, best))
-        gap = number_difference(score, data.actual[rows], own, leading, units)
+        gap = number_difference(score, data.actual[rows], own, leading, units, data.extra_scores)
     return math.nan if gap.lower is None or gap.upper is None else (gap.upper - gap.lower) / 2

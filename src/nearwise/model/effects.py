@@ -18,7 +18,7 @@ from nearwise.voting import reweighted
 _MOST_VALUES = 20
 _TAIL = 0.025  # of the rows at each end, where too few lie to say what the model does
 _FEWEST_ROWS_WITH_A_LEVEL = 5
-_MOST_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 10_000, 50, 1000
+_MOST_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 8000, 50, 400
 
 
 def effect_of(predictor: Predictor, column: str, seed: int) -> pl.DataFrame:
@@ -29,6 +29,8 @@ def effect_of(predictor: Predictor, column: str, seed: int) -> pl.DataFrame:
     positions = representative_rows(predictor, min(max(count, _FEWEST_ROWS), _MOST_ROWS), seed)
     repeated = np.tile(positions, len(grid))
     values = grid["value"].gather(np.repeat(np.arange(len(grid)), len(positions)))
+    if values.dtype.is_temporal():
+        values = _dates_around(predictor.rows[column], grid, len(positions), seed)
     varied = predictor.rows[repeated].with_columns(values.alias(column))
     predictions = _predictions(predictor, repeated, encode_quietly(predictor, varied))
     means = np.ma.masked_invalid(predictions.reshape(len(grid), len(positions), -1)).mean(axis=1)
@@ -80,6 +82,14 @@ def _quantiles(ordered: pl.Series) -> pl.DataFrame:
 def _spread(ordered: pl.Series) -> pl.Series:
     places = np.linspace(_TAIL, 1 - _TAIL, _MOST_VALUES) * (len(ordered) - 1)
     return ordered.gather(places.round().astype(np.int64)).unique(maintain_order=True)
+
+
+def _dates_around(dates: pl.Series, grid: pl.DataFrame, count: int, seed: int) -> pl.Series:
+    """`count` of the dates that each value stands for. One date would show only its weekday."""
+    sizes = grid["rows"].to_numpy()[:, None]
+    shares = (np.random.default_rng([seed, 12]).permutation(count) + 0.5) / count
+    places = sizes.cumsum(axis=0) - sizes + (shares * sizes).astype(np.int64)
+    return dates.sort(nulls_last=True).gather(places.ravel())
 
 
 def _predictions(predictor: Predictor, positions: Ints, coordinates: Floats) -> Floats:

@@ -132,7 +132,7 @@ def _tuning(model: Model, choices: list[Section]) -> Folded:
             "the settings, so they differ from the test scores, which are the ones to quote."
         )
         parts.insert(0, paragraphs(caution))
-    return Folded("Tuning", parts)
+    return Folded("How it predicts, and how that was chosen", parts)
 
 
 def _reproduction(model: Model) -> list[Part]:

@@ -1,5 +1,7 @@
 """The chapter of a model's page that says what drives it: in all rows, and in one."""
 
+import polars as pl
+
 from nearwise import plot
 from nearwise.model import Model
 from nearwise.model.importance import is_quick
@@ -11,17 +13,18 @@ from nearwise.plot.columns import MAX_IMPORTANT
 from nearwise.views import Section
 
 _EFFECTS = 4
+_LEAST_WORTH = 0.02  # of the leading column's. Drawn to fill its axes, less would only mislead.
 _EFFECT_INCHES = (4.4, 3.1)
 
 
 def drivers(model: Model) -> Chapter:
     opening = (
         "Each plot gives every row the same value of one column, and shows the mean prediction. "
-        "It shows what the model does, and not what would happen if you changed that column."
+        "Mind that the scales differ. It is what the model does, and no proof of cause."
     )
     effects = [
         picture(plot.effect, model, column, caption="", panel=_EFFECT_INCHES)
-        for column in leading_columns(model, _EFFECTS)
+        for column in _clearly_used(model)
     ]
     told = [Section("What the leading columns do", [opening]), effects] if any(effects) else []
     return Chapter("What drives it?", [_importance(model), *told, *worked_prediction(model)])
@@ -31,6 +34,17 @@ def leading_columns(model: Model, count: int) -> list[str]:
     if is_quick(model.predictor):
         return model.importance["column"].head(count).to_list()
     return ranked_columns(model.predictor, model.record.seed)[:count]
+
+
+def _clearly_used(model: Model) -> list[str]:
+    leading = leading_columns(model, _EFFECTS)
+    if not is_quick(model.predictor):
+        return leading
+    worth = pl.col("importance")
+    clear = model.importance.filter(
+        worth > pl.col("importance_se"), worth > _LEAST_WORTH * worth.max()
+    )
+    return [column for column in leading if column in clear["column"]]
 
 
 def _importance(model: Model) -> Part:

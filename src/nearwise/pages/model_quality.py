@@ -15,7 +15,7 @@ from nearwise.model.assessment.coverage import LEVEL
 from nearwise.pages.content import Chapter, Folded, paragraphs
 from nearwise.pages.pictures import picture
 from nearwise.pages.result_pages import explained_scores, prediction_pictures, score_text
-from nearwise.plot.cutoffs import own_cutoff
+from nearwise.plot.cutoffs import cutoff_costs, cutoff_rates, own_cutoff
 from nearwise.plot.inputs import times_of
 from nearwise.scoring import SCORES
 from nearwise.views import Block, Bullet, Section, TextTable
@@ -44,7 +44,7 @@ def _test(model: Model) -> Iterator[str]:
             first, last = (_moment(each) for each in (times.min(), times.max()))
             yield f"The test period runs from {first} to {last}, by {quoted(record.time)}."
         if record.refitted:
-            yield f"The test rows are the latest by {quoted(record.time)}, so it had to look ahead."
+            yield f"The test rows are the latest by {quoted(record.time)}, so it had to forecast."
     if record.group is not None and record.refitted:
         yield f"No group of {quoted(record.group)} has rows on both sides."
     if record.refitted:
@@ -108,11 +108,13 @@ def cutoffs(model: Model) -> Chapter | None:
         "little from the test scores, and choosing by them does not spend the test.",
     )
     trade = "Choose the cut-off whose balance suits you, and give it to predict as threshold."
+    cost = "Where the curve is flat, the exact cut-off matters little."
     if not model.costs:
-        trade += " If one kind of mistake is dearer, train with costs, and they will choose it."
+        cost += " If one kind of mistake is dearer, train with costs, and they will choose it."
     gain = f"If you can act on only some rows, this is how much of {positive} you would reach."
     drawn = [
-        picture(plot.thresholds, model, caption=trade),
+        picture(cutoff_rates, model, caption=trade),
+        picture(cutoff_costs, model, None, caption=cost),
         picture(plot.gain, model, caption=gain),
     ]
     return Chapter("Where do I cut?", [opening, Section("", [_cutoff_table(model)]), drawn])
@@ -124,12 +126,14 @@ def _cutoff_table(model: Model) -> Block:
     cuts, flagged = every.select("threshold", "flagged").to_numpy().T
     least = cuts[every["cost"].to_numpy().argmin()]
     spread = [cuts[np.abs(flagged - share).argmin()] for share in _SHARES_FLAGGED]
-    marks = dict.fromkeys(spread, "") | {least: "least cost" if model.costs else "fewest mistakes"}
+    marks = dict.fromkeys(spread, "") | {
+        least: " (least cost)" if model.costs else " (fewest mistakes)"
+    }
     marks = {cut: mark for cut, mark in marks.items() if not np.isclose(cut, own)}
-    marks[own] = "the model's"
+    marks[own] = " (the model's)"
     rows = [
         [
-            f"{percent(row['threshold'])} {marks[row['threshold']]}",
+            percent(row["threshold"]) + marks[row["threshold"]],
             *(percent(row[name], 0) for name in ("flagged", "recall", "precision")),
             number(row["lift"], 2),
             number(row["cost"], 3),

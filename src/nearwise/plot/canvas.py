@@ -16,6 +16,7 @@ import polars as pl
 from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import FixedFormatter, MaxNLocator
 from rich.cells import cell_len
@@ -160,6 +161,10 @@ def short_ticks(ax: Axes, dtype: pl.DataType) -> None:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=dtype.is_integer()))
+
+
+def as_percent(axis: Axis) -> None:
+    axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
 
 
 def legend(

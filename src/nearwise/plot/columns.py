@@ -80,8 +80,8 @@ def _draw_shuffled(panel: Axes, model: Model, table: pl.DataFrame) -> str:
     panel.axvline(0, color="black", linewidth=0.8)
     panel.grid(False, axis="y")
     canvas.note(panel, "black: one standard error")
-    canvas.label(panel, title="Which columns matter")
-    return f"rise in {'Brier score' if model.labels else 'RMSE'} when shuffled"
+    canvas.label(panel, title="The loss when a column is shuffled")
+    return f"rise in {'Brier score' if model.labels else 'RMSE'}"
 
 
 def _draw_audit(panel: Axes, audit: Audit, table: pl.DataFrame) -> str:

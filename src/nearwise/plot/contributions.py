@@ -73,7 +73,7 @@ def reasons(
     canvas.name_ticks(panel, "y", names, width=36)
     shown, measure = number, f"predicted {explanation.predictor.outcome.target.column}"
     if is_chance:
-        panel.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+        canvas.as_percent(panel.xaxis)
         shown, measure = percent, f"chance of {verdict['class']}"  # type: ignore[assignment]
     canvas.note(panel, "dashed: an average row; solid: this row")
     canvas.label(
@@ -134,7 +134,7 @@ def effect(model: Model, column: str, *, ax: canvas.Canvas = None) -> Axes:
     handles = draw(panel, table, list(series.values()))
     measure = f"mean predicted {model.target}"
     if model.labels:
-        (panel.yaxis if is_line else panel.xaxis).set_major_formatter(ticker.PercentFormatter(1))
+        canvas.as_percent(panel.yaxis if is_line else panel.xaxis)
         measure = f"mean chance of {next(iter(series)) if len(series) == 1 else 'each class'}"
     if len(series) > 1:
         canvas.legend(panel, handles, series, loc="upper left", bbox_to_anchor=(1, 1))

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -45,28 +44,39 @@ def thresholds(
     >>> cost.get_ylabel()
     'cost per row'
     """
-    table = inputs.check_type(model, Model, "thresholds", "a model").thresholds(costs=costs)
-    rates, cost = panels = canvas.panels(2, ax, size=(8.6, 3.8))
-    handles: list[Artist] = []
-    for place, name in enumerate(_RATES):
-        handles += rates.plot(table["threshold"], table[name], color=canvas.color(place))
-    canvas.legend(rates, handles, _RATES.values())
-    rates.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-    rates.set_ylim(-0.02, 1.02)
-    canvas.label(rates, title="What each cut-off does")
+    inputs.check_type(model, Model, "thresholds", "a model").thresholds(0, costs)  # or refuse
+    left, right = canvas.panels(2, ax, size=(8.6, 3.8))
+    return [cutoff_rates(model, ax=left), cutoff_costs(model, costs, ax=right)]
 
-    cost.plot(table["threshold"], table["cost"], color="black")
+
+def cutoff_rates(model: Model, *, ax: canvas.Canvas) -> Axes:
+    table, panel, handles = model.thresholds(), canvas.axes(ax), list[Artist]()
+    for place, name in enumerate(_RATES):
+        handles += panel.plot(table["threshold"], table[name], color=canvas.color(place))
+    canvas.legend(panel, handles, _RATES.values())
+    canvas.as_percent(panel.yaxis)
+    panel.set_ylim(-0.02, 1.02)
+    canvas.label(panel, title="What each cut-off does")
+    return _with_cutoff_axis(panel, model)
+
+
+def cutoff_costs(model: Model, costs: Mapping[Any, float] | None, *, ax: canvas.Canvas) -> Axes:
+    table, panel = model.thresholds(costs=costs), canvas.axes(ax)
+    panel.plot(table["threshold"], table["cost"], color="black")
     cut, least = table.select("threshold", "cost").row(int(table["cost"].to_numpy().argmin()))
-    cost.plot([cut], [least], "o", ms=10, mfc="none", mec="black", mew=1.5, gid="least")
-    cost.set_ylim(bottom=0)
+    panel.plot([cut], [least], "o", ms=10, mfc="none", mec="black", mew=1.5, gid="least")
+    panel.set_ylim(bottom=0)
     measure = "cost per row" if costs or model.costs else "mistakes per row"
-    canvas.label(cost, title=f"Least: {number(least, 3)} at {percent(cut)}", y=measure)
-    for panel in panels:
-        panel.axvline(own_cutoff(model), color=canvas.GUIDE, linestyle=":", linewidth=1.2)
-        panel.xaxis.set_major_formatter(ticker.PercentFormatter(1))
-        canvas.note(panel, "dotted: the model's cut-off")
-        canvas.label(panel, x=f"cut-off on the chance of {model.positive}")
-    return panels
+    canvas.label(panel, title=f"Least: {number(least, 3)} at {percent(cut)}", y=measure)
+    return _with_cutoff_axis(panel, model)
+
+
+def _with_cutoff_axis(panel: Axes, model: Model) -> Axes:
+    panel.axvline(own_cutoff(model), color=canvas.GUIDE, linestyle=":", linewidth=1.2)
+    canvas.as_percent(panel.xaxis)
+    canvas.note(panel, "dotted: the model's cut-off")
+    canvas.label(panel, x=f"cut-off on the chance of {model.positive}")
+    return panel
 
 
 def own_cutoff(model: Model) -> float:
@@ -109,7 +119,7 @@ def gain(model: Model, *, ax: canvas.Canvas = None) -> Axes:
     ]
     canvas.legend(panel, handles, ["the model", "perfect", "at random"], loc="lower right")
     for axis in (panel.xaxis, panel.yaxis):
-        axis.set_major_formatter(ticker.PercentFormatter(1))
+        canvas.as_percent(axis)
     held = percent(np.interp(_QUOTED_SHARE, flagged, found), 0)
     title = f"The likeliest {percent(_QUOTED_SHARE, 0)} of rows hold {held}"
     canvas.label(panel, title=title, x="rows taken, likeliest first", y=f"{model.positive} found")

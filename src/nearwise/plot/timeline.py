@@ -1,7 +1,6 @@
 """A model's errors along its time column."""
 
 import polars as pl
-from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -54,7 +53,7 @@ def errors_over_time(model: Model, *, ax: canvas.Canvas = None) -> Axes:
     canvas.short_ticks(panel, errors["time"].dtype)
     if model.labels:
         panel.set_ylim(bottom=0)
-        panel.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        canvas.as_percent(panel.yaxis)
     else:
         panel.axhline(0, color="black", linewidth=0.8)
         canvas.note(panel, "line: the mean error of each period")
