@@ -67,6 +67,14 @@ def test_values_are_those_that_enough_rows_have(table):
         effect_of(predictor, "zome", 0)
 
 
+def test_a_derived_column_follows_the_one_that_is_varied(table):
+    recipe = nw.Recipe(derive={"double": "2 * x"})
+    model = nw.train(table.drop("noise"), "y", k=5, recipe=recipe, **AS_GIVEN)
+    effect = model.effect("x")
+    assert np.polyfit(effect["value"], effect["prediction"], 1)[0] == pytest.approx(2, abs=0.2)
+    assert set(model.explain(table[0]).reasons["column"]) == {"x", "double", "zone"}
+
+
 def test_a_date_stands_for_its_period_and_not_its_weekday():
     days = pl.date_range(datetime.date(2020, 1, 1), datetime.date(2021, 12, 31), eager=True)
     table = pl.DataFrame({"day": days, "y": 10.0 * (days.dt.weekday() > 5) + np.arange(731) / 731})

@@ -31,6 +31,9 @@ def compare(
     id: Id = None,
     group: GroupColumn = None,
     time: TimeColumn = None,
+    where: Annotated[
+        str | None, option("Use only the rows that meet this.", metavar="CONDITION")
+    ] = None,
     no_group: NoGroup = False,
     no_time: NoTime = False,
     seed: Seed = 0,
@@ -50,6 +53,7 @@ def compare(
         "id": id,
         "group": group or (False if no_group else None),
         "time": time or (False if no_time else None),
+        "where": where,
         "test": number_or_text(test),
         "task": task,
         "positive": positive,

@@ -38,8 +38,6 @@ class OptionsCandidate:
     @classmethod
     def of(cls, frame: pl.DataFrame, target: str, options: TrainOptions) -> "OptionsCandidate":
         data = _dataset(frame, target, options)
-        if callable(options.score):
-            data = data.scored_by(options.score)
         return cls(data, options, choose_score(options.score, data.outcome, data.extra_scores))
 
     def fit(self, rows: Ints) -> Predictor:
@@ -70,10 +68,10 @@ def rival_answers(
 ) -> Iterator[tuple[str, Answers]]:
     """The simple rivals, which decide by the predictor's threshold and class weights."""
     for name, means in simple_rivals(training, TestSet.held_out(held_out), seed):
-        winners = np.zeros(len(means))
+        winners: Ints = np.zeros(len(means), np.int64)
         if training.outcome.labels:
             winners = _cheapest(training, means, _decided(predictor, name, means))
-        yield _rival_name(name), Answers(means, winners.astype(np.int64))
+        yield _rival_name(name), Answers(means, winners)
 
 
 def _cheapest(training: Dataset, probabilities: Floats, winners: Ints) -> Ints:

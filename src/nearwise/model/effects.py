@@ -31,7 +31,7 @@ def effect_of(predictor: Predictor, column: str, seed: int) -> pl.DataFrame:
     values = grid["value"].gather(np.repeat(np.arange(len(grid)), len(positions)))
     if values.dtype.is_temporal():
         values = _dates_around(predictor.rows[column], grid, len(positions), seed)
-    varied = predictor.rows[repeated].with_columns(values.alias(column))
+    varied = _with_values(predictor, predictor.rows[repeated], values.alias(column))
     predictions = _predictions(predictor, repeated, encode_quietly(predictor, varied))
     means = np.ma.masked_invalid(predictions.reshape(len(grid), len(positions), -1)).mean(axis=1)
     names = [f"p_{label}" for label in predictor.outcome.labels] or ["prediction"]
@@ -82,6 +82,16 @@ def _quantiles(ordered: pl.Series) -> pl.DataFrame:
 def _spread(ordered: pl.Series) -> pl.Series:
     places = np.linspace(_TAIL, 1 - _TAIL, _MOST_VALUES) * (len(ordered) - 1)
     return ordered.gather(places.round().astype(np.int64)).unique(maintain_order=True)
+
+
+def _with_values(predictor: Predictor, rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
+    """A derived column follows, where the model holds all that it is made from."""
+    rows, changed = rows.with_columns(values), {values.name}
+    for name, formula in predictor.derivation.formulas.items():
+        if changed.intersection(formula.columns) and set(formula.columns) <= set(rows.columns):
+            rows = rows.with_columns(formula.evaluate(rows).alias(name))
+            changed.add(name)
+    return rows
 
 
 def _dates_around(dates: pl.Series, grid: pl.DataFrame, count: int, seed: int) -> pl.Series:

@@ -14,7 +14,7 @@ _LEAST_ERRORS = 2  # standard errors. Sampling alone can make a smaller effect.
 
 def reasons_in_words(reasons: pl.DataFrame, query: pl.DataFrame, base: float, label: Any) -> str:
     """`label` is the class whose probability is explained, or None for a number."""
-    total, shown = base + reasons["effect"].sum(), number if label is None else _chance
+    total, shown = base + float(reasons["effect"].sum()), number if label is None else _chance
     subject = "The prediction" if label is None else f"The chance of {quoted(label)}"
     opening = f"{subject} is {shown(total)}, against {shown(base)} for an average row."
     return " ".join([opening, *_movers(reasons, query, label is not None)])
@@ -42,7 +42,8 @@ def _movers(reasons: pl.DataFrame, query: pl.DataFrame, is_chance: bool) -> Iter
     if not named:
         yield "No one column stands out."
     elif named < len(reasons):
-        yield f"All else comes to {signed_effect(rest, is_chance)}."
+        others = "other column comes" if len(reasons) == named + 1 else "other columns come"
+        yield f"The {others} to {signed_effect(rest, is_chance)}."
 
 
 def column_and_value(query: pl.DataFrame, column: str) -> str:

@@ -7,7 +7,7 @@ from nearwise.model import Model
 from nearwise.model.importance import is_quick
 from nearwise.model.reasons import ranked_columns
 from nearwise.pages.content import Chapter, Part, paragraphs
-from nearwise.pages.pictures import WHOLE, picture
+from nearwise.pages.pictures import BARS, picture
 from nearwise.pages.worked_example import worked_prediction
 from nearwise.plot.columns import MAX_IMPORTANT
 from nearwise.views import Section
@@ -26,7 +26,9 @@ def drivers(model: Model) -> Chapter:
         picture(plot.effect, model, column, caption="", panel=_EFFECT_INCHES)
         for column in _clearly_used(model)
     ]
-    told = [Section("What the leading columns do", [opening]), effects] if any(effects) else []
+    told: list[Part] = (
+        [Section("What the leading columns do", [opening]), effects] if any(effects) else []
+    )
     return Chapter("What drives it?", [_importance(model), *told, *worked_prediction(model)])
 
 
@@ -58,4 +60,4 @@ def _importance(model: Model) -> Part:
         "repeat each other share their worth. A shaded column is named in a finding about leaks."
     )
     height = 1.4 + 0.25 * min(len(model.importance), MAX_IMPORTANT)
-    return [picture(plot.importance, model, caption=caption, panel=(WHOLE[0], height))]
+    return [picture(plot.importance, model, caption=caption, panel=(BARS, height))]

@@ -12,7 +12,7 @@ from nearwise.model import Model
 from nearwise.pages.content import Chapter, Folded, Part
 from nearwise.pages.model_drivers import leading_columns
 from nearwise.pages.pictures import picture
-from nearwise.pages.result_pages import confusion_picture, explained_scores
+from nearwise.pages.result_pages import confusion_picture, evaluation_sections
 from nearwise.scoring.class_evaluation import ClassEvaluation
 from nearwise.views import Section, TextTable
 
@@ -30,7 +30,7 @@ def failures(model: Model) -> Chapter | None:
     if drawn := picture(plot.errors_over_time, model, caption=caption, panel=(7.2, 3.6)):
         parts.append([drawn])
     if isinstance(model.holdout, ClassEvaluation):
-        _, *details, _ = explained_scores(model.holdout)
+        _, *details, _ = evaluation_sections(model.holdout)
         heading = Section("Mistakes on the test rows", [])
         parts += [heading, [confusion_picture(model.holdout)], Folded("Class by class", details)]
     return Chapter("Where does it fail?", parts) if parts else None

@@ -14,7 +14,7 @@ from nearwise.model.assessment.baselines import standing
 from nearwise.model.assessment.coverage import LEVEL
 from nearwise.pages.content import Chapter, Folded, paragraphs
 from nearwise.pages.pictures import picture
-from nearwise.pages.result_pages import explained_scores, prediction_pictures, score_text
+from nearwise.pages.result_pages import evaluation_sections, prediction_pictures, score_text
 from nearwise.plot.cutoffs import cutoff_costs, cutoff_rates, own_cutoff
 from nearwise.plot.inputs import times_of
 from nearwise.scoring import SCORES
@@ -70,7 +70,7 @@ def _checks(model: Model) -> Iterator[str]:
 def rivals(model: Model) -> Chapter | None:
     if model.holdout is None:
         return None
-    scores, *_, legend = explained_scores(model.holdout)
+    scores, *_, legend = evaluation_sections(model.holdout)
     table = [] if model.baselines is None else [_rivals_table(model, model.baselines)]
     every_score = Folded("Every score, and how to read it", [scores, legend])
     return Chapter("How good is it?", [*table, prediction_pictures(model.holdout), every_score])

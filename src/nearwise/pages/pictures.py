@@ -11,6 +11,7 @@ from nearwise.pages import svg
 from nearwise.pages.content import Picture
 
 HALF, WHOLE = (4.4, 3.7), (6.6, 4.2)  # inches; two halves fit side by side
+BARS = 5.6  # the width of a plot with names down its side, which a phone can still read
 _PIXELS_AN_INCH = 96
 
 

@@ -6,14 +6,14 @@ from nearwise.comparison import Comparison
 from nearwise.formatting import counted, decimal, number, quoted
 from nearwise.model import Explanation
 from nearwise.pages.content import Chapter, Page, Part, Picture, Tile
-from nearwise.pages.pictures import HALF, WHOLE, picture
+from nearwise.pages.pictures import BARS, HALF, WHOLE, picture
 from nearwise.plot.columns import MAX_IMPORTANT
 from nearwise.plot.contributions import MAX_REASONS
 from nearwise.plot.outcomes import MAX_CLASSES
 from nearwise.scoring import SCORES, Evaluation
 from nearwise.scoring.class_evaluation import ClassEvaluation
 from nearwise.scoring.confusion_text import legend as glossary
-from nearwise.views import Section, TextTable
+from nearwise.views import Section
 
 WATCH = "What to watch"  # the section of findings, which a page puts at its top instead
 _HEADLINES = {
@@ -55,26 +55,16 @@ def evaluation_page(evaluation: Evaluation) -> Page:
 
 
 def _results(evaluation: Evaluation) -> Chapter:
-    scores, *details = explained_scores(evaluation)
+    scores, *details = evaluation_sections(evaluation)
     drawn = prediction_pictures(evaluation)
     if isinstance(evaluation, ClassEvaluation):
         drawn.insert(0, confusion_picture(evaluation))
     return Chapter("Results", [scores, drawn, *details])
 
 
-def explained_scores(evaluation: Evaluation) -> list[Section]:
-    """The scores, each with how to read it; any details; and the meanings that are left."""
-    scores, *details, legend = (s for s in evaluation.sections() if s.title != WATCH)
-    meanings = {SCORES[name].label: SCORES[name].meaning for name in evaluation.scores}
-    grid, *notes = scores.blocks
-    assert isinstance(grid, TextTable)
-    rows = [[label, meanings[label], *figures] for label, *figures in grid.rows]
-    explained = TextTable(
-        [grid.header[0], "how to read it", *grid.header[1:]], rows, text_columns=2
-    )
-    unsaid = [block for block in legend.blocks if block not in glossary(meanings).blocks]
-    rest = Section(legend.title if unsaid else "", unsaid)
-    return [Section(scores.title, [explained, *notes]), *details, rest]
+def evaluation_sections(evaluation: Evaluation) -> list[Section]:
+    """The scores, any details, and how to read them. The findings go at the top of a page."""
+    return [section for section in evaluation.sections() if section.title != WATCH]
 
 
 def confusion_picture(evaluation: ClassEvaluation) -> Picture | None:
@@ -121,7 +111,7 @@ def audit_parts(audit: Audit) -> list[Part]:
         "finding about leaks."
     )
     height = 1.4 + 0.27 * min(len(audit.importance), MAX_IMPORTANT)
-    drawn = picture(plot.importance, audit, caption=caption, panel=(WHOLE[0], height))
+    drawn = picture(plot.importance, audit, caption=caption, panel=(BARS, height))
     return [[drawn], Section("", audit.importance_blocks())]
 
 
@@ -145,7 +135,7 @@ def vote_glossary(is_blend: bool) -> Section:
 def reasons_picture(explanation: Explanation) -> Picture | None:
     caption = "Each bar is how far one of the row's values moves the prediction, and they add up."
     bars = min(len(explanation.predictor.recipe.schema), MAX_REASONS + 1)
-    return picture(plot.reasons, explanation, caption=caption, panel=(WHOLE[0], 1.4 + 0.3 * bars))
+    return picture(plot.reasons, explanation, caption=caption, panel=(BARS, 1.4 + 0.3 * bars))
 
 
 def comparison_page(comparison: Comparison) -> Page:
@@ -154,7 +144,7 @@ def comparison_page(comparison: Comparison) -> Page:
         "Where a bar crosses the dashed line, these rows cannot tell that model from the best."
     )
     height = 1.5 + 0.36 * len(comparison.table)
-    drawn = picture(plot.comparison, comparison, caption=caption, panel=(WHOLE[0], height))
+    drawn = picture(plot.comparison, comparison, caption=caption, panel=(BARS, height))
     return Page(
         kind="Comparison",
         title=f"Which model predicts {quoted(comparison.target)} best",

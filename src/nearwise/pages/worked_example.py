@@ -33,7 +33,7 @@ def worked_prediction(model: Model) -> list[Part]:
     )
     shown = replace(explanation, predictor=predictor, queries=queries)
     why, *vote = shown.sections()[0].blocks
-    voters = [Section("", vote), [neighborhood], vote_glossary(predictor.is_blend)]
+    voters: list[Part] = [Section("", vote), [neighborhood], vote_glossary(predictor.is_blend)]
     return [
         _introduction(model, position, explanation),
         paragraphs(str(why)),

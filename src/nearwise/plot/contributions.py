@@ -1,5 +1,6 @@
 """What moves a prediction: the reasons for one row's, and one column's effect on all of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -71,10 +72,11 @@ def reasons(
     panel, is_chance = canvas.axes(ax, (6.4, 1.6 + 0.34 * len(names))), "class" in verdict
     end = _waterfall(panel, verdict["base"], effects, is_chance)
     canvas.name_ticks(panel, "y", names, width=36)
-    shown, measure = number, f"predicted {explanation.predictor.outcome.target.column}"
+    shown: Callable[[float], str] = number
+    measure = f"predicted {explanation.predictor.outcome.target.column}"
     if is_chance:
         canvas.as_percent(panel.xaxis)
-        shown, measure = percent, f"chance of {verdict['class']}"  # type: ignore[assignment]
+        shown, measure = percent, f"chance of {verdict['class']}"
     canvas.note(panel, "dashed: an average row; solid: this row")
     canvas.label(
         panel, title=f"From {shown(verdict['base'])} on average to {shown(end)}", x=measure

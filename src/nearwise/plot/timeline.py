@@ -64,7 +64,7 @@ def errors_over_time(model: Model, *, ax: canvas.Canvas = None) -> Axes:
 
 def _errors(model: Model) -> tuple[str, dict[str, pl.DataFrame]]:
     """The time column's name, and the `time` and `error` of each kind of row, in order."""
-    time, test = model.record.time, model.holdout and model.holdout.predictions
+    time, test = model.record.time, None if model.holdout is None else model.holdout.predictions
     if time is None:
         raise NearwiseError(
             "nw.plot.errors_over_time needs a model whose splits ran forward in time. "
