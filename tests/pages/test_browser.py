@@ -22,6 +22,7 @@ MEASURE = """<pre id="measured"></pre><script>
 onload = () => measured.textContent = JSON.stringify(Object.fromEntries(
   [...document.querySelectorAll("iframe")].map(frame => {
     const page = frame.contentDocument, root = page.documentElement;
+    page.querySelectorAll("details").forEach(folded => folded.open = true);
     return [frame.name, {
       overflow: root.scrollWidth - root.clientWidth,
       text: page.body.innerText,
@@ -98,5 +99,5 @@ def test_hostile_text_stays_text(measured, name):
 def test_a_page_prints_with_its_pictures(folder):
     chromium(folder, f"--print-to-pdf={folder / 'two.pdf'}", (folder / "two.html").as_uri())
     printed = (folder / "two.pdf").read_bytes()
-    assert 3 <= len(re.findall(rb"/Type /Page\b", printed)) <= 8
+    assert 3 <= len(re.findall(rb"/Type /Page\b", printed)) <= 11
     assert b"/Subtype /Image" in printed

@@ -18,6 +18,7 @@ from nearwise.model.predictor import Predictor
 from nearwise.model.stages import TrainTestSplit, fit_calibrated, select
 from nearwise.model.training import _dataset
 from nearwise.tuning import Dataset, choose_score, run_here
+from nearwise.voting.balance import costs_by_class
 
 
 class Answers(NamedTuple):
@@ -76,7 +77,7 @@ def rival_answers(
 
 def _cheapest(training: Dataset, probabilities: Floats, winners: Ints) -> Ints:
     """Where mistakes have costs, every candidate predicts the class of least expected cost."""
-    costs = training.balance.costs_by_class(training.outcome.labels)
+    costs = costs_by_class(training.balance.costs, training.outcome.labels)
     return winners if costs is None else np.asarray((probabilities * costs).argmax(axis=1))
 
 

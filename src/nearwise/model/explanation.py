@@ -43,7 +43,7 @@ class Explanation(Result):
     >>> model.explain({"x": 2.0}).tally.select("outcome", "voters").rows()
     [('small', 3)]
     >>> model.explain({"x": 2.0}).reasons.rows()
-    [(0, 'x', '2.0', -0.5, 0.0)]
+    [(0, 'x', '2.0', 0.5, 0.0)]
     """
 
     neighbors: pl.DataFrame

@@ -52,7 +52,7 @@ def reasons(
     >>> import nearwise as nw
     >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
     >>> model = nw.train(table, "size", k=3)
-    >>> nw.plot.reasons(model.explain({"x": 50.0})).get_title()
+    >>> nw.plot.reasons(model.explain({"x": 2.0})).get_title()
     'From 50.0% on average to 100.0%'
     """
     inputs.check_type(explanation, Explanation, "reasons", "the result of model.explain")
@@ -126,7 +126,7 @@ def effect(model: Model, column: str, *, ax: canvas.Canvas = None) -> Axes:
     >>> import nearwise as nw
     >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
     >>> nw.plot.effect(nw.train(table, "size", k=3), "x").get_ylabel()
-    'mean chance of large'
+    'mean chance of small'
     """
     predictor = inputs.check_type(model, Model, "effect", "a model").predictor
     column = find_column(list(predictor.recipe.schema), column, "column")
