@@ -1,7 +1,7 @@
 """The examples in the README and the docs run, and print what the page shows.
 
 A page's blocks run in order, in one folder and one namespace. A `text` block is what the block
-before it prints, with `...` for lines left out. Spacing and line breaks are not compared.
+before it prints, with `...` for anything left out. Spacing and line breaks are not compared.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ from nearwise.cli import app
 pytestmark = pytest.mark.filterwarnings("ignore::nearwise.NearwiseWarning")
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 # What is not run: other languages; commands other than nearwise, such as make, pip and dask; and
@@ -36,6 +36,7 @@ def files(shared, tmp_path_factory):
     folder, data = tmp_path_factory.mktemp("files"), shared / "data"
     shutil.copy(data / "messy/titanic3.xls", folder)
     nw.read(folder / "titanic3.xls").drop("survived").head(20).write_csv(folder / "passengers.csv")
+    shutil.copy(data / "messy/penguins.csv", folder)
     pl.read_csv(data / "course/pinot.csv").gather_every(12).write_csv(folder / "pinot.csv")
     nw.read(data / "course/wine.csv").gather_every(40).write_csv(folder / "wine.csv")
     telco = nw.read(data / "messy/telco_churn.csv")
@@ -69,13 +70,13 @@ def run_commands(code):
 
 
 def matches(shown, printed):
-    parts = [" ".join(part.split()) for part in re.split(r"(?m)^ *\.\.\.$", shown)]
+    parts = [" ".join(part.split()) for part in shown.split("...")]
     return re.fullmatch(".*".join(map(re.escape, parts)), " ".join(printed.split())) is not None
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, request):
-    if page.name != "tutorial.md":  # which must need no file
+    if page.name not in ("tutorial.md", "CONTRIBUTING.md"):  # which must need no file
         shutil.copytree(request.getfixturevalue("files"), tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     pyplot.switch_backend("agg")
@@ -92,5 +93,7 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, reque
 
 def test_shown_output_must_match_but_for_what_is_left_out():
     assert matches("a\n...\nd\n", "a\nb\nc\nd\n")
+    assert matches("kappa ... on 36 rows\n", "kappa 0.81 on\n36 rows\n")
+    assert not matches("kappa ... on 36 rows\n", "kappa 0.81 on 37 rows\n")
     assert not matches("a\nd\n", "a\nb\nd\n")
     assert not matches("kappa 0.8\n", "kappa 0.81\n")
