@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,14 @@ def test_relative_links_resolve(page):
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def test_the_guide_gives_the_floors_that_are_checked():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    table = prose(ROOT / "CONTRIBUTING.md").partition("| floor")[2].partition("\n\n")[0]
+    shown = [set(re.findall(r"\w+", row.split("|")[1])) for row in table.splitlines()[2:]]
+    assert shown == [set(re.findall(r"\w+", layer)) for layer in layers]
 
 
 def test_the_readme_links_to_every_page():
