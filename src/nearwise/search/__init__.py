@@ -1,6 +1,6 @@
 """Arrays to exact nearest neighbors.
 
-A quick pass in float32 finds every point that may be wanted, and one float64 routine measures and
+A quick pass in float32 or 8 bits finds every point that may be wanted, and one float64 routine
 ranks those. The first pass allows for its rounding, so it changes the speed and never the answer.
 docs/search.md has the method and the proof. Each line below imports only from those under it.
 
@@ -8,8 +8,9 @@ docs/search.md has the method and the proof. Each line below imports only from t
     index                   the public class
     filtering               searches among the rows that a mask allows
     searcher                chooses among the methods, and builds only what pays
-    kdtree/                 one method: a tree in float32
-    brute/                  the other: measuring every point
+    quantized/              one method: a screen of every point in 8 bits
+    kdtree/                 another: a tree in float32
+    brute/                  the last: measuring every point
     inputs                  rows are checked, and copied in the form that their distance takes
     metrics/                a file for each distance
     duplicates              identical rows are merged into one point

@@ -51,8 +51,8 @@ def merge_duplicates(rows: Floats) -> DistinctRows:
 
 
 def _number_dense_rows(rows: Any, point_of_row: Ints) -> int:
-    bits = np.ascontiguousarray(rows, None if rows.itemsize == 8 else np.float64).view(np.int64)
-    hashes, keys = np.empty(len(rows), np.int64), _keys(rows.shape[1])
+    bits = np.ascontiguousarray(rows).view(np.int32 if rows[:1].nbytes % 8 else np.int64)
+    hashes, keys = np.empty(len(rows), np.int64), _keys(bits.shape[1])
     map_row_chunks(lambda part: _hash_rows(bits[part], keys, hashes[part]), *rows.shape)
     table = np.zeros(2 << len(rows).bit_length(), np.int32)
     return _number_points(bits, hashes, table, point_of_row)
@@ -108,10 +108,10 @@ def _hash_rows(bits: Pointer, keys: Pointer, hashes: Pointer) -> None:
     """A sum of products of halves (the NH hash), mixed so that its low bits serve as a slot."""
     width = bits.shape[1]
     with loop(0, bits.shape[0]) as row:
-        sums = Var(bits.full(0))
-        with vector_loop(width, bits.lanes) as (first, inside):
+        sums = Var(keys.full(0))
+        with vector_loop(width, keys.lanes) as (first, inside):
             (bits + row * width + first + PREFETCH_AHEAD).prefetch()
-            keyed = bits[row * width + first, inside] ^ keys[first, inside]
+            keyed = keys[first, inside] ^ bits[row * width + first, inside]
             sums.add((keyed & _LOW_HALF) * (keyed >> 32))
         total = sums.reduce(Value.__add__)
         hashes[row] = ((total ^ (total >> 32)) * 0x2545F4914F6CDD1D) >> 24

@@ -18,6 +18,7 @@ from nearwise.search.filtering import FilteredSearcher
 from nearwise.search.inputs import as_categorical, as_mask, as_points, as_queries
 from nearwise.search.kdtree.layout import checked_layout
 from nearwise.search.metrics import TreeMetric
+from nearwise.search.metrics.base import is_single
 from nearwise.search.metrics.distance import Distance
 from nearwise.search.ranking import Cutoff
 from nearwise.search.results import (
@@ -38,8 +39,8 @@ _SAMPLED_QUERIES = 16  # at first; a sample is never more than a sixteenth of th
 class Index:
     """Exact nearest neighbors among the rows of an array.
 
-    The answers are those of a float64 brute-force search. The index keeps its own copy of the
-    rows. It can be pickled, shared by threads and used after a fork.
+    The answers are those of a float64 brute-force search, also where the rows are kept in
+    float32. An index can be pickled, shared by threads and used after a fork.
 
     Parameters
     ----------
@@ -59,6 +60,10 @@ class Index:
     packed : bool, default False
         For "hamming" and "jaccard": the points and queries are bytes that hold eight columns each,
         as `numpy.packbits` gives them.
+    copy : bool, default True
+        With False, the index reads the caller's array in place, and that must then not change.
+        It can do so with a float32 or float64 array in C order under the Minkowski family of
+        distances, and a float32 one under "cosine" and "inner_product". It copies any other.
     layout : dict, optional
         What `layout` gave for an index of the same points. It saves the slow part of the build.
 
@@ -87,15 +92,16 @@ class Index:
         p: float | None = None,
         categorical: ArrayLike | None = None,
         packed: bool = False,
+        copy: bool = True,
         layout: Mapping[str, Any] | None = None,
     ) -> None:
         self.distance, self._packed = Distance.parse_any(distance, p), bool(packed)
-        rows = as_points(points, self.distance, self._packed)
+        rows = as_points(points, self.distance, self._packed, copy)
         self.n_rows, width = rows.shape
         self.n_columns = width // 8 if packed else width
         self._metric = metric = self.distance.fit(rows, as_categorical(categorical, width))
         kind: Any = TreeSearcher if isinstance(metric, TreeMetric) else Searcher
-        self._searcher: Searcher = kind(metric, metric.prepare(rows))
+        self._searcher: Searcher = kind(metric, rows if is_single(rows) else metric.prepare(rows))
         self._last_filter: FilteredSearcher | None = None
         if layout:
             self._searcher.layout = checked_layout(layout, self.n_points)
@@ -258,7 +264,7 @@ class Index:
         -------
         dict of ndarray
             The order of the points and the sizes of the nodes, to pass to `Index` as `layout`.
-            It is empty for a distance that uses no tree.
+            It is empty where the distance or the points call for no tree.
 
         Examples
         --------
@@ -268,9 +274,8 @@ class Index:
         >>> nw.Index(points, layout=layout).query([[4]], k=1)
         (array([[1.]]), array([[2]]))
         """
-        if not isinstance(self._searcher, TreeSearcher):
-            return {}
-        return {name: part.copy() for name, part in self._searcher.tree().layout._asdict().items()}
+        layout = self._searcher.build() if isinstance(self._searcher, TreeSearcher) else None
+        return {name: part.copy() for name, part in layout._asdict().items()} if layout else {}
 
     def _prepared(self, queries: ArrayLike) -> Floats:
         metric = self._metric
@@ -280,7 +285,7 @@ class Index:
     def _own_queries(self) -> Floats:
         points = self._searcher.points()
         rows = points.values[points.point_of_row] if len(points.counts) else points.values
-        return self._metric.as_queries(rows)
+        return self._metric.as_queries(self._metric.widened(rows))
 
     def _checked_k(self, k: int) -> int:
         if type(k) is int and 0 < k <= self.n_rows:

@@ -1,4 +1,4 @@
-"""Whatever the caller gives, as a checked float64 array of the index's own."""
+"""Whatever the caller gives, as a checked array that the kernels can read."""
 
 import math
 from typing import Any
@@ -20,10 +20,17 @@ from nearwise.search.sparse_rows import SparseRows
 _MOST_ROWS = 2**31 - 1  # the kernels number points in 32 bits
 _DENSE_SHARE = 0.1  # with this many cells filled, sparse rows are quicker to search as dense ones
 _FEW_CELLS = 2**13  # so few are quicker to read twice than to divide among threads
+# Smaller float32 tables are widened: that takes little memory, and spares compiling more kernels.
+_LEAST_FLOAT32_CELLS = 2**18
+# Preparing a narrower row each time that it is measured would take longer than the search.
+_LEAST_UNPREPARED_COLUMNS = 32
 
 
-def as_points(given: Any, distance: Distance, packed: bool) -> Any:
-    """Rows in the distance's `row_format`, or `SparseRows` where most of their cells are 0."""
+def as_points(given: Any, distance: Distance, packed: bool, copy: bool = True) -> Any:
+    """Rows in the distance's `row_format`, or `SparseRows` where most of their cells are 0.
+
+    Where the distance can search them as they are, they keep their type, and may be borrowed.
+    """
     if packed and distance.kind.row_format != "bits":
         raise NearwiseError(
             f"packed belongs to the hamming and jaccard distances, not to {distance}. "
@@ -43,6 +50,13 @@ def as_points(given: Any, distance: Distance, packed: bool) -> Any:
         )
     if stays_sparse(values) and distance.sparse_name:
         return _as_sparse(values, "points")
+    if isinstance(values, np.ndarray) and values.dtype in distance.kind.given_types:
+        if not copy and values.flags.c_contiguous and values.flags.aligned:
+            return checked_in_place(values)
+        is_wide = values.shape[1] >= _LEAST_UNPREPARED_COLUMNS or distance.power is not None
+        if is_wide and values.size >= _LEAST_FLOAT32_CELLS:
+            check_fits(values.nbytes, "A copy of the points", "Pass copy=False, or use fewer rows.")
+            return _checked_copy(values, "points", False, values.dtype.type)
     return _as_dense(values, "points", distance, distance.kind.row_format, packed)
 
 
@@ -184,20 +198,43 @@ def _stacked(cells: NDArray[Any]) -> NDArray[Any]:
     return np.array(cells.tolist())
 
 
-def _checked_copy(values: NDArray[Any], role: str, missing: bool) -> Floats:
+def _checked_copy(
+    values: NDArray[Any], role: str, missing: bool, real: type = np.float64
+) -> Floats:
     if values.size <= _FEW_CELLS:
-        copy: Floats = values.astype(np.float64, order="C")
+        copy: Floats = values.astype(real, order="C")
         unusable = _copy_canonical(copy, copy, missing)
     else:
-        copy = aligned(values.shape, np.float64) if values.size > 2**20 else np.empty(values.shape)
+        copy = aligned(values.shape, real) if values.size > 2**20 else np.empty(values.shape, real)
         unusable = sum(
             map_row_chunks(lambda own: _fill(values[own], copy[own], missing), *copy.shape)
         )
     if unusable:
-        flags = np.isinf(copy) if missing else ~np.isfinite(copy)
-        row, column = divmod(int(flags.argmax()), copy.shape[1])
-        raise _refusal(copy[row, column], role, row, column)
+        raise _first_refusal(copy, role, missing)
     return copy
+
+
+def checked_in_place(values: Floats) -> Floats:
+    """A view of C-contiguous points, if they are all finite."""
+    if sum(map_row_chunks(lambda own: _count_unusable(values[own]), *values.shape)):
+        raise _first_refusal(values, "points", missing=False)
+    return values.view()
+
+
+def _first_refusal(values: Floats, role: str, missing: bool) -> NearwiseError:
+    flags = np.isinf(values) if missing else ~np.isfinite(values)
+    row, column = divmod(int(flags.argmax()), values.shape[1])
+    return _refusal(values[row, column], role, row, column)
+
+
+@dispatch_by(lambda values: values.dtype)
+@vector_kernel
+def _count_unusable(values: Pointer) -> Value:
+    unusable = Var(0)
+    with vector_loop(values.shape[0] * values.shape[1], values.lanes) as (first, inside):
+        (values + first + PREFETCH_AHEAD).prefetch()
+        unusable.add((~(abs(values[first, inside]) < np.inf)).count())
+    return unusable
 
 
 def _fill(values: NDArray[Any], copy: Floats, missing: bool) -> int:
@@ -207,7 +244,7 @@ def _fill(values: NDArray[Any], copy: Floats, missing: bool) -> int:
     return _copy_canonical(values, copy, missing)
 
 
-@dispatch_by(lambda source, out: None)  # a read-only source is served by the same code
+@dispatch_by(lambda source: source.dtype)
 @vector_kernel
 def _copy_canonical(source: Pointer, out: Pointer, missing: Value) -> Value:
     """Give equal numbers equal bits, so that rows can be merged by them. Count the unusable."""

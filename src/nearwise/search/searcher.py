@@ -1,7 +1,8 @@
 """Chooses how to search, and builds no more than the queries so far have paid for.
 
 There are three methods, each dearer to prepare and cheaper to ask: a scan, a flat float32 copy and
-a tree. Costs are in rough processor cycles. They choose the method, and never change the answer.
+a tree. For wide rows an 8-bit screen takes the place of the copy, and of a tree that would prune
+little. Costs are in rough processor cycles. They choose the method, and never change the answer.
 """
 
 from typing import Any
@@ -14,15 +15,19 @@ from nearwise.search.brute.table import scan_table
 from nearwise.search.chunking import map_chunks
 from nearwise.search.duplicates import DistinctRows, may_have_duplicates, merge_duplicates, unmerged
 from nearwise.search.kdtree.layout import TreeLayout
-from nearwise.search.kdtree.projection import SPARSE_COST
+from nearwise.search.kdtree.projection import SPARSE_COST, unpruned_share
 from nearwise.search.kdtree.tree import KDTree
 from nearwise.search.metrics import DistanceMetric, TreeMetric
+from nearwise.search.quantized.screen import QuantizedScreen, can_screen
 from nearwise.search.ranking import Cutoff
-from nearwise.search.results import Deliver, PartialNeighbors
+from nearwise.search.results import Deliver
 
 _TRAVERSAL_OVERHEAD = 20_000  # what a tree needs of Python beyond what a scan does
 _IMPRECISE_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
 _WIDEST_FOR_FLOAT32 = 20_000
+# A tree beats the screen where its leading axes leave less than this share of the points.
+_MOST_UNPRUNED = 0.04
+_SCREEN_SPEED = 3  # as a multiple of that of a flat float32 copy
 
 
 class Searcher:
@@ -84,6 +89,9 @@ class TreeSearcher(Searcher):
         self._float64_tree: KDTree | None = None
         self._spent_scanning = self._spent_flat = 0.0
         self._imprecise = 0
+        self._screen: QuantizedScreen | None = None
+        self._may_screen = metric.width >= QuantizedScreen.LEAST_COLUMNS
+        self._tree_prunes: bool | None = None
 
     def points_or_rows(self, queries: Floats) -> DistinctRows:
         rows = self._rows
@@ -92,16 +100,37 @@ class TreeSearcher(Searcher):
         n = len(rows)
         if self._scan_is_cheaper(n, scan_cost(self.metric, n, len(queries))):
             return unmerged(rows)
-        is_flat = self._flat_is_cheaper(n, self._flat_cost(n, queries))
+        is_flat = self._screens(rows, queries) or self._flat_is_cheaper(
+            n, self._flat_cost(n, queries)
+        )
         return unmerged(rows) if is_flat and not may_have_duplicates(rows) else self.points()
+
+    def build(self) -> TreeLayout | None:
+        """Build what very many queries would call for. Give the tree's layout, if that is one."""
+        values = self.points().values
+        if self._may_screen and can_screen(self.metric, values) and not self._prunes(values):
+            self._screen_of(values)
+            return None
+        return self.tree().layout
 
     def tree(self) -> KDTree:
         if self._tree is None:
             self._tree = KDTree.split(self.metric, self.points().values, self._real, self.layout)
             self.layout, self._flat = self._tree.layout, None
+            self._screen = None if self._tree_prunes else self._screen
         return self._tree
 
     def search(
+        self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
+    ) -> None:
+        if not (screen := self._choose_screen(points.values, queries, cutoff)):
+            self._search_unscreened(points, queries, cutoff, deliver)
+        elif len(left := screen.search(queries, cutoff, deliver)):
+            if not screen.pays:
+                self._may_screen, self._screen = False, None
+            self._search_unscreened(points, queries[left], cutoff, _renumbering(deliver, left))
+
+    def _search_unscreened(
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
     ) -> None:
         if (tree := self._choose(points, queries)) is None:
@@ -113,6 +142,8 @@ class TreeSearcher(Searcher):
 
     def search_one(self, points: DistinctRows, query: Floats, k: int) -> tuple[Ints, Floats] | None:
         cutoff = Cutoff(k, np.inf, points.counts)
+        if self._may_screen and (screen := self._choose_screen(points.values, query, cutoff)):
+            return screen.search_one(query, cutoff)
         if (tree := self._choose(points, query)) is None:
             return scan_one(self.metric, points.values, query, cutoff)
         return tree.search_one(query, cutoff)
@@ -125,6 +156,38 @@ class TreeSearcher(Searcher):
             len(chosen),
             scan_batch(self.metric, points),
         )
+
+    def _choose_screen(
+        self, points: Floats, queries: Floats, cutoff: Cutoff
+    ) -> QuantizedScreen | None:
+        if not (self._screens(points, queries) and QuantizedScreen.serves(cutoff, len(points))):
+            return None
+        n, width = len(points), self.metric.width
+        cost = scan_cost(self.metric, n, len(queries))
+        if self._screen is None and self._spent_scanning + cost <= n * (40 + 2 * width):
+            return None  # rounding the points takes about as long as two scans
+        self._spent_flat += self._flat_cost(n, queries) / _SCREEN_SPEED
+        return self._screen_of(points)
+
+    def _screens(self, points: Floats, queries: Floats) -> bool:
+        """Whether the screen would answer these queries sooner than a flat copy or a tree."""
+        if not (self._may_screen and len(queries) and can_screen(self.metric, points)):
+            return False
+        n = len(points)
+        if self._columns_used(queries) * _SCREEN_SPEED < self.metric.width:
+            return False
+        is_early = self._flat_is_cheaper(n, self._flat_cost(n, queries) / _SCREEN_SPEED)
+        return is_early or not self._prunes(points)
+
+    def _prunes(self, points: Floats) -> bool:
+        if self._tree_prunes is None:
+            self._tree_prunes = unpruned_share(self.metric, points) < _MOST_UNPRUNED
+        return self._tree_prunes
+
+    def _screen_of(self, points: Floats) -> QuantizedScreen:
+        if (screen := self._screen) is None or screen.points is not points:
+            screen = self._screen = QuantizedScreen(self.metric, points)
+        return screen
 
     def _choose(self, points: DistinctRows, queries: Floats) -> KDTree | None:
         """The tree for these queries, or None for a scan. A split tree holds only merged points."""
@@ -149,11 +212,17 @@ class TreeSearcher(Searcher):
         return not built and self._spent_scanning + cost <= preparing
 
     def _flat_cost(self, n: int, queries: Floats) -> float:
-        width, used = int(self.metric.width), float(self.metric.width * self.metric.estimate_cost)
-        if self.metric.squared:
-            used = min(used, SPARSE_COST * np.count_nonzero(queries[:4]) / len(queries[:4]))
         # However few the queries, each call reads all of the points from memory.
-        return n * max(len(queries) * (used + 8) / 32, width)
+        return n * max(
+            len(queries) * (self._columns_used(queries) + 8) / 32, int(self.metric.width)
+        )
+
+    def _columns_used(self, queries: Floats) -> float:
+        """The multiplications of one float32 estimate, which can skip a query's zeros."""
+        used = float(self.metric.width * self.metric.estimate_cost)
+        if self.metric.squared:
+            return min(used, SPARSE_COST * int(np.count_nonzero(queries[:4])) / len(queries[:4]))
+        return used
 
     def _flat_is_cheaper(self, n: int, cost: float) -> bool:
         tree_cost: int = 500_000 + 10_000 * self.metric.width + n * (120 + 8 * self.metric.width)
@@ -168,8 +237,10 @@ class TreeSearcher(Searcher):
             return chosen
         if self._float64_tree is None:
             self._float64_tree = KDTree.split(self.metric, self.points().values, np.float64, None)
-
-        def renumbered(part: PartialNeighbors) -> None:
-            deliver(part._replace(queries=chosen[part.queries]))
-
+        renumbered = _renumbering(deliver, chosen)
         return chosen[self._float64_tree.search(queries[chosen], cutoff, renumbered)]
+
+
+def _renumbering(deliver: Deliver, chosen: Ints) -> Deliver:
+    """For a search of the chosen queries alone."""
+    return lambda part: deliver(part._replace(queries=chosen[part.queries]))

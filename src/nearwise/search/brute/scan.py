@@ -6,6 +6,7 @@ from nearwise.arrays import Floats, Ints
 from nearwise.search.brute.screen import MOST_COLUMNS, screened
 from nearwise.search.chunking import map_chunks
 from nearwise.search.metrics import Euclidean, TreeMetric
+from nearwise.search.metrics.base import PointReader
 from nearwise.search.ranking import Cutoff, drop_distant, new_buffers, rank
 from nearwise.search.results import EMPTY, ZERO, Deliver, PartialNeighbors, empty_partial
 from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when
@@ -87,7 +88,7 @@ def scan_one(
     return among(0, len(candidates), candidates)
 
 
-@dispatch_by(lambda metric, queries: type(metric))
+@dispatch_by(lambda metric, queries, points: (type(metric), points.dtype))
 @vector_kernel
 def measure_lists(
     metric: TreeMetric,
@@ -111,15 +112,15 @@ def measure_lists(
     point. A query whose candidates hold fewer than `fewest` rows gets an empty list.
     """
     buffers, filled, valid = new_buffers(out_points, out_distances, longest), Var(0), Var(True)
-    span = Var(start), Var(start + longest)
+    span, reader = (Var(start), Var(start + longest)), PointReader(metric, points)
     with loop(0, chosen.shape[0]) as number:
         with when(spans.shape[0] > 0):
             for side, end in enumerate(span):
                 end.set(spans[number * 2 + side])
         query, own = queries + chosen[number] * metric.width, buffers.new_points
         held, rows = _gather(listed, span, points.shape[0], cutoff.counts, own, valid)
-        metric.measure_list(query, points, own, held, buffers.new_distances)
-        with vector_loop(held, points.lanes) as (first, inside):
+        reader.measure_list(query, own, held, buffers.new_distances)
+        with vector_loop(held, queries.lanes) as (first, inside):
             distances = buffers.new_distances[first, inside]
             valid.set(valid & (~distances.equals(distances)).to_bits().equals(0))
         held = held.where(valid & (rows >= fewest), 0)

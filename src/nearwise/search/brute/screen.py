@@ -29,7 +29,7 @@ def screened(
     return listed[: _screen(metric, points, queries, chosen, k, listed, spans)], spans
 
 
-@dispatch_by(lambda metric, points: type(metric))
+@dispatch_by(lambda metric, points: (type(metric), points.dtype))
 @vector_kernel
 def _screen(
     metric: TreeMetric,
@@ -59,7 +59,7 @@ def _screen(
 def _fill_squares(
     metric: TreeMetric, points: Pointer, queries: Pointer, chosen: Pointer, squares: Pointer
 ) -> None:
-    (n, width), lanes = points.shape, points.lanes
+    (n, width), lanes = points.shape, queries.lanes
     block, starts = scratch(DOUBLE, width + 1, _BLOCK), range(0, _VECTORS * lanes, lanes)
     with loop(0, n, _BLOCK) as first:
         with loop(0, _BLOCK, TRANSPOSED) as place:

@@ -26,6 +26,7 @@ MISSING = -1.0
 SPARSE_COST = 1.75
 
 _STEPS = np.arange(512) * 0.6180339887498949 % 1  # the golden ratio follows no pattern of the rows
+_PROBES = 32  # the sampled rows that stand for queries
 _BLOCK = 16  # rows that are rotated at once
 _MOST_BOXED = 12  # a box on more axes costs more to test than it prunes
 
@@ -48,10 +49,10 @@ def plain_projection(metric: TreeMetric, points: Floats, real: type) -> Projecti
     if metric.scales_columns:
         center, scales = metric.column_scaling(points)
         return Projection(center, scales, np.empty((width, 0)), clip, width, width, 0)
-    sample = _sample(points, 33)
+    sample = sample_rows(metric, points, 33)
     # Without a center, float64 coordinates are exact.
-    center = np.sort(sample, axis=0)[len(sample) // 2] if real is np.float32 else np.zeros(width)
-    scales, n_leading = np.full(width, _unit_scale(sample, center)), width // 4 * (width >= 16)
+    center = median(sample) if real is np.float32 else np.zeros(width)
+    scales, n_leading = np.full(width, unit_scale(sample, center)), width // 4 * (width >= 16)
     return Projection(center, scales, np.empty((width, 0)), clip, width, width, n_leading)
 
 
@@ -60,7 +61,7 @@ def pca_projection(metric: TreeMetric, points: Floats, real: type) -> Projection
     projection, width = plain_projection(metric, points, real), metric.width
     if not metric.squared or real is not np.float32 or width <= 4:
         return projection
-    sample = _clipped_sample(projection, points)
+    sample = clipped_sample(metric, projection, points)
     sparse = SPARSE_COST * np.count_nonzero(sample) < sample.size
     # Rotating costs `count` multiplications a column, so wide rows get only their first axes.
     count = width if width <= (24 if sparse else 40) else 16 if sparse or width < 96 else 32
@@ -77,39 +78,71 @@ def pca_projection(metric: TreeMetric, points: Floats, real: type) -> Projection
     )
 
 
+def unpruned_share(metric: TreeMetric, points: Floats) -> float:
+    """Roughly, the share of the points that a tree's leading axes fail to rule out for a query.
+
+    It is judged within a sample, whose nearest row stands for the k-th nearest of all.
+    """
+    projection = pca_projection(metric, points, np.float32)
+    if not projection.axes.shape[1]:
+        return 1.0
+    sample = clipped_sample(metric, projection, points)
+    leading = product(sample, projection.axes[:, : projection.n_leading])
+    nearest = _squared_gaps(sample).min(axis=0)
+    return float(np.median((_squared_gaps(leading) <= nearest).mean(axis=0)))
+
+
+def _squared_gaps(sample: Floats) -> Floats:
+    """Rows x queries, where the last rows of the sample are the queries."""
+    squares, rows = np.einsum("ij,ij->i", sample, sample), len(sample) - _PROBES
+    products = product(sample[:rows], sample[rows:].T)
+    return squares[:rows, None] + squares[rows:] - 2 * products  # type: ignore[no-any-return]
+
+
 def _explained_variance(axes: Floats, held_out: Floats) -> float:
     """Judged on held-out rows, since those that the axes were fitted to would overstate it."""
     return float(np.square(product(held_out, axes)).sum() / (np.square(held_out).sum() + 1e-300))
 
 
-def _sample(points: Floats, size: int) -> Floats:
+def sample_rows(metric: TreeMetric, points: Floats, size: int) -> Floats:
     if len(points) <= size:
-        return points.copy()
-    return points.take((_STEPS[:size] * len(points)).astype(np.int64), axis=0)
+        return metric.widened(points.copy())
+    return metric.widened(points.take((_STEPS[:size] * len(points)).astype(np.int64), axis=0))
 
 
-def _unit_scale(sample: Floats, center: Floats) -> float:
+def median(sample: Floats) -> Floats:
+    return np.sort(sample, axis=0)[len(sample) // 2]  # type: ignore[no-any-return]
+
+
+def unit_scale(sample: Floats, center: Floats) -> float:
     """The power of two that brings a typical row's size near 1."""
     sizes = np.sort(np.abs(sample / 2 - center / 2).max(axis=1))
     _, exponent = math.frexp(sizes[len(sizes) // 2] or sizes[-1])
     return math.ldexp(1, min(max(-exponent, -1000), 1000))
 
 
-def _clipped_sample(projection: Projection, points: Floats) -> Floats:
+def clipped_sample(metric: TreeMetric, projection: Projection, points: Floats) -> Floats:
     """Outliers are clipped, or they would decide the axes."""
-    sample = _sample(points, min(len(_STEPS), 128 + len(points) // 32))
+    sample = sample_rows(metric, points, min(len(_STEPS), 128 + len(points) // 32))
     with np.errstate(over="ignore"):
         sample -= projection.center
         sample *= projection.scales
     return sample.clip(-16, 16, out=sample)
 
 
-def coordinates(projection: Projection, points: Floats, real: type, size: int) -> Reals:
+def coordinates(
+    metric: TreeMetric, projection: Projection, points: Floats, real: type, size: int
+) -> Reals:
     """The first `size` coordinates of every point."""
     out: Reals = np.empty((len(points), size), real)
     if size < projection.axes.shape[1]:
         projection = projection._replace(axes=projection.axes[:, :size].copy())
-    map_row_chunks(lambda part: _coordinates(projection, points[part], out[part]), *points.shape)
+
+    def fill(part: slice) -> None:
+        rows = metric.widened(points[part]) if metric.added_columns else points[part]
+        _coordinates(projection, rows, out[part])
+
+    map_row_chunks(fill, *points.shape)
     return out
 
 
@@ -134,7 +167,7 @@ class Projector:
             with loop(start, start + count) as number:
                 row, ahead = row_of(number), row_of((number + 8).min(n - 1))
                 plain, kept = out + number * size + rotated, self.block + (number - start) * width
-                with vector_loop(width.where(rotated > 0, size), row.lanes) as (first, inside):
+                with vector_loop(width.where(rotated > 0, size), kept.lanes) as (first, inside):
                     (ahead + first).prefetch()
                     shifted = _shifted(projection, row, first, inside, self.missing)
                     with when(size > rotated):
@@ -148,5 +181,5 @@ def _shifted(
     projection: Struct, row: Pointer, first: Value, inside: Value, missing: float
 ) -> Value:
     value, center, scale = (of[first, inside] for of in (row, projection.center, projection.scales))
-    moved = (value * 0.5 - center * 0.5) * (scale * 2)  # halves cannot overflow
+    moved = (value.to(DOUBLE) * 0.5 - center * 0.5) * (scale * 2)  # halves cannot overflow
     return moved.min(projection.clip).max(projection.clip * -1).where(value.equals(value), missing)

@@ -10,6 +10,7 @@ from nearwise.runtime.compiling import kernel
 from nearwise.search.chunking import aligned, map_chunks
 from nearwise.search.kdtree.layout import LEAF_SIZE, TreeLayout, right_children
 from nearwise.search.kdtree.projection import MISSING, Projection, Projector, Reals
+from nearwise.search.metrics import TreeMetric
 from nearwise.search.simd.control_flow import Var, loop, while_loop
 from nearwise.search.simd.kernels import Struct, dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, transpose
@@ -37,7 +38,7 @@ class TreeArrays(NamedTuple):
 
 
 def build_arrays(
-    projection: Projection, points: Floats, layout: TreeLayout, real: type
+    metric: TreeMetric, projection: Projection, points: Floats, layout: TreeLayout, real: type
 ) -> tuple[TreeArrays, int]:
     """The tree, and its height."""
     tree = _empty_tree(projection, layout, real)
@@ -45,8 +46,11 @@ def build_arrays(
     starts = tree.leaf_sizes.cumsum() - tree.leaf_sizes
 
     def fill(leaves: slice) -> None:
-        order = layout.order[starts[leaves.start] :]
-        _fill_leaves(tree, projection, leaves.start, leaf_nodes[leaves], points, order)
+        order = layout.order[starts[leaves.start] :][: tree.leaf_sizes[leaves].sum()]
+        rows, places = points, order
+        if points.shape[1] < metric.width:  # they are stored as given, and need preparing
+            rows, places = metric.widened(points[order]), np.arange(len(order), dtype=np.int32)
+        _fill_leaves(tree, projection, leaves.start, leaf_nodes[leaves], rows, places, order)
 
     # Threads take long runs, so as not to clear the same huge pages.
     fewest = _CHUNK_CELLS // (LEAF_SIZE * (projection.size + 8)) + 1
@@ -82,14 +86,16 @@ def _fill_leaves(
     first: Value,
     leaf_nodes: Pointer,
     points: Pointer,
+    places: Pointer,
     order: Pointer,
 ) -> None:
+    """The point `order[i]` has its values in row `places[i]` of `points`."""
     start, projector = Var(0), Projector(projection, MISSING)
     rows, width = scratch(tree.leaves.element, LEAF_SIZE, tree.size), points.shape[1]
     with loop(0, leaf_nodes.shape[0]) as step:
-        leaf, chosen = first + step, order + start
+        leaf, chosen, own = first + step, order + start, places + start
         block, count = leaf_block(tree, leaf), tree.leaf_sizes[leaf]
-        projector.fill(rows, count, tree.size, lambda number: points + chosen[number] * width)
+        projector.fill(rows, count, tree.size, lambda number: points + own[number] * width)
         with loop(0, LEAF_SIZE, TRANSPOSED) as place:
             sources = [(place + row).min(count - 1) for row in range(TRANSPOSED)]
             for row, source in enumerate(sources):

@@ -8,6 +8,7 @@ from nearwise.search.kdtree.leaf_scan import LeafScan, collect
 from nearwise.search.kdtree.projection import SPARSE_COST, Reals
 from nearwise.search.kdtree.storage import LEAF_NUMBER, NODE, RIGHT, nearer_child, node_box
 from nearwise.search.metrics import TreeMetric
+from nearwise.search.metrics.base import PointReader
 from nearwise.search.ranking import new_buffers, rank, tie_limit
 from nearwise.search.simd.control_flow import Var, if_else, loop, when, while_loop
 from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
@@ -30,7 +31,7 @@ class LocatedQueries(NamedTuple):
     radius: float  # as an estimate
 
 
-@dispatch_by(lambda metric, tree: (type(metric), tree.leaves.dtype))
+@dispatch_by(lambda metric, tree, _, located: (type(metric), tree.leaves.dtype, located[0].dtype))
 @vector_kernel
 def traverse(
     metric: TreeMetric,
@@ -53,6 +54,7 @@ def traverse(
     batch = BatchState(metric, tree, bounds, memory, located.nearest)
     buffers, filled, n = new_buffers(points, distances, capacity), Var(0), lengths.shape[0]
     traversal, complete = Traversal(metric, batch), Var(True)
+    reader = PointReader(metric, located.points)
     with loop(0, n, batch.slots) as first:
         count, chosen = (n - first).min(batch.slots), located.chosen + first
         _load_queries(located, batch, chosen, count)
@@ -63,7 +65,7 @@ def traverse(
             _prefetch_rows(located, batch, ahead, chosen[ahead])
             query, length = located.queries + chosen[slot] * metric.width, Var(NEEDS_CAPACITY)
             with when(filled + batch.held[slot] <= buffers.points.shape[0]):
-                length.set(_finish(metric, located, cutoff, batch, slot, query, buffers, filled))
+                length.set(_finish(reader, located, cutoff, batch, slot, query, buffers, filled))
             lengths[first + slot] = length
             filled.add(length.max(0))
             complete.set(complete & (length >= 0))
@@ -215,7 +217,7 @@ def _prefetch_rows(located: Struct, batch: BatchState, slot: Value, query: Value
 
 
 def _finish(
-    metric: TreeMetric,
+    reader: PointReader,
     located: Struct,
     cutoff: Struct,
     batch: BatchState,
@@ -228,7 +230,7 @@ def _finish(
     held, (_, candidates) = batch.held[slot], batch.candidates_of(slot)
     with loop(0, held, buffers.new_points.lanes) as first:
         buffers.new_points[first] = (candidates + first).load(buffers.new_points.lanes)
-    metric.measure_list(query, located.points, buffers.new_points, held, buffers.new_distances)
+    reader.measure_list(query, buffers.new_points, held, buffers.new_distances)
     length = Var(rank(buffers, start, held, cutoff))
     with when(batch.overflowed(slot)):  # with true ties, or points that only round alike?
         distances = buffers.distances + start

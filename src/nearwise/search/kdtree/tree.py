@@ -47,7 +47,7 @@ class KDTree:
         layout: TreeLayout,
     ) -> None:
         self.metric, self.points, self.projection, self.layout = metric, points, projection, layout
-        self.arrays, self.height = build_arrays(projection, points, layout, real)
+        self.arrays, self.height = build_arrays(metric, projection, points, layout, real)
         self.bounds = error_bounds(metric, projection, real)
 
     @classmethod
@@ -61,7 +61,9 @@ class KDTree:
         cls, metric: TreeMetric, points: Floats, real: type, layout: TreeLayout | None
     ) -> Self:
         projection = pca_projection(metric, points, real)
-        layout = layout or build_layout(coordinates(projection, points, real, projection.n_boxed))
+        layout = layout or build_layout(
+            coordinates(metric, projection, points, real, projection.n_boxed)
+        )
         return cls(metric, points, real, projection, layout)
 
     def search(self, queries: Floats, cutoff: Cutoff, deliver: Deliver) -> Ints:

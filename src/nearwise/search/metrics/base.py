@@ -7,11 +7,14 @@ import numpy as np
 
 from nearwise.arrays import Encoding, Flags, Floats
 from nearwise.search.simd.control_flow import loop
-from nearwise.search.simd.values import Operand, Pointer, Value
+from nearwise.search.simd.kernels import scratch
+from nearwise.search.simd.values import DOUBLE, Operand, Pointer, Value, bytes_of
 
 # Emits the differences along one axis: a vector for each of the estimates that are being made.
 Gaps: TypeAlias = Callable[[Value], list[Value]]
 Axes: TypeAlias = tuple[Operand, Operand]  # start and stop
+
+BOTH_FLOATS = np.float32, np.float64
 
 
 class DistanceMetric:
@@ -26,6 +29,8 @@ class DistanceMetric:
     # What `prepare` is given: float64 rows; those or booleans; or `SparseRows`.
     row_format: ClassVar[Literal["floats", "bits", "sparse"]] = "floats"
     table_cells: ClassVar[int] = 2**16  # about how many distances to ask of `pairwise` at once
+    # Rows of these types can be searched as they are given. Points in float32 are never prepared.
+    given_types: ClassVar[tuple[type, ...]] = ()
 
     @classmethod
     def fit(cls, points: Floats, categorical: Flags, p: float | None) -> "DistanceMetric":
@@ -35,6 +40,10 @@ class DistanceMetric:
     def prepare(self, rows: Floats) -> Floats:
         """Points as they are measured, in C order. It may overwrite `rows`."""
         return rows
+
+    def widened(self, points: Floats) -> Floats:
+        """Stored points as prepared ones, which they are already unless they are in float32."""
+        return self.prepare(points.astype(np.float64)) if is_single(points) else points
 
     def prepare_queries(self, rows: Floats) -> Floats:
         return self.prepare(rows)
@@ -89,13 +98,24 @@ class TreeMetric(_KernelArguments, DistanceMetric):
     # Roughly, the multiplications per column. These choose the method, and never the answer.
     measure_cost: ClassVar[int] = 1
     estimate_cost: ClassVar[int] = 3
+    # The 8-bit screen can bound it, from squared gaps or from products. It needs `screen_key`.
+    screened_by: ClassVar[Literal["gaps", "products"] | None] = None
+    added_columns: ClassVar[int] = 0  # by `prepare`. For float32 points these need `prepare_row`.
 
     @classmethod
     def fit(cls, points: Floats, categorical: Flags, p: float | None) -> "TreeMetric":
         return cls(points.shape[1])
 
+    def prepare_row(self, row: Pointer, out: Pointer) -> None:
+        """Emit `prepare` for one row, with the same bits in all the columns that `measure` uses."""
+        raise NotImplementedError
+
+    def screen_key(self, distance: Value, query: Pointer, unit: Value) -> Value:
+        """Emit a distance as half a squared gap or minus a product, with points times `unit`."""
+        raise NotImplementedError
+
     def measure(self, a: Pointer, b: Pointer) -> Value:
-        """Emit the float64 distance between two rows: the one routine behind every answer."""
+        """Emit the float64 distance from a query to a point: the one routine behind all answers."""
         raise NotImplementedError
 
     def measure_list(
@@ -119,6 +139,41 @@ class TreeMetric(_KernelArguments, DistanceMetric):
 
     def column_terms(self, queries: Floats, points: Floats) -> Floats:
         return relative_gaps(queries, points) ** (self.power or 2)
+
+
+class PointReader:
+    """Emits the reading of stored points. Like `scratch`, make it outside any loop or branch."""
+
+    def __init__(self, metric: TreeMetric, points: Pointer) -> None:
+        self.metric, self.points = metric, points
+        is_raw = metric.added_columns and points.element != DOUBLE
+        self._prepared = scratch(DOUBLE, metric.width) if is_raw else None
+
+    def row(self, point: Value) -> Pointer:
+        """A prepared point, which lasts until the next is read."""
+        stored = self.points + point * self.points.shape[1]
+        if self._prepared is None:
+            return stored
+        self.metric.prepare_row(stored, self._prepared)
+        return self._prepared
+
+    def prefetch(self, point: Value) -> None:
+        width = self.points.shape[1]
+        with loop(0, width, 64 // bytes_of(self.points.element)) as column:
+            (self.points + point * width + column).prefetch()
+
+    def measure_list(self, query: Pointer, listed: Pointer, n: Value, out: Pointer) -> None:
+        if self._prepared is None:
+            self.metric.measure_list(query, self.points, listed, n, out)
+            return
+        with loop(0, n) as entry:
+            self.prefetch(listed[(entry + 2).min(n - 1)])
+            out[entry] = self.metric.measure(query, self.row(listed[entry]))
+
+
+def is_single(points: Any) -> bool:
+    """Whether these are float32 points, which are stored as they were given."""
+    return isinstance(points, np.ndarray) and points.dtype == np.float32
 
 
 def relative_gaps(queries: Floats, points: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearwise.arrays import Floats
-from nearwise.search.metrics.base import Axes, Gaps, TreeMetric, relative_gaps
+from nearwise.search.metrics.base import BOTH_FLOATS, Axes, Gaps, TreeMetric, relative_gaps
 from nearwise.search.metrics.sums import accumulate, reduce_gaps
 from nearwise.search.ranking import TIE_TOLERANCE
 from nearwise.search.simd.values import Pointer, Value
@@ -11,6 +11,7 @@ from nearwise.search.simd.values import Pointer, Value
 
 class Chebyshev(TreeMetric):
     name, power = "chebyshev", np.inf
+    given_types = BOTH_FLOATS
 
     def measure(self, a: Pointer, b: Pointer) -> Value:
         return reduce_gaps(a, b, self.width, abs, Value.max)

@@ -1,6 +1,6 @@
 """Euclidean distance: the straight line."""
 
-from nearwise.search.metrics.base import Axes, Gaps, TreeMetric
+from nearwise.search.metrics.base import BOTH_FLOATS, Axes, Gaps, TreeMetric
 from nearwise.search.metrics.sums import (
     LANES,
     Term,
@@ -11,12 +11,16 @@ from nearwise.search.metrics.sums import (
     root_of_powers,
 )
 from nearwise.search.simd.control_flow import Var, loop, when
-from nearwise.search.simd.values import Pointer, Value
+from nearwise.search.simd.values import Pointer, Value, bytes_of
 
 
 class Euclidean(TreeMetric):
     name, power = "euclidean", 2.0
     squared, estimate_cost = True, 1
+    given_types, screened_by = BOTH_FLOATS, "gaps"
+
+    def screen_key(self, distance: Value, query: Pointer, unit: Value) -> Value:
+        return (distance * unit) * (distance * unit) * 0.5
 
     def measure(self, a: Pointer, b: Pointer) -> Value:
         def total(shrink: Term) -> Value:
@@ -43,7 +47,7 @@ class Euclidean(TreeMetric):
 
 def _prefetch_four(points: Pointer, listed: Pointer, width: Value) -> None:
     rows = [points + listed[step] * width for step in range(4)]
-    with loop(0, width, LANES) as column:
+    with loop(0, width, 64 // bytes_of(points.element)) as column:
         for row in rows:
             (row + column).prefetch()
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearwise.arrays import Flags, Floats
-from nearwise.search.metrics.base import Axes, Gaps, TreeMetric, relative_gaps
+from nearwise.search.metrics.base import BOTH_FLOATS, Axes, Gaps, TreeMetric, relative_gaps
 from nearwise.search.metrics.chebyshev import Chebyshev
 from nearwise.search.metrics.euclidean import Euclidean
 from nearwise.search.metrics.manhattan import Manhattan
@@ -18,7 +18,7 @@ from nearwise.search.simd.values import Pointer, Value, constant
 class Minkowski(TreeMetric):
     """Its one parameter is p."""
 
-    name = "minkowski"
+    name, given_types = "minkowski", BOTH_FLOATS
     estimate_error = 4 * 5e-4  # four times the most that `log2` and `exp2` leave in an estimate
     accumulators, measure_cost, estimate_cost = 2, 40, 20
 

@@ -18,5 +18,6 @@ every call is inlined. What is left for run time is said with `loop`, `while_loo
     control_flow    variables, loops and branches
     kernels         the bridge to numba
     routines        copying, products, transposing, logarithms
+    byte_products   sums of products of bytes, by the processor's own instruction
     selection       the k-th smallest, and filtering
 """

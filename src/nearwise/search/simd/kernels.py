@@ -65,16 +65,17 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
 
 
 def dispatch_by(variant: Callable[..., object]) -> Callable[[Any], Callable[..., int]]:
-    """For a kernel whose arguments' types all follow from `variant` of its first two.
+    """For a kernel whose arguments' types all follow from `variant` of its first few.
 
     numba would inspect every argument at every call, which takes longer than one query's search.
     """
 
     def decorate(dispatcher: Any) -> Callable[..., int]:
         entries: dict[object, Callable[[Any], int]] = {}
+        first_few = variant.__code__.co_argcount
 
         def call(*arguments: Any) -> int:
-            key = variant(arguments[0], arguments[1])
+            key = variant(*arguments[:first_few])
             if key not in entries:
                 entries[key] = dispatcher.compile((types.Tuple(list(map(_type_of, arguments))),))
             return entries[key](arguments)
@@ -85,6 +86,9 @@ def dispatch_by(variant: Callable[..., object]) -> Callable[[Any], Callable[...,
 
 
 def _type_of(argument: Any) -> Any:
+    """A read-only array is served by the same code as any other."""
+    if isinstance(argument, tuple):
+        return types.BaseTuple.from_types(list(map(_type_of, argument)), type(argument))
     kind = typeof(argument)
     return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 

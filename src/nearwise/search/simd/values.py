@@ -17,14 +17,16 @@ INT, INT32, DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
 BUILDER: ContextVar[Any] = ContextVar("builder")  # of the kernel that is being compiled
 
 
+_CHOSEN = numba.config.CPU_FEATURES
+FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
+
+
 def _register_file() -> tuple[int, int]:
-    chosen = numba.config.CPU_FEATURES
-    features = (get_host_cpu_features() if chosen is None else chosen).split(",")
-    if "+avx512f" in features:
+    if "+avx512f" in FEATURES:
         return 64, 32
-    if "+avx" in features:
+    if "+avx" in FEATURES:
         return 32, 16
-    return 16, 32 if "+neon" in features else 16
+    return 16, 32 if "+neon" in FEATURES else 16
 
 
 REGISTER_BYTES, REGISTERS = _register_file()
@@ -142,7 +144,7 @@ class Value:
     def call(self, name: str, *others: Value) -> Value:
         """One of LLVM's own functions whose result has this value's type."""
         arguments = [value.raw for value in (self, *others)]
-        return _llvm(f"{name}.{_suffix(self.type)}", self.type, arguments)
+        return call_llvm(f"{name}.{_suffix(self.type)}", self.type, arguments)
 
     def atan2(self, other: Value) -> Value:
         """Of two float64 numbers, by the C library."""
@@ -213,7 +215,7 @@ class Pointer:
         if isinstance(where, tuple):
             zeros = self.full(0, where[1].lanes)
             arguments = [(self + where[0])._of(zeros.type), INT32(1), where[1].raw, zeros.raw]
-            return _llvm(f"masked.load.{_suffix(zeros.type)}.p0", zeros.type, arguments)
+            return call_llvm(f"masked.load.{_suffix(zeros.type)}.p0", zeros.type, arguments)
         # Integers are widened to 64 bits, so that no offset made from them overflows.
         loaded = Value(BUILDER.get().load((self + where).raw))
         return Value(BUILDER.get().sext(loaded.raw, INT)) if loaded.is_integer else loaded
@@ -222,7 +224,7 @@ class Pointer:
         given = constant(value).to(self.element)
         if isinstance(where, tuple):
             arguments = [given.raw, (self + where[0])._of(given.type), INT32(1), where[1].raw]
-            _llvm(f"masked.store.{_suffix(given.type)}.p0", ir.VoidType(), arguments)
+            call_llvm(f"masked.store.{_suffix(given.type)}.p0", ir.VoidType(), arguments)
         else:
             BUILDER.get().store(given.raw, (self + where)._of(given.type), align=1)
 
@@ -251,10 +253,10 @@ class Pointer:
         self[0] = Value(packed)
 
     def prefetch(self) -> None:
-        _llvm("prefetch.p0", ir.VoidType(), [self._of(ir.IntType(8)), *map(INT32, (0, 2, 1))])
+        call_llvm("prefetch.p0", ir.VoidType(), [self._of(ir.IntType(8)), *map(INT32, (0, 2, 1))])
 
 
-def _llvm(name: str, result: Any, arguments: list[Any]) -> Value:
+def call_llvm(name: str, result: Any, arguments: list[Any]) -> Value:
     return _call(f"llvm.{name}", result, arguments)
 
 
