@@ -9,7 +9,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from search_oracle import assert_exact, assert_same, brute_distances
-from test_exactness import DATA, sample
+from search_samples import DATA, sample
 
 import nearwise as nw
 from nearwise.search import Index, searcher

@@ -8,6 +8,7 @@
     frames       `predict`, from a Dask DataFrame to a lazy one
     file_slices  a folder of Parquet files as slices of rows
     folders      `predict_folder`, from those slices to a new folder
+    index        `Index`, whose rows are spread over the workers
 
 Nothing here searches, votes or scores: a task calls the code that one machine would. Every task can
 be run again, which is how Dask survives a lost worker. Dask is imported inside functions, so that
@@ -16,6 +17,7 @@ a missing extra is a refusal at the call.
 
 from nearwise.cluster.folders import predict_folder
 from nearwise.cluster.frames import predict
+from nearwise.cluster.index import Index
 from nearwise.cluster.resampling import train
 
-__all__ = ["predict", "predict_folder", "train"]
+__all__ = ["Index", "predict", "predict_folder", "train"]

@@ -6,6 +6,8 @@ docs/search.md has the method and the proof. Each line below imports only from t
 
     custom, contributions   the caller's own distances; each column's share of a distance
     index                   the public class
+    index_file              its file
+    segments                its rows, in runs, so that adding some rebuilds little
     filtering               searches among the rows that a mask allows
     searcher                chooses among the methods, and builds only what pays
     quantized/              one method: a screen of every point in 8 bits

@@ -75,7 +75,7 @@ class PrecomputedIndex(Index):
     def __init__(self, n_rows: int) -> None:
         super().__init__(np.arange(n_rows)[:, None], PRECOMPUTED)
 
-    def _prepared(self, queries: Any) -> Any:
+    def _prepared(self, queries: Any, metric: DistanceMetric | None = None) -> Any:
         if isinstance(queries, np.ndarray):
             return np.ascontiguousarray(queries, np.float64)
         starts, columns = queries.indptr.astype(np.int64), queries.indices.astype(np.int64)

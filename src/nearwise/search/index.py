@@ -4,21 +4,29 @@ import itertools
 import math
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.errors import NearwiseError, check_count
+from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, quoted
+from nearwise.runtime.files import PathLike, check_writable
 from nearwise.runtime.memory import check_fits, fits
 from nearwise.search.duplicates import DistinctRows, merge_common_queries
-from nearwise.search.filtering import FilteredSearcher
-from nearwise.search.inputs import as_categorical, as_mask, as_points, as_queries
+from nearwise.search.index_file import IndexFile, write_index
+from nearwise.search.inputs import (
+    as_categorical,
+    as_mask,
+    as_new_points,
+    as_points,
+    as_queries,
+    check_allowed,
+    checked_k,
+)
 from nearwise.search.kdtree.layout import checked_layout
-from nearwise.search.metrics import TreeMetric
-from nearwise.search.metrics.base import is_single
+from nearwise.search.metrics import DistanceMetric
 from nearwise.search.metrics.distance import Distance
 from nearwise.search.ranking import Cutoff
 from nearwise.search.results import (
@@ -27,10 +35,13 @@ from nearwise.search.results import (
     concatenate_lists,
     copy_lists,
     empty_neighbors,
+    merge_nearest,
     without_own_rows,
 )
 from nearwise.search.searcher import Searcher, TreeSearcher
+from nearwise.search.segments import Segment, Space, appended, joined
 
+_CHECKED_AT_ONCE = 2**25  # bytes of a file: so few take a few hundredths of a second
 _FEWER = "Ask for fewer neighbors, or give fewer queries at a time."
 _ENTRY_BYTES = 16  # a row number and a distance
 _SAMPLED_QUERIES = 16  # at first; a sample is never more than a sixteenth of the queries
@@ -95,19 +106,21 @@ class Index:
         copy: bool = True,
         layout: Mapping[str, Any] | None = None,
     ) -> None:
-        self.distance, self._packed = Distance.parse_any(distance, p), bool(packed)
-        rows = as_points(points, self.distance, self._packed, copy)
-        self.n_rows, width = rows.shape
-        self.n_columns = width // 8 if packed else width
-        self._metric = metric = self.distance.fit(rows, as_categorical(categorical, width))
-        kind: Any = TreeSearcher if isinstance(metric, TreeMetric) else Searcher
-        self._searcher: Searcher = kind(metric, rows if is_single(rows) else metric.prepare(rows))
-        self._last_filter: FilteredSearcher | None = None
+        parsed = Distance.parse_any(distance, p)
+        rows = as_points(points, parsed, bool(packed), copy)
+        space = Space(parsed, as_categorical(categorical, rows.shape[1]))
+        self._describe(space, len(rows), bool(packed))
+        # Threads share these without locks, so they are only ever replaced whole.
+        self._contents: tuple[Segment, ...] | IndexFile = (Segment(space, rows),)
         if layout:
             self._searcher.layout = checked_layout(layout, self.n_points)
 
+    def _describe(self, space: Space, n_rows: int, packed: bool) -> None:
+        self._space, self.distance, self._packed = space, space.distance, packed
+        self.n_rows, self.n_columns = n_rows, len(space.categorical) // (8 if packed else 1)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_last_filter": None}
+        return {**vars(self), "_contents": self._segments()}
 
     def __len__(self) -> int:
         return int(self.n_rows)
@@ -167,22 +180,17 @@ class Index:
         >>> nw.Index([[0], [2], [5]]).query([[4]], k=2, among=[True, True, False])
         (array([[2., 4.]]), array([[1, 0]]))
         """
-        k, is_own = self._checked_k(k), queries is None
+        k, is_own = checked_k(k, self.n_rows), queries is None
+        if queries is not None and len(segments := self._segments()) > 1:
+            return self._query_segments(segments, queries, k, among)
         prepared = self._own_queries() if queries is None else self._prepared(queries)
         if is_own and k == self.n_rows:
             raise NearwiseError(
                 f"k is {k:,}, but each row has only {counted(k - 1, 'other')}. Choose a smaller k."
             )
         searcher = self._searcher if among is None else self._filtered(among, k + is_own)
-        if len(prepared) > 1:  # one query's answer is smaller than the index
-            size = len(prepared) * k
-            check_fits((1 + is_own) * _ENTRY_BYTES * size, f"{size:,} neighbors", _FEWER)
-        if (distinct := merge_common_queries(prepared, self.n_rows)) is None:
-            distances, rows = _nearest(searcher, prepared, k + is_own)
-        else:
-            found = _nearest(searcher, distinct.values, k + is_own)
-            distances, rows = found[0][distinct.point_of_row], found[1][distinct.point_of_row]
-        return without_own_rows(distances, rows) if is_own else (distances, rows)
+        found = _nearest_of_distinct(searcher, self.n_rows, prepared, k + is_own, 1 + is_own)
+        return without_own_rows(*found) if is_own else found
 
     def neighbors(self, queries: ArrayLike, k: int, among: ArrayLike | None = None) -> Neighbors:
         """Find the k nearest rows of each query, and all that tie with the k-th.
@@ -212,7 +220,7 @@ class Index:
         >>> nw.Index([[0], [2], [5]]).neighbors([[1]], k=1)
         Neighbors(starts=array([0, 2]), points=array([0, 1]), distances=array([1., 1.]))
         """
-        prepared, k = self._prepared(queries), self._checked_k(k)
+        prepared, k = self._prepared(queries), checked_k(k, self.n_rows)
         searcher = self._searcher if among is None else self._filtered(among, k)
         if len(prepared) == 1 and (own := searcher.search_one(searcher.points(), prepared, k)):
             return Neighbors(np.array((0, len(own[0]))), *own)
@@ -277,37 +285,135 @@ class Index:
         layout = self._searcher.build() if isinstance(self._searcher, TreeSearcher) else None
         return {name: part.copy() for name, part in layout._asdict().items()} if layout else {}
 
-    def _prepared(self, queries: ArrayLike) -> Floats:
-        metric = self._metric
+    def add(self, points: ArrayLike) -> Self:
+        """Add rows, which are numbered after the present ones.
+
+        It takes time in proportion to the new rows, on average. The answers are those of an index
+        built from all the rows. No other thread may use the index meanwhile.
+
+        Parameters
+        ----------
+        points : array-like of shape (rows, columns)
+            Rows with the same columns as the index. A flat list is one row. They are copied.
+
+        Returns
+        -------
+        Index
+            This index, which has grown.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> index = nw.Index([[0], [2]])
+        >>> index.add([[5], [9]])
+        <Index of 4 rows x 1 column, euclidean>
+        >>> index.query([[6]], k=1)
+        (array([[1.]]), array([[2]]))
+        """
+        first, *_ = segments = self._segments()
+        form = "float32" if first.is_single else first.metric.row_format
+        rows = as_new_points(points, self.n_rows, self.n_columns, self.distance, form, self._packed)
+        if len(rows):
+            self._contents = appended(self._space, segments, Segment(self._space, rows))
+            self.n_rows += len(rows)
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write the index to a file, which appears whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. One that exists is replaced, even while it is loaded.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.Index([[0], [2], [5]]).save("points.index")
+        """
+        write_index(check_writable(path), self._space, self._packed, self._whole())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Open a file that `save` wrote. Nothing in the file is run.
+
+        The rows are mapped rather than read, so it opens at once and processes share their memory.
+        A damaged file is refused: here, or where it is large, when it is first used.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. It must not be edited in place while the index is in use.
+
+        Returns
+        -------
+        Index
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> nw.Index([[0], [2], [5]]).save("points.index")
+        >>> nw.Index.load("points.index").query([[4]], k=1)
+        (array([[1.]]), array([[2]]))
+        """
+        index, file = cls.__new__(cls), IndexFile(path)
+        index._describe(file.space, file.n_rows, file.packed)
+        index._contents = file if file.size > _CHECKED_AT_ONCE else (file.segment(),)
+        return index
+
+    def _segments(self) -> tuple[Segment, ...]:
+        if not isinstance(contents := self._contents, tuple):
+            contents = self._contents = (contents.segment(),)
+        return contents
+
+    def _whole(self) -> Segment:
+        """All the rows as one segment, for work that numbers the points or reads them all."""
+        if len(segments := self._segments()) > 1:
+            segments = self._contents = (joined(self._space, segments),)
+        return segments[0]
+
+    @property
+    def _searcher(self) -> Searcher:
+        return self._whole().searcher
+
+    @property
+    def _metric(self) -> DistanceMetric:
+        return self._whole().metric
+
+    def _prepared(self, queries: ArrayLike, metric: DistanceMetric | None = None) -> Floats:
+        metric = metric or self._whole().metric
         rows = as_queries(queries, self.n_columns, self.distance, metric.row_format, self._packed)
         return metric.prepare_queries(rows)
 
     def _own_queries(self) -> Floats:
-        points = self._searcher.points()
-        rows = points.values[points.point_of_row] if len(points.counts) else points.values
-        return self._metric.as_queries(self._metric.widened(rows))
-
-    def _checked_k(self, k: int) -> int:
-        if type(k) is int and 0 < k <= self.n_rows:
-            return k
-        if check_count("k", k) > self.n_rows:
-            raise NearwiseError(
-                f"k is {k:,}, but the index has only {counted(self.n_rows, 'row')}. "
-                f"Choose a k of at most {self.n_rows:,}."
-            )
-        return int(k)
+        return self._metric.as_queries(self._metric.widened(self._searcher.rows()))
 
     def _filtered(self, among: ArrayLike, k: int) -> Searcher:
-        """The last mask's searcher is kept, so that asking again builds on what it has built."""
-        allowed, last = as_mask(among, self.n_rows), self._last_filter
-        if last is None or not np.array_equal(last.allowed, allowed):
-            last = self._last_filter = FilteredSearcher(self._searcher, allowed.copy())
-        if k > last.n_rows:
-            raise NearwiseError(
-                f"k is {k:,}, but among allows only {counted(last.n_rows, 'row')}. "
-                "Choose a smaller k, or allow more rows."
-            )
-        return last
+        searcher = self._whole().filtered(as_mask(among, self.n_rows))
+        check_allowed(k, searcher.n_rows)
+        return searcher
+
+    def _query_segments(
+        self, segments: tuple[Segment, ...], queries: ArrayLike, k: int, among: ArrayLike | None
+    ) -> tuple[Floats, Ints]:
+        allowed, parts, stop = None if among is None else as_mask(among, self.n_rows), [], 0
+        if allowed is not None:
+            check_allowed(k, int(np.count_nonzero(allowed)))
+        for segment in segments:
+            searcher, n = segment.searcher, segment.n_rows
+            start, stop = stop, stop + n
+            if allowed is not None:
+                searcher = filtered = segment.filtered(allowed[start:stop])
+                n = filtered.n_rows
+            if n:
+                prepared = self._prepared(queries, segment.metric)
+                distances, rows = _nearest_of_distinct(searcher, n, prepared, min(k, n), copies=6)
+                parts = [merge_nearest([*parts, (distances, rows + start)], k)]
+        return parts[0]
 
     def _check_radius_fits(self, queries: Floats, radius: float) -> None:
         """Refuse at once where a random sample of the queries leaves no doubt of too many rows."""
@@ -322,6 +428,19 @@ class Index:
             error = 5 * peaks.std(ddof=1) / math.sqrt(size)
             least, most, size = peaks.mean() - error, peaks.mean() + error, 4 * size
             check_fits(_ENTRY_BYTES * least, f"About {n * rows.mean():,.0f} neighbors", _FEWER)
+
+
+def _nearest_of_distinct(
+    searcher: Searcher, n_rows: int, queries: Floats, k: int, copies: int
+) -> tuple[Floats, Ints]:
+    """Refuses an answer of which the caller's `copies` would not fit in memory."""
+    if len(queries) > 1:  # one query's answer is smaller than the index
+        size = len(queries) * k
+        check_fits(copies * _ENTRY_BYTES * size, f"{size:,} neighbors", _FEWER)
+        if (distinct := merge_common_queries(queries, n_rows)) is not None:
+            distances, rows = _nearest(searcher, distinct.values, k)
+            return distances[distinct.point_of_row], rows[distinct.point_of_row]
+    return _nearest(searcher, queries, k)
 
 
 def _nearest(searcher: Searcher, queries: Floats, k: int) -> tuple[Floats, Ints]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearwise.arrays import Flags, Floats
-from nearwise.errors import NearwiseError
+from nearwise.errors import NearwiseError, check_count
 from nearwise.formatting import counted, printable
 from nearwise.runtime.memory import check_fits
 from nearwise.search.chunking import aligned, map_row_chunks
@@ -66,22 +66,63 @@ def stays_sparse(rows: Any) -> bool:
 
 
 def as_queries(given: Any, width: int, distance: Distance, row_format: str, packed: bool) -> Any:
-    """A flat list of numbers is one query."""
-    values = given if hasattr(given, "toarray") else _numbers(given, "queries")
+    values = _as_table(given, "queries", width)
+    if row_format == "sparse":
+        return _as_sparse(values, "queries")
+    return _as_dense(values, "queries", distance, row_format, packed)
+
+
+def as_new_points(
+    given: Any, n_rows: int, width: int, distance: Distance, row_format: str, packed: bool
+) -> Any:
+    """Rows to add to an index of `n_rows`, whose format is a metric's or "float32"."""
+    role = "new points"
+    values = _as_table(given, role, width)
+    if n_rows + values.shape[0] > _MOST_ROWS:
+        raise NearwiseError(f"An index holds at most {_MOST_ROWS:,} rows. Add fewer.")
+    if row_format == "sparse":
+        return _as_sparse(values, role)
+    if row_format == "float32" and isinstance(values, np.ndarray) and values.dtype == np.float32:
+        check_fits(values.nbytes, f"A copy of the {role}", "Add fewer rows.")
+        return _checked_copy(values, role, False, np.float32)
+    return _as_dense(values, role, distance, distance.kind.row_format, packed)
+
+
+def _as_table(given: Any, role: str, width: int) -> Any:
+    """A flat list of numbers is one row."""
+    values = given if hasattr(given, "toarray") else _numbers(given, role)
     if values.ndim == 1:
         values = values.reshape((1, -1) if values.shape[0] else (0, width))
     if values.ndim != 2:
         raise NearwiseError(
-            f"The queries must be one row or a table of rows, not an array of shape {values.shape}."
+            f"The {role} must be one row or a table of rows, not an array of shape {values.shape}."
         )
     if values.shape[1] != width:
         raise NearwiseError(
-            f"The queries have {counted(values.shape[1], 'column')}, but the points have "
-            f"{width:,}. Give the same columns in the same order, with a row per query."
+            f"The {role} have {counted(values.shape[1], 'column')}, but the points have "
+            f"{width:,}. Give the same columns in the same order, with a row per "
+            f"{'query' if role == 'queries' else 'point'}."
         )
-    if row_format == "sparse":
-        return _as_sparse(values, "queries")
-    return _as_dense(values, "queries", distance, row_format, packed)
+    return values
+
+
+def checked_k(k: int, n_rows: int) -> int:
+    if type(k) is int and 0 < k <= n_rows:
+        return k
+    if check_count("k", k) > n_rows:
+        raise NearwiseError(
+            f"k is {k:,}, but the index has only {counted(n_rows, 'row')}. "
+            f"Choose a k of at most {n_rows:,}."
+        )
+    return int(k)
+
+
+def check_allowed(k: int, n_allowed: int) -> None:
+    if k > n_allowed:
+        raise NearwiseError(
+            f"k is {k:,}, but among allows only {counted(n_allowed, 'row')}. "
+            "Choose a smaller k, or allow more rows."
+        )
 
 
 def _as_sparse(values: Any, role: str) -> SparseRows:

@@ -72,6 +72,13 @@ def concatenate_lists(parts: Sequence[PartialNeighbors], n_queries: int) -> Neig
     return whole
 
 
+def merge_nearest(parts: Sequence[tuple[Floats, Ints]], k: int) -> tuple[Floats, Ints]:
+    """The k nearest of all, from the distances and rows found in consecutive runs of rows."""
+    distances, rows = map(np.hstack, zip(*parts, strict=True))
+    order = distances.argsort(axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
+
+
 def without_own_rows(distances: Floats, rows: Ints, first_row: int = 0) -> tuple[Floats, Ints]:
     """Each row's list without that row; or, where copies crowd it out, without its last entry."""
     kept = rows != np.arange(first_row, first_row + len(rows))[:, None]

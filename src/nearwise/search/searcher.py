@@ -46,6 +46,13 @@ class Searcher:
         """Trees are left behind: they are large, and aligned for this process."""
         return type(self), (self.metric, self._rows), {"layout": self.layout}
 
+    def rows(self) -> Floats:
+        """Every row, in the form in which points are stored."""
+        rows = self._rows
+        if not isinstance(rows, DistinctRows):
+            return rows
+        return rows.values[rows.point_of_row] if len(rows.counts) else rows.values
+
     def points(self) -> DistinctRows:
         rows = self._rows
         if not isinstance(rows, DistinctRows):

@@ -1,5 +1,6 @@
 """Rows that are mostly zeros, with as much of an array's interface as the search uses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,13 @@ class SparseRows:
         numbers, columns = rows.nonzero()
         starts = numbers.searchsorted(np.arange(len(rows) + 1))
         return cls(starts, columns.copy(), rows[numbers, columns], rows.shape[1])
+
+    @classmethod
+    def stack(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        columns = np.concatenate([part.columns for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        return cls(lengths.cumsum(), columns, values, parts[0].width)
 
     def __len__(self) -> int:
         return len(self.starts) - 1

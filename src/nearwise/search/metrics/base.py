@@ -31,6 +31,9 @@ class DistanceMetric:
     table_cells: ClassVar[int] = 2**16  # about how many distances to ask of `pairwise` at once
     # Rows of these types can be searched as they are given. Points in float32 are never prepared.
     given_types: ClassVar[tuple[type, ...]] = ()
+    # `restore` undoes `prepare`. Where it cannot, `fit` must need nothing but the width.
+    reversible: ClassVar[bool] = True
+    learns_scales: ClassVar[bool] = False  # so new points change the distances between old ones
 
     @classmethod
     def fit(cls, points: Floats, categorical: Flags, p: float | None) -> "DistanceMetric":
@@ -40,6 +43,10 @@ class DistanceMetric:
     def prepare(self, rows: Floats) -> Floats:
         """Points as they are measured, in C order. It may overwrite `rows`."""
         return rows
+
+    def restore(self, points: Floats) -> Any:
+        """Prepared points as they were given."""
+        return points
 
     def widened(self, points: Floats) -> Floats:
         """Stored points as prepared ones, which they are already unless they are in float32."""

@@ -28,6 +28,9 @@ class _BitMetric(DistanceMetric):
             packed[:, number, : (self.width + 7) // 8] = np.packbits(flags, axis=1)
         return packed.view(np.int64).reshape(len(packed), len(planes) * self.words)
 
+    def restore(self, points: Any) -> Flags:
+        return np.unpackbits(points.view(np.uint8), axis=1, count=self.width).view(bool)
+
     def arrange(self, points: Any) -> tuple[Ints, int]:
         """Blocks x words x points, and the number of points."""
         n = len(points)

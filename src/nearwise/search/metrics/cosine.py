@@ -20,7 +20,7 @@ class Cosine(TreeMetric):
     They gain a last column, 1 for a zero vector and else 0, which sets it at right angles to all.
     """
 
-    name = "cosine"
+    name, reversible = "cosine", False
     squared, estimate_cost = True, 1
     given_types, screened_by, added_columns = (np.float32,), "gaps", 1
     estimate = Euclidean.estimate

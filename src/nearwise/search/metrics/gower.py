@@ -13,7 +13,7 @@ from nearwise.search.simd.values import DOUBLE, Pointer, Value, constant
 class Gower(TreeMetric):
     """Its parameters are the columns' ranges, with 0 for a column that is compared by equality."""
 
-    name, encoding = "gower", "mixed"
+    name, encoding, learns_scales = "gower", "mixed", True
     scales_columns, accumulators, estimate_cost = True, 2, 6
     levels: dict[int, Floats]  # of each column that is compared by equality
 
@@ -30,6 +30,13 @@ class Gower(TreeMetric):
             places = np.searchsorted(levels, values).clip(max=len(levels) - 1)
             codes = np.where(levels[places] == values, places, -1)
             rows[:, column] = np.where(np.isnan(values), np.nan, codes)
+        return rows
+
+    def restore(self, points: Floats) -> Floats:
+        rows = points.copy()
+        for column, levels in self.levels.items():
+            present = ~np.isnan(points[:, column])
+            rows[present, column] = levels[points[present, column].astype(np.int64)]
         return rows
 
     def measure(self, a: Pointer, b: Pointer) -> Value:

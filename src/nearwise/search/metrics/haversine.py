@@ -17,7 +17,7 @@ _LIMITS = np.array([math.pi / 2, 2 * math.pi]) * (1 + 1e-6)
 class Haversine(TreeMetric):
     """Places become points on a sphere of radius 1, where the chord ranks as the angle does."""
 
-    name, serves_tables = "haversine", False
+    name, serves_tables, reversible = "haversine", False, False
     squared, measure_cost, estimate_cost = True, 30, 1
     estimate = Euclidean.estimate
 

@@ -58,8 +58,11 @@ class InnerProduct(TreeMetric):
         queries[:, -1] = (exponents + self.parameters[0]) / _EXPONENT_UNIT
         return queries
 
+    def restore(self, points: Floats) -> Floats:
+        return np.ldexp(points[:, :-2], int(self.parameters[0]))
+
     def as_queries(self, points: Floats) -> Floats:
-        return self.prepare_queries(np.ldexp(points[:, :-2], int(self.parameters[0])))
+        return self.prepare_queries(self.restore(points))
 
     def measure(self, a: Pointer, b: Pointer) -> Value:
         total = Var(a.full(0, LANES))

@@ -45,6 +45,7 @@ class _Postings(NamedTuple):
 
 class SparseMetric(DistanceMetric):
     name, row_format, table_cells = "sparse", "sparse", 2**19
+    reversible = False
 
     def __init__(self, name: str) -> None:
         self._kind = SPARSE_NAMES.index(name)
