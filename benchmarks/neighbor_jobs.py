@@ -126,7 +126,7 @@ def ties(rng, jobs):
         yield searches(f"{title}: find", "1", lambda s, q=queries: s.fit(X).kneighbors(q)[0], jobs)
         classes = nw.KNNClassifier, neighbors.KNeighborsClassifier
         pair = (lambda c=c, q=queries: c(41, n_jobs=jobs).fit(X, y).predict(q) for c in classes)
-        yield Job(f"{title}: classify", "scikit-learn", "1" if name == "zero" else "", *pair)
+        yield Job(f"{title}: classify", "scikit-learn", "1", *pair)
 
 
 def masks(rng, jobs):

@@ -8,7 +8,9 @@ from sklearn.metrics import make_scorer
 from sklearn.utils.class_weight import compute_sample_weight
 
 from nearwise import KNNClassifier, KNNClassifierCV, KNNRegressor, NearwiseError, NearwiseWarning
+from nearwise.estimators import fitted_rows
 from nearwise.runtime.threads import thread_count
+from nearwise.voting import VoteCounter
 
 rng = np.random.default_rng(1)
 X, QUERIES = rng.integers(6, size=(90, 2)) * 1.0, rng.integers(12, size=(50, 2)) / 2
@@ -113,3 +115,15 @@ def test_n_jobs_limits_the_threads_of_tuning_and_of_prediction():
 
     KNNClassifierCV([3], weights=watched, n_jobs=1).fit(X, CODES).predict(QUERIES)
     assert seen == {1}
+
+
+def test_votes_among_very_many_ties_are_counted_in_bounded_batches(monkeypatch):
+    X = np.pad(np.eye(300), ((0, 0), (0, 1)))
+    y, queries = np.arange(300) % 3 == 0, np.zeros((200, 301))
+    queries[:, -1] = np.arange(200)
+    sizes, vote = [], VoteCounter.vote
+    monkeypatch.setattr(VoteCounter, "vote", lambda *a: sizes.append(len(a[1].points)) or vote(*a))
+    monkeypatch.setattr(fitted_rows, "_MOST_ENTRIES", 5000)
+    assert_allclose(KNNClassifier(5).fit(X, y).predict_proba(queries)[:, 1], 1 / 3)
+    assert sum(sizes) == 200 * 300
+    assert max(sizes) <= 5000

@@ -144,3 +144,23 @@ def test_queries_that_tie_with_most_of_a_large_index():
     queries = np.zeros((6, 25))
     queries[:, -1] = np.arange(6)
     assert_exact(with_tree(points), queries, 9, brute_distances(queries, points))
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "inner_product"])
+def test_many_distinct_queries_that_tie_with_every_row(distance):
+    rng = np.random.default_rng(0)
+    points = np.pad(rng.choice([-1.0, 1.0], size=(9000, 16)), ((0, 0), (0, 1)))
+    points[[8000, 8990], -1] = 0.5
+    points[:40] = points[1]
+    queries = np.zeros((70, 17))
+    queries[:, -1] = np.arange(1, 71)
+    is_product = distance == "inner_product"
+    apart = -queries @ points.T if is_product else brute_distances(queries, points)
+    index, allowed = with_tree(points, distance), np.arange(9000) > 30
+    expected = np.argsort(apart, axis=1, kind="stable")
+    for k in 3, 60:
+        np.testing.assert_array_equal(index.query(queries, k)[1], expected[:, :k])
+    np.testing.assert_array_equal(
+        index.query(queries, 20, allowed)[1], expected[:, np.r_[:2, 33:51]]
+    )
+    assert (np.diff(index.neighbors(queries, 3).starts) == index.n_points).all()

@@ -31,7 +31,7 @@ def answered(monkeypatch):
 
     monkeypatch.setattr(screen.QuantizedScreen, "_screen", recorded)
     monkeypatch.setattr(searcher, "_MOST_UNPRUNED", 0)
-    monkeypatch.setattr(searcher, "_SCREEN_SPEED", 1000)
+    monkeypatch.setattr(screen, "_LEAST_FILLED", 0)
     monkeypatch.setattr(searcher, "_IMPRECISE_SCANS", np.inf)
     for name, value in [("_IS_QUICK", True), ("_LEAST_POINTS", 200), ("_LEAST_CELLS", 0)]:
         monkeypatch.setattr(screen, name, value)
@@ -197,3 +197,17 @@ def test_other_instructions_give_the_same_bits(name, features, instruction, tmp_
         [sys.executable, "-c", SEARCH, *paths, instruction], env=os.environ | chosen, check=True
     )
     assert_same(np.load(paths[1]), scanned(rows[:9001], rows[9001:], 9, "euclidean"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "has_tree"), [("gaussian", False), ("correlated", True), ("sparse flags", True)]
+)
+def test_a_tree_is_built_only_where_it_beats_the_screen(kind, has_tree, monkeypatch):
+    monkeypatch.setattr(screen, "_IS_QUICK", True)
+    points, queries = sample(kind, 9000, 64)
+    layout = Index(points).layout()
+    assert bool(layout) == has_tree
+    earlier = Index(points)._searcher.tree().layout._asdict()  # as a model file may hold
+    assert_exact(
+        Index(points, layout=earlier), queries[:9], 4, brute_distances(queries[:9], points)
+    )

@@ -17,11 +17,13 @@ from nearwise.runtime.memory import check_fits
 from nearwise.runtime.threads import chunks
 from nearwise.search import Index, Neighbors, PrecomputedIndex
 from nearwise.search.duplicates import merge_common_queries
+from nearwise.search.index import LongListsError, limited_neighbors
 from nearwise.search.results import without_own_rows
 from nearwise.voting import VoteCounter, Voters, WeightFunction, reweighted
 
 _CELLS_PER_BATCH = 2_000_000  # of coordinates, neighbors or class shares
 _FIRST_BATCH = 2048
+_MOST_ENTRIES = 3_000_000  # a batch whose ties pass this is cut short, and asked again in parts
 _CELLS_PER_NONZERO = 10  # the most that the index makes of a sparse row
 _FARTHEST = 1e290  # stands for infinity in a vote, where distances are divided and summed
 
@@ -107,7 +109,12 @@ class FittedRows:
         while start < n:
             part = slice(start, int(min(start + step, start + most, n)))
             ids = np.arange(part.start, part.stop) if own else None
-            found, lists = self._neighbors(self._coordinates(rows[part], depth), depth, not own)
+            try:
+                found, lists = self._neighbors(self._coordinates(rows[part], depth), depth, not own)
+            except LongListsError as error:
+                fitting = int(_CELLS_PER_BATCH / error.mean_length)
+                step = max(1, min(fitting, (part.stop - start) // 2))
+                continue
             for output, counter in enumerate(self._counters):
                 columns: Ints | slice = slice(None)
                 if is_wide:
@@ -130,7 +137,7 @@ class FittedRows:
         is_mergeable = may_merge and isinstance(queries, np.ndarray)
         if is_mergeable and (distinct := merge_common_queries(queries, self._index.n_rows)):
             queries, lists = distinct.values, distinct.point_of_row
-        starts, _, distances = found = self._index.neighbors(queries, depth)
+        starts, _, distances = found = limited_neighbors(self._index, queries, depth, _MOST_ENTRIES)
         if self.metric.distance.kind.signed:  # a shift changes no vote of equal weights
             distances -= 2 * np.repeat(distances[starts[:-1]].clip(max=0), np.diff(starts))
         elif self.metric.distance.power is None:

@@ -39,7 +39,7 @@ class FilteredSearcher(Searcher):
     def search(
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
     ) -> None:
-        """The cutoff may have no radius."""
+        """The cutoff may have no radius. Ties are kept, since a point's first row may be hidden."""
         k, share = cutoff.k, self.n_rows / len(self.allowed)
         # Three standard deviations more than would hold k rows of a random mask.
         depth = min(math.ceil((k + 3 * math.sqrt(k * (1 - share))) / share), len(self.allowed))

@@ -181,14 +181,18 @@ class Index:
         (array([[2., 4.]]), array([[1, 0]]))
         """
         k, is_own = checked_k(k, self.n_rows), queries is None
-        if queries is not None and len(segments := self._segments()) > 1:
+        segments = (self._whole(),) if is_own else self._segments()
+        if queries is not None and len(segments) > 1:
             return self._query_segments(segments, queries, k, among)
-        prepared = self._own_queries() if queries is None else self._prepared(queries)
+        searcher = segments[0].searcher
+        prepared = (
+            self._own_queries() if queries is None else self._prepared(queries, searcher.metric)
+        )
         if is_own and k == self.n_rows:
             raise NearwiseError(
                 f"k is {k:,}, but each row has only {counted(k - 1, 'other')}. Choose a smaller k."
             )
-        searcher = self._searcher if among is None else self._filtered(among, k + is_own)
+        searcher = searcher if among is None else self._filtered(among, k + is_own)
         found = _nearest_of_distinct(searcher, self.n_rows, prepared, k + is_own, 1 + is_own)
         return without_own_rows(*found) if is_own else found
 
@@ -220,8 +224,9 @@ class Index:
         >>> nw.Index([[0], [2], [5]]).neighbors([[1]], k=1)
         Neighbors(starts=array([0, 2]), points=array([0, 1]), distances=array([1., 1.]))
         """
-        prepared, k = self._prepared(queries), checked_k(k, self.n_rows)
-        searcher = self._searcher if among is None else self._filtered(among, k)
+        searcher = self._whole().searcher
+        prepared, k = self._prepared(queries, searcher.metric), checked_k(k, self.n_rows)
+        searcher = searcher if among is None else self._filtered(among, k)
         if len(prepared) == 1 and (own := searcher.search_one(searcher.points(), prepared, k)):
             return Neighbors(np.array((0, len(own[0]))), *own)
         return _lists(searcher, prepared, k, np.inf)
@@ -430,6 +435,21 @@ class Index:
             check_fits(_ENTRY_BYTES * least, f"About {n * rows.mean():,.0f} neighbors", _FEWER)
 
 
+class LongListsError(Exception):
+    """Ties made the lists longer than was allowed. Some of them had this mean length."""
+
+    def __init__(self, mean_length: float) -> None:
+        self.mean_length = mean_length
+
+
+def limited_neighbors(index: Index, queries: Any, k: int, most_entries: int) -> Neighbors:
+    """`Index.neighbors`, or a `LongListsError` if the lists of several queries grow too long."""
+    if queries.shape[0] == 1:
+        return index.neighbors(queries, k)
+    prepared, k = index._prepared(queries), checked_k(k, index.n_rows)
+    return _lists(index._searcher, prepared, k, np.inf, most_entries)
+
+
 def _nearest_of_distinct(
     searcher: Searcher, n_rows: int, queries: Floats, k: int, copies: int
 ) -> tuple[Floats, Ints]:
@@ -449,12 +469,15 @@ def _nearest(searcher: Searcher, queries: Floats, k: int) -> tuple[Floats, Ints]
     if single and (own := searcher.search_one(points, queries, k)):
         return own[1][None, :k], own[0][None, :k]
     found = empty_neighbors(np.arange(0, len(queries) * k + 1, k))
-    cutoff = Cutoff(k, np.inf, points.counts)
+    # The lowest k of some tied rows lie on the lowest k points, so no more are needed.
+    cutoff = Cutoff(k, np.inf, points.counts, keeps_ties=False)
     searcher.search(points, queries, cutoff, lambda part: _copy_rows(part, points, found))
     return found.distances.reshape(-1, k), found.points.reshape(-1, k)
 
 
-def _lists(searcher: Searcher, queries: Floats, k: int, radius: float) -> Neighbors:
+def _lists(
+    searcher: Searcher, queries: Floats, k: int, radius: float, most: float = np.inf
+) -> Neighbors:
     parts: list[PartialNeighbors] = []
     points, entries, checked = searcher.points(), 0, 0
 
@@ -463,6 +486,8 @@ def _lists(searcher: Searcher, queries: Floats, k: int, radius: float) -> Neighb
         # Copies free the space that the search did not use.
         parts.append(PartialNeighbors(*part[:2], part.points.copy(), part.distances.copy()))
         entries += len(part.points)
+        if entries > most:
+            raise LongListsError(len(part.points) / len(part.queries))
         if entries > 1.25 * checked:  # the parts grow until the next check, and are then joined
             checked = entries
             check_fits(1.5 * _ENTRY_BYTES * entries, f"More than {entries:,} neighbors", _FEWER)

@@ -23,6 +23,7 @@ class Cutoff(NamedTuple):
     k: int
     radius: float
     counts: Ints  # each point's rows; empty where every point is one row
+    keeps_ties: bool = True  # if not, a list may end after its k-th point
 
 
 class NeighborBuffers(NamedTuple):

@@ -97,7 +97,7 @@ class TreeSearcher(Searcher):
         self._spent_scanning = self._spent_flat = 0.0
         self._imprecise = 0
         self._screen: QuantizedScreen | None = None
-        self._may_screen = metric.width >= QuantizedScreen.LEAST_COLUMNS
+        self._may_screen = True
         self._tree_prunes: bool | None = None
 
     def points_or_rows(self, queries: Floats) -> DistinctRows:
@@ -115,7 +115,7 @@ class TreeSearcher(Searcher):
     def build(self) -> TreeLayout | None:
         """Build what very many queries would call for. Give the tree's layout, if that is one."""
         values = self.points().values
-        if self._may_screen and can_screen(self.metric, values) and not self._prunes(values):
+        if self._is_screenable(values) and not self._prunes(values):
             self._screen_of(values)
             return None
         return self.tree().layout
@@ -124,13 +124,14 @@ class TreeSearcher(Searcher):
         if self._tree is None:
             self._tree = KDTree.split(self.metric, self.points().values, self._real, self.layout)
             self.layout, self._flat = self._tree.layout, None
-            self._screen = None if self._tree_prunes else self._screen
+            if self._is_screenable(self._tree.points) and self._prunes(self._tree.points):
+                self._may_screen, self._screen = False, None
         return self._tree
 
     def search(
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
     ) -> None:
-        if not (screen := self._choose_screen(points.values, queries, cutoff)):
+        if not (screen := self._may_screen and self._choose_screen(points.values, queries, cutoff)):
             self._search_unscreened(points, queries, cutoff, deliver)
         elif len(left := screen.search(queries, cutoff, deliver)):
             if not screen.pays:
@@ -178,13 +179,17 @@ class TreeSearcher(Searcher):
 
     def _screens(self, points: Floats, queries: Floats) -> bool:
         """Whether the screen would answer these queries sooner than a flat copy or a tree."""
-        if not (self._may_screen and len(queries) and can_screen(self.metric, points)):
+        if not (len(queries) and self._is_screenable(points)):
             return False
-        n = len(points)
-        if self._columns_used(queries) * _SCREEN_SPEED < self.metric.width:
-            return False
-        is_early = self._flat_is_cheaper(n, self._flat_cost(n, queries) / _SCREEN_SPEED)
-        return is_early or not self._prunes(points)
+        if self._tree_prunes is False:
+            return True
+        cost = self._flat_cost(len(points), queries) / _SCREEN_SPEED
+        return self._flat_is_cheaper(len(points), cost) or not self._prunes(points)
+
+    def _is_screenable(self, points: Floats) -> bool:
+        if self._may_screen and self._screen is None:
+            self._may_screen = can_screen(self.metric, points)
+        return self._may_screen
 
     def _prunes(self, points: Floats) -> bool:
         if self._tree_prunes is None:
@@ -219,17 +224,11 @@ class TreeSearcher(Searcher):
         return not built and self._spent_scanning + cost <= preparing
 
     def _flat_cost(self, n: int, queries: Floats) -> float:
-        # However few the queries, each call reads all of the points from memory.
-        return n * max(
-            len(queries) * (self._columns_used(queries) + 8) / 32, int(self.metric.width)
-        )
-
-    def _columns_used(self, queries: Floats) -> float:
-        """The multiplications of one float32 estimate, which can skip a query's zeros."""
-        used = float(self.metric.width * self.metric.estimate_cost)
+        width, used = int(self.metric.width), float(self.metric.width * self.metric.estimate_cost)
         if self.metric.squared:
-            return min(used, SPARSE_COST * int(np.count_nonzero(queries[:4])) / len(queries[:4]))
-        return used
+            used = min(used, SPARSE_COST * np.count_nonzero(queries[:4]) / len(queries[:4]))
+        # However few the queries, each call reads all of the points from memory.
+        return n * max(len(queries) * (used + 8) / 32, width)
 
     def _flat_is_cheaper(self, n: int, cost: float) -> bool:
         tree_cost: int = 500_000 + 10_000 * self.metric.width + n * (120 + 8 * self.metric.width)

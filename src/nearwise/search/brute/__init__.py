@@ -1,7 +1,8 @@
 """Search with no index structure.
 
-scan      measures every point, or every listed candidate
-screen    a quicker first pass for several Euclidean queries on a small table
-table     ranks the distances that a metric gives as a table
-rerank    the public way to measure listed candidates
+scan        measures every point, or every listed candidate
+long_lists  the same, for queries that tie with much of the index
+screen      a quicker first pass for several Euclidean queries on a small table
+table       ranks the distances that a metric gives as a table
+rerank      the public way to measure listed candidates
 """

@@ -8,7 +8,7 @@ from nearwise.search.chunking import map_chunks
 from nearwise.search.metrics import Euclidean, TreeMetric
 from nearwise.search.metrics.base import PointReader
 from nearwise.search.ranking import Cutoff, drop_distant, new_buffers, rank
-from nearwise.search.results import EMPTY, ZERO, Deliver, PartialNeighbors, empty_partial
+from nearwise.search.results import EMPTY, ZERO, PartialNeighbors, empty_partial
 from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when
 from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
 from nearwise.search.simd.values import Pointer, Value
@@ -48,26 +48,6 @@ def scan(
         listed, spans = screened(metric, points, queries, chosen, cutoff.k)
     part = empty_partial(chosen, len(listed) or len(chosen) * n)
     return part.cut(measure_lists(metric, queries, points, cutoff, listed, spans, 0, n, 0, *part))
-
-
-def scan_long_lists(
-    metric: TreeMetric,
-    points: Floats,
-    queries: Floats,
-    chosen: Ints,
-    cutoff: Cutoff,
-    deliver: Deliver,
-) -> None:
-    """For queries that want much of the index, so that no first pass would drop anything."""
-    n = len(points)
-
-    def answer(chunk: slice) -> None:
-        part = empty_partial(chosen[chunk], len(chosen[chunk]) * n)
-        deliver(
-            part.cut(measure_lists(metric, queries, points, cutoff, EMPTY, EMPTY, 0, n, 0, *part))
-        )
-
-    map_chunks(answer, len(chosen), max(1, _CHUNK_CELLS // 2 // n))
 
 
 def scan_one(

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.threads import chunks, thread_count
-from nearwise.search.brute.scan import scan_long_lists
+from nearwise.search.brute.long_lists import scan_long_lists
 from nearwise.search.chunking import map_chunks, map_row_chunks
 from nearwise.search.duplicates import stable_argsort
 from nearwise.search.kdtree.batch import OVERRUN
@@ -33,6 +33,7 @@ from nearwise.search.results import EMPTY, ZERO, Deliver, empty_partial
 _CHUNK_WORK = 1e10  # multiplications: a fraction of a second, even if nothing is pruned
 _CHUNK_ENTRIES = 2**20
 _LEAST_SCANNED = 8192  # candidates, below which sorting them costs too little to matter
+_PILOT = 8  # queries
 _BATCH = 256  # queries that share each leaf while it is in cache
 _BATCH_CELLS = 2**17  # their coordinates must stay in cache too
 
@@ -113,7 +114,10 @@ class KDTree:
             return EMPTY
         imprecise, capacity = [located.chosen[lengths == NEEDS_PRECISION]], 8 * capacity
         again = located.chosen[lengths == NEEDS_CAPACITY]
-        if capacity >= max(len(self.points), _LEAST_SCANNED):  # the tree has little to rule out
+        most = max(len(self.points), _LEAST_SCANNED)
+        while capacity < most and self._would_overflow(located, again, cutoff, capacity):
+            capacity *= 8
+        if capacity >= most:  # the tree has little to rule out
             scan_long_lists(self.metric, self.points, located.queries, again, cutoff, deliver)
             return np.concatenate(imprecise)
         per_thread = 2 * _CHUNK_ENTRIES // min(capacity, len(self.points)) + 1
@@ -121,6 +125,16 @@ class KDTree:
             own = located._replace(chosen=again[chunk])
             imprecise.append(self._search(own, cutoff, capacity, capacity, deliver))
         return np.concatenate(imprecise)
+
+    def _would_overflow(
+        self, located: LocatedQueries, chosen: Ints, cutoff: Cutoff, capacity: int
+    ) -> bool:
+        """Whether the queries are many, and all of a sample of them need more capacity still."""
+        if len(chosen) < 8 * _PILOT:
+            return False
+        pilot = located._replace(chosen=chosen[np.arange(_PILOT) * len(chosen) // _PILOT])
+        lengths = self._attempt(pilot, cutoff, capacity, capacity, lambda part: None)
+        return lengths is not None and bool((lengths == NEEDS_CAPACITY).all())
 
     def _attempt(
         self,

@@ -130,7 +130,7 @@ class TreeMetric(_KernelArguments, DistanceMetric):
     ) -> None:
         """Emit the distances to the first `n` listed points."""
         with loop(0, n) as entry:
-            out[entry] = self.measure(query, points + listed[entry] * self.width)
+            out[entry] = self.measure(query, points + listed[entry] * points.shape[1])
 
     def estimate(self, axes: Axes, gaps: Gaps, zeros: list[Value]) -> list[Value]:
         """Emit distances between rounded coordinates, for leaves and bounding boxes alike."""

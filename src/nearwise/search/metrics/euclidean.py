@@ -32,10 +32,11 @@ class Euclidean(TreeMetric):
         self, query: Pointer, points: Pointer, listed: Pointer, n: Value, out: Pointer
     ) -> None:
         """Four at a time: the same bits as one by one, for a quarter of the square roots."""
+        stride = points.shape[1]
         with loop(0, n, 4) as first:
-            rows = [points + listed[(first + step).min(n - 1)] * self.width for step in range(4)]
+            rows = [points + listed[(first + step).min(n - 1)] * stride for step in range(4)]
             with when((self.width > 2 * LANES) & (first + 12 <= n)):
-                _prefetch_four(points, listed + first + 8, self.width)
+                _prefetch_four(points, listed + first + 8, stride)
             squares = _four_totals(lane_totals(query, rows, self.width, lambda gap: gap * gap))
             out[first] = squares.call("sqrt")
             with when(is_unsafe(squares).to_bits() > 0):

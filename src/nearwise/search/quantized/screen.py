@@ -16,6 +16,8 @@ from nearwise.search.results import EMPTY, ZERO, Deliver, PartialNeighbors, empt
 from nearwise.search.simd.byte_products import INSTRUCTION
 
 _IS_QUICK = bool(INSTRUCTION)  # the portable form is slower than float32
+_LEAST_COLUMNS = 32  # on fewer, the bounds take longer than the products
+_LEAST_FILLED = 0.3  # of the cells: with fewer, float32 products that skip the zeros keep up
 _MOST_COLUMNS = 20_000  # keeps the sums within 32 bits
 _LEAST_POINTS, _LEAST_CELLS = 2048, 2**19  # on less, it saves too little to be worth compiling
 _UNITS = 2.0**-100, 2.0**100  # beyond these, a distance may have lost digits to underflow
@@ -27,13 +29,16 @@ _ROUNDED_CELLS = 2**22  # by a thread at a time: whole huge pages, which no othe
 
 
 def can_screen(metric: TreeMetric, points: Floats) -> bool:
-    is_large = len(points) >= _LEAST_POINTS and points.size >= _LEAST_CELLS
-    return _IS_QUICK and is_large and bool(metric.screened_by) and metric.width <= _MOST_COLUMNS
+    """Whether a screen would be quicker than a flat float32 copy."""
+    if len(points) < _LEAST_POINTS or points.size < _LEAST_CELLS:
+        return False
+    if not (_IS_QUICK and metric.screened_by and _LEAST_COLUMNS <= metric.width <= _MOST_COLUMNS):
+        return False
+    sample = points[:: len(points) // 16]
+    return bool(np.count_nonzero(sample) >= _LEAST_FILLED * sample.size)
 
 
 class QuantizedScreen:
-    LEAST_COLUMNS = 32  # on fewer, the bounds take longer than the products
-
     def __init__(self, metric: TreeMetric, points: Floats) -> None:
         self.metric, self.points = metric, points
         self._answered = self._refused = 0
