@@ -40,10 +40,8 @@ def share_of_peak(case: Case, points, queries, seconds: float) -> float | None:
 
 
 def warm_up(case: Case, points, queries) -> None:
-    """Compile or load the kernels of a scan and of a tree."""
-    search = NEARWISE.build(points[:2000], Distance.parse(case.distance), case.k)
-    for few in queries[:1], points[:2000]:
-        search(few)
+    """Compile or load the kernels of whichever methods this case calls for."""
+    NEARWISE.build(points, Distance.parse(case.distance), case.k)(queries)
 
 
 def run(case: Case, peers: list[Peer]) -> Outcome:

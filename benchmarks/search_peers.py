@@ -32,8 +32,9 @@ class Peer:
 
 
 def nearwise(points, distance, k):
+    """It borrows the rows, as scikit-learn and the kd-trees do."""
     categorical = code_columns(points) if distance.name == "gower" else None
-    return partial(Index(points, distance, categorical=categorical).query, k=k)
+    return partial(Index(points, distance, categorical=categorical, copy=False).query, k=k)
 
 
 def estimator(module, algorithm, points, distance, k):

@@ -23,6 +23,10 @@ class Outcome(NamedTuple):
         return min(self.peers, key=self.peers.get)
 
     @property
+    def queries(self) -> int:
+        return int(self.cells[2].replace(",", ""))
+
+    @property
     def ratio(self) -> float:
         return self.peers[self.fastest] / self.seconds
 
@@ -57,11 +61,13 @@ def cells(outcome: Outcome) -> list[str]:
 
 def summary(title: str, outcomes: list[Outcome]) -> list[str]:
     ratios = [outcome.ratio for outcome in outcomes]
+    large = [outcome.ratio for outcome in outcomes if outcome.queries >= 1000]
     return [
         title,
         str(len(ratios)),
         f"{statistics.geometric_mean(ratios):.2f}",
         f"{min(ratios):.2f}",
+        f"{min(large):.2f}" if large else "",
     ]
 
 
@@ -84,6 +90,6 @@ def print_report(outcomes: list[Outcome]) -> None:
             outcome
         )
     print_table(
-        ["distance", "cases", "geometric mean", "lowest"],
-        [summary(*kind) for kind in kinds.items()],
+        ["distance", "cases", "geometric mean", "lowest", "lowest from 1,000 queries"],
+        [*(summary(*kind) for kind in kinds.items()), ["target", "", "6", "1", "2"]],
     )

@@ -10,9 +10,9 @@ from search_peers import Peer
 
 from nearwise.search import Distance
 
-HOPELESS = 2.5  # times the fastest peer's seconds
+HOPELESS = 1.7  # times the fastest peer's seconds
 PROBE_QUERIES = 128
-REPEAT_SECONDS = 0.25
+REPEAT_SECONDS = 0.15
 MOST_REPEATS = 100
 SETTLE_SECONDS = 0.1  # the last library's threads spin for a while before they sleep
 
@@ -35,7 +35,7 @@ def timed(work, *arguments):
 
 
 def best_run(peer: Peer, case: Case, points, queries) -> Timing:
-    """The quickest of the runs that start within a quarter of a second.
+    """The quickest of the runs that start within `REPEAT_SECONDS`.
 
     Everyone is given the same float64 arrays, so a peer that needs float32 pays to convert them.
     """
@@ -98,7 +98,7 @@ def time_peers(peers: list[Peer], case: Case, points, queries, agrees) -> dict[s
 
 
 def _patience(rivals) -> float:
-    return max(HOPELESS * min(rivals, default=np.inf), 0.2)
+    return max(HOPELESS * min(rivals, default=np.inf), 0.03)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The 8-bit screen, and rows that are kept in float32 or borrowed, change no answer."""
 
+import contextvars
 import os
 import platform
 import subprocess
@@ -8,13 +9,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from llvmlite import binding, ir
 from search_oracle import assert_exact, assert_same, brute_distances
 from search_samples import DATA, sample
 
 import nearwise as nw
 from nearwise.search import Index, searcher
 from nearwise.search.quantized import screen
-from nearwise.search.simd import values
+from nearwise.search.simd import byte_products, values
 
 SCREENED = ["euclidean", "cosine", "inner_product"]
 
@@ -162,6 +164,7 @@ def test_borrowed_rows_are_checked_and_never_written(real):
     for rows in points, np.asfortranarray(points):
         assert Index(rows, copy=False).query([2, 2], 3)[1].tolist() == [[1, 0, 2]]
     assert points.tobytes() == before
+    assert Index(np.array([[-0.0], [0.0]], real), copy=False).n_points == 1
     with pytest.raises(nw.NearwiseError, match=r"missing value \(NaN\) at row 1, column 0"):
         Index(np.where(points == 2, np.nan, points), copy=False)
     with pytest.raises(nw.NearwiseError, match="infinity at row 2, column 1"):
@@ -210,4 +213,26 @@ def test_a_tree_is_built_only_where_it_beats_the_screen(kind, has_tree, monkeypa
     earlier = Index(points)._searcher.tree().layout._asdict()  # as a model file may hold
     assert_exact(
         Index(points, layout=earlier), queries[:9], 4, brute_distances(queries[:9], points)
+    )
+
+
+def test_llvm_turns_the_arm_form_into_its_dot_product_instruction(monkeypatch):
+    monkeypatch.setattr(byte_products, "INSTRUCTION", "aarch64.neon.sdot.v4i32.v16i8")
+    module, lanes = ir.Module(), ir.VectorType(values.INT32, 4)
+    function = ir.Function(module, ir.FunctionType(lanes, [lanes] * 3), "products")
+
+    def emit():
+        values.BUILDER.set(builder := ir.IRBuilder(function.append_basic_block()))
+        builder.ret(byte_products.add_byte_products(*map(values.Value, function.args)).raw)
+
+    contextvars.copy_context().run(emit)
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    try:
+        target = binding.Target.from_triple("aarch64-unknown-linux-gnu")
+    except RuntimeError:
+        pytest.skip("this LLVM was built without Arm")
+    machine = target.create_target_machine(features="+neon,+dotprod")
+    assert "sdot\tv0.4s, v1.16b, v2.16b" in machine.emit_assembly(
+        binding.parse_assembly(str(module))
     )

@@ -249,7 +249,7 @@ def _search(block: _Block, queries: Floats, k: int, packed_mask: Any) -> Nearest
         distances, rows = block.index.query(queries, k + extra, among)
     if extra:
         kept = np.argsort(rows >= own, axis=1, kind="stable")[:, :k]
-        distances, rows = (np.take_along_axis(each, kept, 1) for each in (distances, rows))
+        distances, rows = np.take_along_axis(distances, kept, 1), np.take_along_axis(rows, kept, 1)
     return distances, rows + block.rows.start
 
 

@@ -12,8 +12,8 @@ from nearwise.runtime.compiling import kernel
 from nearwise.search.chunking import map_row_chunks
 from nearwise.search.results import EMPTY
 from nearwise.search.simd.control_flow import Var, loop, vector_loop
-from nearwise.search.simd.kernels import prefetch, vector_kernel
-from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value
+from nearwise.search.simd.kernels import dispatch_by, prefetch, vector_kernel
+from nearwise.search.simd.values import INT, INT32, PREFETCH_AHEAD, Pointer, Value, bytes_of
 from nearwise.search.sparse_rows import SparseRows
 
 _LOOK_AHEAD = 16
@@ -51,11 +51,11 @@ def merge_duplicates(rows: Floats) -> DistinctRows:
 
 
 def _number_dense_rows(rows: Any, point_of_row: Ints) -> int:
-    bits = np.ascontiguousarray(rows).view(np.int32 if rows[:1].nbytes % 8 else np.int64)
-    hashes, keys = np.empty(len(rows), np.int64), _keys(bits.shape[1])
-    map_row_chunks(lambda part: _hash_rows(bits[part], keys, hashes[part]), *rows.shape)
+    rows = np.ascontiguousarray(rows)
+    hashes, keys = np.empty(len(rows), np.int64), _keys(rows.shape[1])
+    map_row_chunks(lambda part: _hash_rows(rows[part], keys, hashes[part]), *rows.shape)
     table = np.zeros(2 << len(rows).bit_length(), np.int32)
-    return _number_points(bits, hashes, table, point_of_row)
+    return _number_points(rows, hashes, table, point_of_row)
 
 
 def _number_sparse_rows(rows: Any, point_of_row: Ints) -> int:
@@ -103,32 +103,35 @@ def _keys(width: int) -> Ints:
     return np.frombuffer(random.Random(0).randbytes(8 * width), np.int64)
 
 
+@dispatch_by(lambda rows: rows.dtype)
 @vector_kernel
-def _hash_rows(bits: Pointer, keys: Pointer, hashes: Pointer) -> None:
+def _hash_rows(rows: Pointer, keys: Pointer, hashes: Pointer) -> None:
     """A sum of products of halves (the NH hash), mixed so that its low bits serve as a slot."""
-    width = bits.shape[1]
-    with loop(0, bits.shape[0]) as row:
+    width, integer = rows.shape[1], INT if bytes_of(rows.element) == 8 else INT32
+    with loop(0, rows.shape[0]) as row:
         sums = Var(keys.full(0))
         with vector_loop(width, keys.lanes) as (first, inside):
-            (bits + row * width + first + PREFETCH_AHEAD).prefetch()
-            keyed = keys[first, inside] ^ bits[row * width + first, inside]
+            (rows + row * width + first + PREFETCH_AHEAD).prefetch()
+            values = rows[row * width + first, inside] + 0  # a borrowed row may hold -0.0
+            keyed = keys[first, inside] ^ values.bitcast(integer)
             sums.add((keyed & _LOW_HALF) * (keyed >> 32))
         total = sums.reduce(Value.__add__)
         hashes[row] = ((total ^ (total >> 32)) * 0x2545F4914F6CDD1D) >> 24
 
 
 @kernel
-def _number_points(bits: Ints, hashes: Ints, table: NDArray[np.int32], point_of_row: Ints) -> int:
+def _number_points(rows: Any, hashes: Ints, table: NDArray[np.int32], point_of_row: Ints) -> int:
     """`table` is an open hash table of first rows, plus 1. Say how many points there are."""
-    n, last, n_points = len(bits), len(table) - 1, 0
+    n, last, n_points = len(rows), len(table) - 1, 0
     for row in range(n):
         prefetch(table, hashes[min(row + _LOOK_AHEAD, n - 1)] & last)
         slot = hashes[row] & last
         while table[slot] > 0:
             held = table[slot] - 1
             differing = hashes[held] ^ hashes[row]
-            for column in range(0 if differing else bits.shape[1]):
-                differing |= bits[held, column] ^ bits[row, column]
+            for column in range(0 if differing else rows.shape[1]):
+                one, other = rows[held, column], rows[row, column]
+                differing |= (one != other) & ((one == one) | (other == other))  # NaN matches NaN
             if not differing:
                 point_of_row[row] = point_of_row[held]
                 break

@@ -405,7 +405,8 @@ class Index:
     def _query_segments(
         self, segments: tuple[Segment, ...], queries: ArrayLike, k: int, among: ArrayLike | None
     ) -> tuple[Floats, Ints]:
-        allowed, parts, stop = None if among is None else as_mask(among, self.n_rows), [], 0
+        allowed, stop = None if among is None else as_mask(among, self.n_rows), 0
+        parts: list[tuple[Floats, Ints]] = []
         if allowed is not None:
             check_allowed(k, int(np.count_nonzero(allowed)))
         for segment in segments:

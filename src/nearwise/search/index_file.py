@@ -36,7 +36,7 @@ _MAGIC = b"\x89nwindex"
 _PREFIX = struct.Struct("<8sIII")
 _ALIGNMENT, _BLOCK = 64, 2**24
 _TYPES = ("<f4", "<f8", "<i4", "<i8", "|u1")
-_SPARSE_PARTS = {"starts": np.int64, "columns": np.int64, "values": np.float64}
+_SPARSE_PARTS: dict[str, Any] = {"starts": np.int64, "columns": np.int64, "values": np.float64}
 
 Arrays = dict[str, NDArray[Any]]
 

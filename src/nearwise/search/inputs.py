@@ -255,7 +255,7 @@ def _checked_copy(
     return copy
 
 
-def checked_in_place(values: Floats) -> Floats:
+def checked_in_place(values: NDArray[Any]) -> Floats:
     """A view of C-contiguous points, if they are all finite."""
     if sum(map_row_chunks(lambda own: _count_unusable(values[own]), *values.shape)):
         raise _first_refusal(values, "points", missing=False)

@@ -59,8 +59,8 @@ class Segment:
 def joined(space: Space, segments: Sequence[Segment]) -> Segment:
     is_prepared = any(each.is_prepared for each in segments)
     parts = [each.metric.widened(each.rows()) if is_prepared else each.rows() for each in segments]
-    is_sparse = isinstance(parts[0], SparseRows)
-    return Segment(space, SparseRows.stack(parts) if is_sparse else np.vstack(parts), is_prepared)
+    stack: Any = SparseRows.stack if isinstance(parts[0], SparseRows) else np.vstack
+    return Segment(space, stack(parts), is_prepared)
 
 
 def appended(space: Space, segments: Sequence[Segment], new: Segment) -> tuple[Segment, ...]:
