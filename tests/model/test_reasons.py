@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 import nearwise as nw
 from nearwise.model.reasons import ReasonFinder
+from nearwise.model.reasons_text import reasons_in_words
 from nearwise.model.shapley import shapley_values
 
 AS_GIVEN = {"resampling": None, "test": 0, "audit": False}
@@ -132,6 +133,17 @@ def test_only_the_reasons_that_are_read_are_worked_out(customers, model, monkeyp
     assert len(explanation.neighbors) > len(explanation.verdicts) > len(asked) == 0
     assert str(explanation) == str(explanation)
     assert len(asked) == 5
+
+
+def test_a_small_effect_is_not_named_ahead_of_a_larger_uncertain_one():
+    query = pl.DataFrame({"a": [1], "b": [2], "c": [3]})
+    reasons = pl.DataFrame(
+        {"column": list("abc"), "effect": [5.0, -2, 1], "effect_se": [1.0, 1.5, 0]}
+    )
+    assert reasons_in_words(reasons, query, 10, None) == (
+        "The prediction is 14, against 10 for an average row. It is raised by a = 1 (+5). "
+        "The other columns come to -1."
+    )
 
 
 def test_the_reasons_are_a_sentence_and_json():

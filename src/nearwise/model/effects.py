@@ -7,13 +7,16 @@ otherwise stay its own nearest neighbor whatever value it was given, and flatten
 import numpy as np
 import polars as pl
 
-from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError
 from nearwise.formatting import quoted
 from nearwise.model.predictor import Predictor
-from nearwise.model.variations import affordable_rows, encode_quietly, representative_rows
+from nearwise.model.variations import (
+    affordable_rows,
+    as_predictions,
+    encode_quietly,
+    representative_rows,
+)
 from nearwise.tables import find_column
-from nearwise.voting import reweighted
 
 _MOST_VALUES = 20
 _TAIL = 0.025  # of the rows at each end, where too few lie to say what the model does
@@ -32,7 +35,8 @@ def effect_of(predictor: Predictor, column: str, seed: int) -> pl.DataFrame:
     if values.dtype.is_temporal():
         values = _dates_around(predictor.rows[column], grid, len(positions), seed)
     varied = _with_values(predictor, predictor.rows[repeated], values.alias(column))
-    predictions = _predictions(predictor, repeated, encode_quietly(predictor, varied))
+    votes = predictor.out_of_fold_means(repeated, encode_quietly(predictor, varied))
+    predictions = as_predictions(predictor, votes)
     means = np.ma.masked_invalid(predictions.reshape(len(grid), len(positions), -1)).mean(axis=1)
     names = [f"p_{label}" for label in predictor.outcome.labels] or ["prediction"]
     return grid.hstack(pl.DataFrame(means.filled(np.nan), names, orient="row").fill_nan(None))
@@ -100,12 +104,3 @@ def _dates_around(dates: pl.Series, grid: pl.DataFrame, count: int, seed: int) -
     shares = (np.random.default_rng([seed, 12]).permutation(count) + 0.5) / count
     places = sizes.cumsum(axis=0) - sizes + (shares * sizes).astype(np.int64)
     return dates.sort(nulls_last=True).gather(places.ravel())
-
-
-def _predictions(predictor: Predictor, positions: Ints, coordinates: Floats) -> Floats:
-    means = predictor.out_of_fold_means(positions, coordinates)
-    if not predictor.outcome.labels:
-        return predictor.outcome.in_own_units(means)
-    if predictor.reweights_shares:
-        means = reweighted(means, predictor.counter.voters.class_weights)
-    return predictor.probabilities(means)

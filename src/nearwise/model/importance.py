@@ -13,7 +13,7 @@ from nearwise.model.variations import affordable_rows
 from nearwise.runtime import progress
 
 _MOST_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 30_000, 100, 4000
-_EFFORT = 20  # times the predictions that one query's reasons may take
+_EFFORT = 10  # times the predictions that one query's reasons may take
 _FEWEST_PREDICTIONS = 1000  # for each column, so a small table is shuffled several times
 
 

@@ -7,11 +7,15 @@ import numpy as np
 import polars as pl
 
 from nearwise.arrays import Flags, Floats, Ints
-from nearwise.model.predicting import answer_rows
 from nearwise.model.predictor import Predictor
 from nearwise.model.shapley import shapley_values
-from nearwise.model.variations import affordable_rows, encode_quietly, representative_rows
-from nearwise.tables import read_as
+from nearwise.model.variations import (
+    affordable_rows,
+    as_predictions,
+    encode_quietly,
+    representative_rows,
+)
+from nearwise.runtime.threads import chunks
 
 REASON_TYPES = {
     "column": pl.String,
@@ -25,6 +29,7 @@ _FEWEST_COLUMNS, _MOST_COLUMNS = 10, 40  # with effects of their own; any others
 _FEWEST_BACKGROUND_ROWS, _MOST_BACKGROUND_ROWS = 16, 200
 _SAMPLED_PER_BACKGROUND_ROW = 6
 _ROWS_TO_RANK_COLUMNS = 1000
+_NEIGHBORS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +48,20 @@ class ReasonFinder:
 
     def reasons(self, query: pl.DataFrame, output: int) -> pl.DataFrame:
         """For one typed row, the largest effect first. A null column is all the unlisted ones."""
-        background, names = self._background(output), list(self.predictor.recipe.schema)
-        both = pl.concat([query.select(names), self._sample[background]], how="vertical_relaxed")
-        ids = [query[name] for name in self.predictor.optional_columns if name in query.columns]
-        own = self._columns
+        background, own, recipe = self._background(output), self._columns, self.predictor.recipe
+        asked, starts = encode_quietly(self.predictor, query), self._sample[background]
         places = {name: place for place, name in enumerate(own)}
+        place_of_coordinate = [places.get(source, len(own)) for source in recipe.sources]
 
         def predict(rows: Ints, swapped: Flags) -> Floats:
-            sources = [pl.Series(each) for each in np.where(swapped.T, 0, rows + 1)]
-            mixed = [column.gather(sources[places.get(column.name, -1)]) for column in both]
-            mixed += [column.new_from_index(0, len(rows)) for column in ids]
-            return self._predict(pl.DataFrame(mixed))[:, output]
+            mixed = np.where(swapped[:, place_of_coordinate], asked, starts[rows])
+            return self._predict(mixed, query)[:, output]
 
-        rest = [None] * (len(names) > len(own))
+        rest = [None] * (len(recipe.schema) > len(own))
         effects, errors = shapley_values(
             predict,
             self._sample_predictions[background, output],
-            float(self._predict(query)[0, output]),
+            float(self._predict(asked, query)[0, output]),
             len(own) + len(rest),
             self._budget,
             self.seed,
@@ -70,12 +72,15 @@ class ReasonFinder:
         )
         return table.sort(pl.col("column").is_null(), -pl.col("effect").abs(), maintain_order=True)
 
-    def _predict(self, rows: pl.DataFrame) -> Floats:
-        predictor = self.predictor
-        answers = answer_rows(predictor, rows, encode_quietly(predictor, rows))
-        if predictor.outcome.labels:
-            return predictor.probabilities(answers.means)
-        return np.asarray(answers.predicted[:, None])
+    def _predict(self, coordinates: Floats, query: pl.DataFrame | None = None) -> Floats:
+        """Rows made from a query keep its id, so the same training rows are barred from voting."""
+        predictor, ids = self.predictor, None if query is None else self.predictor.id_codes(query)
+        at_once = max(1, _NEIGHBORS_AT_ONCE // sum(member.k for member in predictor.blend.members))
+        parts = [coordinates[part] for part in chunks(len(coordinates), at_once)]
+        votes = (
+            predictor.counter.vote(p, None if ids is None else ids.repeat(len(p))) for p in parts
+        )
+        return as_predictions(predictor, np.vstack([each.means for each in votes]))
 
     @cached_property
     def _budget(self) -> int:
@@ -97,10 +102,9 @@ class ReasonFinder:
         return min(max(affordable, _FEWEST_BACKGROUND_ROWS), _MOST_BACKGROUND_ROWS)
 
     @cached_property
-    def _sample(self) -> pl.DataFrame:
+    def _sample(self) -> Floats:
         predictor, count = self.predictor, _SAMPLED_PER_BACKGROUND_ROW * self._background_size
-        rows = predictor.rows[representative_rows(predictor, count, self.seed)]
-        return read_as(rows, predictor.recipe.schema).select(list(predictor.recipe.schema))
+        return predictor.own_coordinates(representative_rows(predictor, count, self.seed))
 
     @cached_property
     def _sample_predictions(self) -> Floats:

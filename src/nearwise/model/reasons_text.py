@@ -22,10 +22,14 @@ def reasons_in_words(reasons: pl.DataFrame, query: pl.DataFrame, base: float, la
 
 def _movers(reasons: pl.DataFrame, query: pl.DataFrame, is_chance: bool) -> Iterator[str]:
     effect = pl.col("effect")
+    # Nothing is named that is smaller than an effect too uncertain to name.
+    is_unsure = (effect.abs() <= _LEAST_ERRORS * pl.col("effect_se")) & pl.col(
+        "column"
+    ).is_not_null()
     notable = reasons.filter(
         effect.abs() > _LEAST_SHARE * effect.abs().sum(),
         effect.abs() >= (0.0005 if is_chance else 0),
-        effect.abs() > _LEAST_ERRORS * pl.col("effect_se"),
+        effect.abs() > effect.abs().filter(is_unsure).max().fill_null(0),
         pl.col("column").is_not_null(),
     )
     ways = [("raised", notable.filter(effect > 0)), ("lowered", notable.filter(effect < 0))]

@@ -7,18 +7,22 @@ from nearwise.arrays import Floats, Ints
 from nearwise.errors import collected_warnings
 from nearwise.model.predictor import Predictor
 from nearwise.tables import read_as
+from nearwise.voting import reweighted
 
 # At worst a prediction reads every coordinate of every row. This many take a fraction of a second.
 _MOST_WORK = 4e9
-_MOST_CELLS = 1_500_000  # of the rows that are made up, each of which must be encoded
+# Of the rows that are made up. A blend's learners read every one, several times over.
+_MOST_CELLS, _MOST_CELLS_OF_A_BLEND = 1_500_000, 500_000
 _SEARCHED_BY_A_BLEND = 16  # about how many coordinates its spaces keep, however wide the table
 
 
 def affordable_rows(predictor: Predictor, most: int) -> int:
     """How many predictions to spend. It depends on no clock, so that results repeat."""
-    width = predictor.recipe.width
-    searched = min(width, _SEARCHED_BY_A_BLEND) if predictor.is_blend else width
-    return int(min(most, _MOST_WORK / (len(predictor.rows) * searched), _MOST_CELLS / width))
+    width = searched = predictor.recipe.width
+    cells = _MOST_CELLS
+    if predictor.is_blend:
+        searched, cells = min(width, _SEARCHED_BY_A_BLEND), _MOST_CELLS_OF_A_BLEND
+    return int(min(most, _MOST_WORK / (len(predictor.rows) * searched), cells / width))
 
 
 def representative_rows(predictor: Predictor, count: int, seed: int) -> Ints:
@@ -35,3 +39,12 @@ def encode_quietly(predictor: Predictor, rows: pl.DataFrame) -> Floats:
     """Whatever is odd about these values was said when they were first read."""
     with collected_warnings():
         return predictor.coordinates(read_as(rows, predictor.recipe.schema))
+
+
+def as_predictions(predictor: Predictor, means: Floats) -> Floats:
+    """From votes to what `predict` shows: each class's probability, or one number in own units."""
+    if not predictor.outcome.labels:
+        return predictor.outcome.in_own_units(means)[:, None]
+    if predictor.reweights_shares:
+        means = reweighted(means, predictor.counter.voters.class_weights)
+    return predictor.probabilities(means)
