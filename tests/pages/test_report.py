@@ -118,7 +118,7 @@ def test_the_weakest_segment_is_named(page):
     noise = np.random.default_rng(1).normal(0, 30, 600) * (table["zone"] == "south").to_numpy()
     table = table.with_columns(price=pl.col("age") + 200 * (pl.col("zone") == "south") + noise)
     text = page(nw.train(table, "price", k=9, audit=False)).split("The weakest segments")[1]
-    assert re.findall("<td.*?>(.*?)<", text)[:2] == ["zone", "south"]
+    assert re.findall("<td.*?>(.*?)<", text)[0] == "zone: south"
 
 
 def test_plots_of_rows_that_a_model_file_lacks_are_left_out(page, tmp_path):

@@ -44,7 +44,8 @@ class OptionsCandidate:
     def fit(self, rows: Ints) -> Predictor:
         training = part_of(self.data, rows)
         options = self.options if self._needs_resampling else replace(self.options, resampling=None)
-        selection = select(TrainTestSplit(training, training), options, self.score, run_here)
+        # As `train` fits the model that it tests, which for a blend takes fewer folds.
+        selection = select(TrainTestSplit(self.data, training), options, self.score, run_here)
         return fit_calibrated(training, selection, options)
 
     @property

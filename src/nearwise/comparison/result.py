@@ -92,7 +92,7 @@ class Comparison(Result):
 
     def _grid(self) -> TextTable:
         rows = [
-            [name, self._shown(value), self._shown(gap), self._interval(lower, upper)]
+            [name, self._shown(value), self._shown(gap, 3), self._interval(lower, upper)]
             for name, value, _, gap, lower, upper in self.table.rows()
         ]
         rows[0][2:] = ["", ""]
@@ -107,11 +107,11 @@ class Comparison(Result):
             which = "it" if ours == self.best else f"{quoted(ours)}, the best of nearwise's own"
             yield f"To train {which}: {self.call}"
 
-    def _shown(self, value: float | None) -> str:
-        return (number if SCORES[self.score].in_target_units else decimal)(value)
+    def _shown(self, value: float | None, digits: int = 4) -> str:
+        return number(value, digits) if SCORES[self.score].in_target_units else decimal(value)
 
     def _interval(self, lower: float | None, upper: float | None) -> str:
-        return MISSING if lower is None else f"{self._shown(lower)} to {self._shown(upper)}"
+        return MISSING if lower is None else f"{self._shown(lower, 3)} to {self._shown(upper, 3)}"
 
     def to_dict(self) -> dict[str, Any]:
         names = "target score best verdict table by_resample options call command resampling rows"

@@ -54,22 +54,22 @@ def _weakest_segments(model: Model) -> Iterator[Section]:
     means = [name for name in ("mean_actual", "mean_predicted") if name in worst.columns]
     average = percent if model.labels else number
     cells = [
-        [column, level or "(blank)", f"{n:,}", shown(value), *map(average, figures)]
+        [f"{column}: {level or '(blank)'}", f"{n:,}", shown(value), *map(average, figures)]
         for column, level, n, value, *figures in worst[
             "column", "level", "n", "loss", *means
         ].rows()
     ]
-    cells.append(["all rows", "", f"{rows:,}", shown(overall), *[""] * len(means)])
+    cells.append(["all rows", f"{rows:,}", shown(overall), *[""] * len(means)])
     headings = (
         [f"share {model.positive}", "mean chance"] if model.labels else ["actual", "predicted"]
     )
     opening = (
         "These are the parts of the table, by its leading columns, where the model does worst. "
         "They count every row that was predicted while held out, in tuning or in the test, so the "
-        "figure for all rows differs a little from the test score."
+        "figure for all rows can differ from the test score."
     )
-    header = ["column", "values", "rows", measure, *headings[: len(means)]]
-    yield Section("The weakest segments", [opening, TextTable(header, cells, text_columns=2)])
+    header = ["segment", "rows", measure, *headings[: len(means)]]
+    yield Section("The weakest segments", [opening, TextTable(header, cells)])
 
 
 def _segments(model: Model) -> Iterator[pl.DataFrame]:

@@ -12,6 +12,7 @@ from nearwise.formatting import MISSING, counted, number, percent, quoted
 from nearwise.model import Model
 from nearwise.model.assessment.baselines import standing
 from nearwise.model.assessment.coverage import LEVEL
+from nearwise.model.assessment.rivals import GUESSING
 from nearwise.pages.content import Chapter, Folded, paragraphs
 from nearwise.pages.pictures import picture
 from nearwise.pages.result_pages import evaluation_sections, prediction_pictures, score_text
@@ -20,7 +21,7 @@ from nearwise.plot.inputs import times_of
 from nearwise.scoring import SCORES
 from nearwise.views import Block, Bullet, Section, TextTable
 
-_STANDINGS = {1: "the model is better", 0: "too close to tell", -1: "the rival is better"}
+_STANDINGS = {1: "model wins", 0: "too close", -1: "rival wins"}
 _SHARES_FLAGGED = (0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
 
 
@@ -84,9 +85,11 @@ def _rivals_table(model: Model, baselines: pl.DataFrame) -> Section:
         name, descending=score.higher_is_better, nulls_last=True, maintain_order=True
     )
     for rival in ranked.to_dicts():
-        ends = [score_text(name, rival[end]) for end in ("lower", "upper")]
+        ends = [score_text(name, rival[end], 2) for end in ("lower", "upper")]
         interval = MISSING if rival["lower"] is None else " to ".join(ends)
         verdict = _STANDINGS[standing(rival, name)]
+        if rival["model"] == GUESSING:  # the top of the page judges that, by a test of its own
+            verdict = interval = ""
         rows.append([rival["model"], verdict, score_text(name, rival[name]), interval])
     opening = (
         f"Each rival learned from the same rows and was scored on the same test rows. "
@@ -104,8 +107,8 @@ def cutoffs(model: Model) -> Chapter | None:
     opening = paragraphs(
         f"The model predicts {positive} once its chance reaches {percent(own_cutoff(model))}. A "
         "lower cut-off finds more of them, and raises more false alarms.",
-        f"These figures are from {rows}, each predicted while it was held out. So they differ a "
-        "little from the test scores, and choosing by them does not spend the test.",
+        f"These figures are from {rows}, each predicted while it was held out. So they can differ "
+        "from the test scores, and choosing by them does not spend the test.",
     )
     trade = "Choose the cut-off whose balance suits you, and give it to predict as threshold."
     cost = "Where the curve is flat, the exact cut-off matters little."
@@ -125,7 +128,8 @@ def _cutoff_table(model: Model) -> Block:
     every, own = model.thresholds(), own_cutoff(model)
     cuts, flagged = every.select("threshold", "flagged").to_numpy().T
     least = cuts[every["cost"].to_numpy().argmin()]
-    spread = [cuts[np.abs(flagged - share).argmin()] for share in _SHARES_FLAGGED]
+    nearest = [np.abs(flagged - share).argmin() for share in _SHARES_FLAGGED]
+    spread = [cuts[at] for at in nearest if 0 < flagged[at] < 1]
     marks = dict.fromkeys(spread, "") | {
         least: " (least cost)" if model.costs else " (fewest mistakes)"
     }

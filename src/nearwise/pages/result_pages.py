@@ -27,8 +27,8 @@ _VOTE_WORDS = {
 }
 
 
-def score_text(name: str, value: float | None) -> str:
-    return number(value) if SCORES[name].in_target_units else decimal(value)
+def score_text(name: str, value: float | None, digits: int = 4) -> str:
+    return number(value, digits) if SCORES[name].in_target_units else decimal(value)
 
 
 def score_tile(name: str, value: float | None, guessing: float | None) -> Tile:

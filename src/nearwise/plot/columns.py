@@ -79,6 +79,7 @@ def _draw_shuffled(panel: Axes, model: Model, table: pl.DataFrame) -> str:
     panel.barh(range(len(table)), values, 0.62, xerr=errors, color=canvas.MAIN)
     panel.axvline(0, color="black", linewidth=0.8)
     panel.grid(False, axis="y")
+    panel.locator_params("x", nbins=5)
     canvas.note(panel, "black: one standard error")
     canvas.label(panel, title="The loss when a column is shuffled")
     return f"rise in {'Brier score' if model.labels else 'RMSE'}"
