@@ -164,3 +164,14 @@ def test_many_distinct_queries_that_tie_with_every_row(distance):
         index.query(queries, 20, allowed)[1], expected[:, np.r_[:2, 33:51]]
     )
     assert (np.diff(index.neighbors(queries, 3).starts) == index.n_points).all()
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "tenths", "sorted", "one value"])
+def test_one_query_among_many_narrow_rows(kind):
+    points, queries = sample(kind, 80_000, 3)
+    for query, k in zip(queries[-12:], [1, 5, 3000] * 4, strict=True):
+        own = brute_distances(query[None], points)[0]
+        index = Index(points)
+        found, kth = index.neighbors(query, k).points, np.sort(own)[k - 1]
+        np.testing.assert_array_equal(np.isin(index.point_of_row, found), own <= kth * (1 + 1e-9))
+        np.testing.assert_allclose(Index(points).query(query, k)[0][0], np.sort(own)[:k])

@@ -119,6 +119,17 @@ def test_the_screen_is_dropped_where_it_passes_too_many(answered):
     assert len(answered) == asked
 
 
+@pytest.mark.parametrize("copies", [[7], [7, 9000, 16_999]])
+def test_a_tree_takes_over_from_a_screen_of_unmerged_rows(copies, answered):
+    points, queries = sample("far clusters", 17_000, 32)
+    queries = np.vstack([queries + step / 9 for step in range(16)])
+    points[copies] = queries[0]
+    found = (index := Index(points)).query(queries, 4)
+    assert answered
+    assert index._searcher._tree
+    assert_same([each[::20] for each in found], scanned(points, queries[::20], 4, "euclidean"))
+
+
 def test_masks_ties_and_own_rows_on_the_screen(answered):
     points = np.round(np.random.default_rng(0).normal(size=(1500, 40))).astype(np.float32)
     points[100:110] = points[0]

@@ -20,7 +20,7 @@ from nearwise.search.kdtree.tree import KDTree
 from nearwise.search.metrics import DistanceMetric, TreeMetric
 from nearwise.search.quantized.screen import QuantizedScreen, can_screen
 from nearwise.search.ranking import Cutoff
-from nearwise.search.results import Deliver
+from nearwise.search.results import Deliver, PartialNeighbors, copy_lists, empty_neighbors
 
 _TRAVERSAL_OVERHEAD = 20_000  # what a tree needs of Python beyond what a scan does
 _IMPRECISE_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
@@ -97,7 +97,7 @@ class TreeSearcher(Searcher):
         self._spent_scanning = self._spent_flat = 0.0
         self._imprecise = 0
         self._screen: QuantizedScreen | None = None
-        self._may_screen = True
+        self._may_screen, self._seem_distinct = True, False
         self._tree_prunes: bool | None = None
 
     def points_or_rows(self, queries: Floats) -> DistinctRows:
@@ -110,11 +110,21 @@ class TreeSearcher(Searcher):
         is_flat = self._screens(rows, queries) or self._flat_is_cheaper(
             n, self._flat_cost(n, queries)
         )
-        return unmerged(rows) if is_flat and not may_have_duplicates(rows) else self.points()
+        return self._unmerged_if_distinct() if is_flat else self.points()
+
+    def _unmerged_if_distinct(self) -> DistinctRows:
+        """Merging a few copies would gain nothing, and would copy borrowed or mapped rows."""
+        rows = self._rows
+        if isinstance(rows, DistinctRows) or (
+            not self._seem_distinct and may_have_duplicates(rows)
+        ):
+            return self.points()
+        self._seem_distinct = True
+        return unmerged(rows)
 
     def build(self) -> TreeLayout | None:
         """Build what very many queries would call for. Give the tree's layout, if that is one."""
-        values = self.points().values
+        values = self._unmerged_if_distinct().values
         if self._is_screenable(values) and not self._prunes(values):
             self._screen_of(values)
             return None
@@ -136,7 +146,11 @@ class TreeSearcher(Searcher):
         elif len(left := screen.search(queries, cutoff, deliver)):
             if not screen.pays:
                 self._may_screen, self._screen = False, None
-            self._search_unscreened(points, queries[left], cutoff, _renumbering(deliver, left))
+            queries, deliver = queries[left], _renumbering(deliver, left)
+            if not len(points.members) and len((merged := self.points_or_rows(queries)).members):
+                points, cutoff = merged, cutoff._replace(counts=merged.counts)  # as a tree needs
+                deliver = _as_rows(deliver, merged, cutoff.k) if len(merged.counts) else deliver
+            self._search_unscreened(points, queries, cutoff, deliver)
 
     def _search_unscreened(
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
@@ -171,9 +185,10 @@ class TreeSearcher(Searcher):
         if not (self._screens(points, queries) and QuantizedScreen.serves(cutoff, len(points))):
             return None
         n, width = len(points), self.metric.width
-        cost = scan_cost(self.metric, n, len(queries))
-        if self._screen is None and self._spent_scanning + cost <= n * (40 + 2 * width):
-            return None  # rounding the points takes about as long as two scans
+        if self._screen is None:
+            cost, rounding = scan_cost(self.metric, n, len(queries)), n * (200 + 3 * width)
+            if self._spent_scanning + cost <= rounding and self._scan_is_cheaper(n, cost):
+                return None
         self._spent_flat += self._flat_cost(n, queries) / _SCREEN_SPEED
         return self._screen_of(points)
 
@@ -245,6 +260,19 @@ class TreeSearcher(Searcher):
             self._float64_tree = KDTree.split(self.metric, self.points().values, np.float64, None)
         renumbered = _renumbering(deliver, chosen)
         return chosen[self._float64_tree.search(queries[chosen], cutoff, renumbered)]
+
+
+def _as_rows(deliver: Deliver, points: DistinctRows, k: int) -> Deliver:
+    """For a search of merged points, on behalf of a caller that expects k rows."""
+
+    def expanded(part: PartialNeighbors) -> None:
+        lengths = np.where(part.lengths < 0, -1, k)
+        rows = empty_neighbors(np.append(0, lengths.clip(0).cumsum()))
+        places = np.arange(len(lengths))
+        copy_lists(places, *part[1:], points.member_starts, points.members, *rows)
+        deliver(PartialNeighbors(part.queries, lengths, *rows[1:]))
+
+    return expanded
 
 
 def _renumbering(deliver: Deliver, chosen: Ints) -> Deliver:

@@ -7,13 +7,15 @@ from nearwise.search.brute.screen import MOST_COLUMNS, screened
 from nearwise.search.chunking import map_chunks
 from nearwise.search.metrics import Euclidean, TreeMetric
 from nearwise.search.metrics.base import PointReader
-from nearwise.search.ranking import Cutoff, drop_distant, new_buffers, rank
+from nearwise.search.ranking import TIE_TOLERANCE, Cutoff, drop_distant, new_buffers, rank
 from nearwise.search.results import EMPTY, ZERO, PartialNeighbors, empty_partial
 from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when
 from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
+from nearwise.search.simd.selection import keep_up_to
 from nearwise.search.simd.values import Pointer, Value
 
 _CHUNK_CELLS = 2**18
+_FIRST_POINTS = 2048
 _SCREENED_QUERIES, _SCREENED_POINTS = 3, 2**14  # the fewest, and the most
 
 
@@ -63,6 +65,10 @@ def scan_one(
     most = _CHUNK_CELLS // (metric.width + 4) + 1
     if len(points) <= most:
         return among(0, len(points))
+    # Narrow rows take longer to select from than to measure, so the first few set a limit.
+    if most >= 8 * _FIRST_POINTS and len(first := among(0, _FIRST_POINTS)[1]) >= cutoff.k:
+        reach = float(first[-1] + 2 * TIE_TOLERANCE * abs(first[-1]))
+        cutoff = cutoff._replace(radius=min(reach, cutoff.radius))
     best = map_chunks(lambda each: among(each.start, each.stop - each.start)[0], len(points), most)
     candidates = np.concatenate(best)
     return among(0, len(candidates), candidates)
@@ -103,8 +109,10 @@ def measure_lists(
         with vector_loop(held, queries.lanes) as (first, inside):
             distances = buffers.new_distances[first, inside]
             valid.set(valid & (~distances.equals(distances)).to_bits().equals(0))
-        held = held.where(valid & (rows >= fewest), 0)
-        held = drop_distant(buffers, held, cutoff.k, Var(cutoff.radius))
+        kept = Var(held.where(valid & (rows >= fewest), 0))
+        with when(cutoff.radius < np.inf):  # one pass, which leaves little to select from
+            kept.set(keep_up_to(buffers.new_distances, own, kept, cutoff.radius))
+        held = drop_distant(buffers, kept.now(), cutoff.k, Var(cutoff.radius))
         lengths[number] = rank(buffers, filled, held, cutoff, often_tied=True)
         filled.add(lengths[number])
     return filled.where(valid, -1)
