@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearwise.features import Recipe, Target, draft_plan
+from nearwise.features import Recipe, Target, draft_plan, with_derived
 from nearwise.formatting import counted, printable
 from nearwise.tables import Kind, TableLike, as_table, schema_of
 from nearwise.views import Section, TextTable
@@ -52,7 +52,9 @@ def describe(
     """
     frame = as_table(data, target=target)
     reserved = [] if target is None else [Target.parse(target, frame.columns).column]
-    roles = draft_plan(frame, recipe or Recipe(), reserved).roles
+    recipe = recipe or Recipe()
+    frame, _ = with_derived(frame, recipe.derive, reserved[0] if reserved else None)
+    roles = draft_plan(frame, recipe, reserved).roles
     roles |= dict.fromkeys(reserved, "target")
     kinds = schema_of(frame, frame.columns)
     rows = [_describe_column(series, kinds[series.name], roles[series.name]) for series in frame]

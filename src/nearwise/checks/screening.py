@@ -27,6 +27,7 @@ _MOST_LEVELS = 50
 _FEWEST_ROWS_TO_AGREE = 20  # in each class, for its agreement with a column to mean anything
 _LEAST_ASSOCIATION_OF_A_COPY = 0.05
 _COPY = 0.99  # the rank correlation of two columns that are one
+_MANY_COORDINATES = ("text", "keywords", "vector")  # roles that one number cannot stand for
 _PLAIN = Metric(Distance.parse("euclidean"))
 
 
@@ -38,7 +39,7 @@ class UnivariateScreen:
         used, roles = data.prepared.columns, data.plan.roles
         self.values = data.frame[data.rows, [*used, *data.plan.dropped]]
         self.encoded = encode_columns(self.values, rng)
-        self.texts = [c for c in used if "text" in roles[c] or "keywords" in roles[c]]
+        self.texts = [c for c in used if any(role in roles[c] for role in _MANY_COORDINATES)]
         self.associations = self.rank_columns([c for c in used if c not in self.texts], data)
         self._alone: dict[str, float] = {}
 
@@ -126,7 +127,9 @@ def association(encoded: Floats, outcome: NDArray[Any], classes: bool) -> float:
 
 def encode_columns(frame: pl.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
     """In one query, as a query for each column would take seconds on a wide table."""
-    ranked = frame.select(
+    vectors = [series for series in frame if series.dtype == pl.List]
+    names = (c.hash().cast(pl.String).set(c.is_null(), None) for c in vectors)
+    ranked = frame.with_columns(names).select(
         pl.exclude(pl.String).to_physical().rank().fill_null(-len(frame)),
         pl.col(pl.String).rank("dense").fill_null(0),
     )

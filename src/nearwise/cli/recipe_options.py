@@ -29,6 +29,7 @@ def _recipe(
     transform: Annotated[
         Names, _help("boxcox, yeojohnson, log or rank; for one column, price=log.", "NAME")
     ] = None,
+    impute: Annotated[str, _help("Fill blank numbers by median or neighbors.", "NAME")] = "median",
     lump: Annotated[Names, _help("Keep the N most frequent levels; or COLUMN=N.", "N")] = None,
     dummies: Annotated[str, _help("all or drop-most-frequent.", "WHICH")] = "all",
     keywords: Annotated[Names, _help("Flag words, as in notes=cherry,earth.", "WORDS")] = None,
@@ -38,6 +39,7 @@ def _recipe(
     text: Annotated[Names, _help("Turn free text into coordinates.")] = None,
     text_dimensions: Annotated[int, _help("Coordinates for each text column.", "N")] = 64,
     calendar: Annotated[Names, _help("Also use a date's weekday, season and time of day.")] = None,
+    place: Annotated[Names, _help("Use two columns as one place on the globe.", "LAT,LON")] = None,
 ) -> Any:
     return nw.Recipe(**locals())
 

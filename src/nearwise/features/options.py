@@ -30,6 +30,22 @@ def column_names(field: str, given: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def column_pairs(field: str, given: object) -> tuple[str, ...]:
+    """Two names, "one,other", or a list of such pairs, as one flat tuple."""
+    items = _items(given)
+    if items and all(isinstance(item, str) and item.count(",") == 1 for item in items):
+        items = [item.split(",") for item in items]
+    names = [name for item in items for name in _items(item)]
+    column_names(field, names)
+    are_pairs = all(isinstance(item, str) or len(_items(item)) == 2 for item in items)
+    if len(names) % 2 or not are_pairs or isinstance(given, Mapping | set | frozenset):
+        raise NearwiseError(
+            f"{option_name(field)} needs a latitude and a longitude, not {quoted(given)}. Write "
+            '("lat", "lon"), or on the command line lat,lon.'
+        )
+    return tuple(names)
+
+
 def setting_by_column(field: str, given: object, read: Callable[[Any], Value]) -> dict[str, Value]:
     """A mapping from columns, or "column=setting" texts; a bare setting is for every column."""
     pairs: list[Any]

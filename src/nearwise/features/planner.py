@@ -158,7 +158,7 @@ class Planner:
     def _is_wanted(self, column: str, reason: roles.Unusable) -> bool:
         """Whether an option that names the column overrules the reason to leave it out."""
         naming = {option for option, named in self.named.items() if column in named}
-        if reason != "constant" or "keep" in naming:
+        if reason != "constant" or not naming.isdisjoint(["keep", "place"]):
             return bool(naming)
         # One number and some blanks is a constant, but as a category it has two levels.
         as_category = not naming.isdisjoint(["categorical", "also_categorical"])

@@ -10,6 +10,7 @@ from nearwise.arrays import State
 from nearwise.errors import NearwiseError, check_choice, check_count, warn
 from nearwise.features import options
 from nearwise.features.derived import with_derived
+from nearwise.features.donors import IMPUTE
 from nearwise.features.fitted import FittedRecipe
 from nearwise.features.options import option_name
 from nearwise.features.plan import plan_columns
@@ -69,6 +70,12 @@ class Recipe:
     derive : dict, optional
         {new column: an expression about one row}, such as {"share": "debt / income"}. It is worked
         out for new rows too, and the other options may name it. It may not use the target.
+    place : pair of str, optional
+        The columns of a latitude and a longitude in degrees, to use as one place on the globe.
+        A list of pairs gives several places.
+    impute : {"median", "neighbors"}
+        What fills a missing number: the column's median, or its mean among the 5 training rows
+        that are nearest in the other numbers.
 
     Examples
     --------
@@ -94,6 +101,8 @@ class Recipe:
     text_dimensions: int
     calendar: tuple[str, ...]
     derive: Mapping[str, str]
+    place: tuple[str, ...]
+    impute: str
 
     def __init__(
         self,
@@ -113,6 +122,8 @@ class Recipe:
         text_dimensions: int = 64,
         calendar: Names = (),
         derive: Names | Mapping[str, str] = None,
+        place: Names | Iterable[Sequence[str]] = (),
+        impute: str = "median",
     ) -> None:
         vars(self).update(
             drop=options.column_names("drop", drop),
@@ -130,6 +141,8 @@ class Recipe:
             text_dimensions=check_count(option_name("text_dimensions"), text_dimensions),
             calendar=options.column_names("calendar", calendar),
             derive=options.formula_by_name("derive", derive),
+            place=options.column_pairs("place", place),
+            impute=check_choice(option_name("impute"), impute, IMPUTE),
         )
 
     def fit(self, table: TableLike, target: str | None = None) -> FittedRecipe:

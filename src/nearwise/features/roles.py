@@ -38,7 +38,8 @@ def unusable_columns(frame: pl.DataFrame, candidates: Collection[str]) -> dict[s
     for column in candidates:
         if is_constant_column(frame.get_column(column)):
             found[column] = "constant"
-    varied = [c for c in candidates if c not in found and not _has_few_values(frame.get_column(c))]
+    scalars = [c for c in candidates if c not in found and frame.get_column(c).dtype != pl.List]
+    varied = [c for c in scalars if not _has_few_values(frame.get_column(c))]
     found |= _unique_to_rows(frame, varied)
     # Rows that were pasted in again repeat their identifiers, so look once more without them.
     repeating = [c for c in varied if c not in found and _repeats_little(frame.get_column(c))]
@@ -54,6 +55,8 @@ def is_constant_column(series: pl.Series) -> bool:
     """Missing is a level of a category, but no value of a number, which takes the median."""
     if series.null_count() == series.len():
         return True
+    if series.dtype == pl.List:
+        return series.drop_nulls().n_unique() == 1
     if series.dtype.is_float():
         return bool(is_constant(cast(float, series.min()), cast(float, series.max())))
     is_number = series.dtype.is_integer() or series.dtype.is_temporal()

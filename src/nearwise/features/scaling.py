@@ -40,6 +40,19 @@ def fit_scaling(
     return center, scale, moments[:2]
 
 
+def fit_block_scaling(block: Floats, weight: float) -> tuple[Floats, float]:
+    """The columns' means, and one divisor under which their variances sum to `weight`.
+
+    Missing values count as the mean. A constant block's divisor is infinite.
+    """
+    counts = np.count_nonzero(~np.isnan(block), axis=0)
+    center = np.nansum(block, axis=0) / np.maximum(counts, 1)
+    squares = np.nansum(np.square(block - center))
+    if not squares or is_constant(np.fmin.reduce(block), np.fmax.reduce(block))[counts > 0].all():
+        return center, np.inf
+    return center, float(np.sqrt(squares / (len(block) - 1) / weight))
+
+
 def is_constant(low: Floats | float, high: Floats | float) -> Flags:
     """Whether values differ by rounding at most, as 0.3 and 0.1 + 0.2 do."""
     same: Flags = high - low < _ROUNDING * np.abs(high) + _SMALLEST

@@ -37,6 +37,7 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
     return replace(
         predictor,
         outcome=outcome,
+        recipe=predictor.recipe.including(new[usable]),
         conformal=predictor.conformal and predictor.conformal.among(len(outcome.labels), codes),
         rows=rows,
         folds=np.append(predictor.folds, np.arange(len(usable)) % (predictor.folds.max() + 1)),

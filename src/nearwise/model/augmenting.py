@@ -10,6 +10,7 @@ import polars as pl
 from nearwise.model.predicting import PredictOptions, free_names, predict_beside, predict_rows
 from nearwise.model.predictor import Predictor
 from nearwise.tables import ReadOptions, TableLike
+from nearwise.tables.reading import with_row_listed
 
 
 def augmented(
@@ -38,8 +39,8 @@ def augmented(
             table = table.append_column(column.name, values)
         return table
     if isinstance(table, Mapping):
-        new = predictions(table)
-        is_row = not all(map(_is_sequence, table.values()))
+        new, is_listed = predictions(table), with_row_listed(table, predictor.schema) is not table
+        is_row = is_listed or not all(map(_is_sequence, table.values()))
         return {**table, **(new.row(0, named=True) if is_row else new.to_dict(as_series=False))}
     if isinstance(table, list | tuple | Iterator) and not hasattr(table, "read"):
         table = list(table)

@@ -1,12 +1,13 @@
 """A model as one screen of text: what was done, which k won, how good it is, what to watch."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from nearwise.checks.leaks import FEWEST_AUDITED_ROWS
+from nearwise.features.donors import DONORS
 from nearwise.findings import Finding
 from nearwise.formatting import counted, joined, listing, percent, printable, quoted
 from nearwise.model.assessment.baselines import PLAIN_KNN, best_rival, standing
@@ -45,7 +46,7 @@ def summarise(
     steps = [
         *_preparation(predictor, record),
         _columns(predictor, record),
-        *_blanks(predictor),
+        *_blanks(predictor, record),
         *_rows(record),
         *_balance(predictor),
     ]
@@ -107,7 +108,7 @@ def _columns(predictor: Predictor, record: Record) -> str:
         f"{counted(roles['category'], 'category', 'categories')}{coded}": roles["category"],
         counted(roles["flag"], "yes/no column"): roles["flag"],
         f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
-        f"the words of {counted(roles['text'], 'column')}": roles["text"],
+        **_other_columns(roles),
     }
     compared = "; ".join(part for part in parts if parts[part])
     return (
@@ -122,10 +123,18 @@ def _learned_columns(roles: Counter[str], record: Record) -> str:
         counted(roles["category"], "category", "categories"): roles["category"],
         counted(roles["flag"], "yes/no column"): roles["flag"],
         f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
-        f"the words of {counted(roles['text'], 'column')}": roles["text"],
+        **_other_columns(roles),
     }
     used = joined([part for part in parts if parts[part]])
     return f"Auto learned how to compare rows on {used}.{_dropped(record)}"
+
+
+def _other_columns(roles: Counter[str]) -> dict[str, int]:
+    return {
+        f"the words of {counted(roles['text'], 'column')}": roles["text"],
+        f"{counted(roles['vector'], 'column')} of vectors": roles["vector"],
+        counted(roles["place"] // 2, "place"): roles["place"],
+    }
 
 
 def _dropped(record: Record) -> str:
@@ -133,26 +142,32 @@ def _dropped(record: Record) -> str:
     return f" Dropped {listing(dropped, limit=3)}." if dropped else ""
 
 
-def _blanks(predictor: Predictor) -> Iterator[str]:
-    """Of numbers. In a category, a blank is simply one more level."""
-    rows, kinds = predictor.rows, predictor.recipe.schema
-    shares = {
-        c: rows[c].null_count() / len(rows) for c in kinds if kinds[c] not in ("text", "boolean")
-    }
-    blank = sorted((column for column in shares if shares[column]), key=lambda c: -shares[c])
-    if not blank:
-        return
-    parts = [
-        f"{quoted(column)} ({percent(shares[column], 0 if shares[column] > 0.01 else 1)})"
-        for column in blank[:3]
-    ]
-    named = joined(parts + [f"{len(blank) - 3} more"] * (len(blank) > 3))
+def _blanks(predictor: Predictor, record: Record) -> Iterator[str]:
+    """A sentence for each treatment. In a category, a blank is simply one more level."""
+    rows, by_treatment = predictor.rows, defaultdict[str, dict[str, float]](dict)
+    for column, kind in predictor.recipe.schema.items():
+        if kind not in ("text", "boolean") and (blanks := rows[column].null_count()):
+            by_treatment[_treatment(predictor, record, column)][column] = blanks / len(rows)
+    for treatment, shares in by_treatment.items():
+        parts = [
+            f"{quoted(column)} ({percent(shares[column], 0 if shares[column] > 0.01 else 1)})"
+            for column in sorted(shares, key=lambda column: -shares[column])[:3]
+        ]
+        yield f"{treatment} in {joined(parts + [f'{len(shares) - 3} more'] * (len(shares) > 3))}."
+
+
+def _treatment(predictor: Predictor, record: Record, column: str) -> str:
+    role = record.roles[column]
+    if role == "vector":
+        return "Filled in blanks with the mean vector"
+    if record.recipe.impute == "neighbors" and role not in ("place", "category"):
+        return f"Filled in blanks with the mean of the {DONORS} most similar rows"
+    usual = "the middle of the places" if role == "place" else "the median"
     if predictor.is_blend:
-        yield f"Filled in blanks with the median, and learned what being blank means, in {named}."
-    elif predictor.recipe.encoding == "mixed":
-        yield f"Left blanks out of the distance in {named}."
-    else:
-        yield f"Filled in blanks with the median in {named}."
+        return f"Filled in blanks with {usual}, and learned what being blank means,"
+    if predictor.recipe.encoding == "mixed":
+        return "Left blanks out of the distance"
+    return f"Filled in blanks with {usual}"
 
 
 def _rows(record: Record) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The entry points. A table is read with inferred types or a model's, whole or in batches."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,11 +14,13 @@ from nearwise.tables.columns.inference import infer_types
 from nearwise.tables.columns.parsing import ParsingContext
 from nearwise.tables.forks import check_fork_safe
 from nearwise.tables.formats.dispatch import concatenate, open_source
+from nearwise.tables.names import name_key
 from nearwise.tables.notes import Notes
 from nearwise.tables.options import ReadOptions, flag, options_from
 from nearwise.tables.rules import NO_RULES, ReadingRules
 from nearwise.tables.schema import Schema
 from nearwise.tables.sources.files import is_file, title_of
+from nearwise.tables.values.vectors import is_one_vector
 from nearwise.tables.writing.passthrough import input_columns, lossless_formats
 
 # A path, a URL, "-" or an open file; a polars, pandas or Arrow table; a dict of columns, a list
@@ -55,7 +57,8 @@ def read(source: TableLike, **options: Any) -> pl.DataFrame:
     -------
     polars.DataFrame
         The table, with null for each missing value. Its columns are Float64, Int64, Boolean,
-        String, Date or Datetime, or Enum where the source has ordered levels.
+        String, Date or Datetime, Enum where the source has ordered levels, or
+        List(Float64) for vectors.
 
     Raises
     ------
@@ -121,7 +124,7 @@ def read_as(
     holds fractions comes back as Float64.
     """
     check_fork_safe()
-    options = rules.added_to(options or _DEFAULTS)
+    source, options = with_row_listed(source, schema), rules.added_to(options or _DEFAULTS)
     frame = cast_few(source, schema, optional, options.missing, rules.typed_notations)
     if frame is not None:
         return frame
@@ -131,6 +134,15 @@ def read_as(
         frame = cast(ParsingContext(cells, Conventions(options, rules), notes), schema, optional)
     notes.issue(title_of(source))
     return frame
+
+
+def with_row_listed(source: TableLike, schema: Schema) -> TableLike:
+    """One row dict as a list of one, where its vector would otherwise pass for a column."""
+    if not isinstance(source, Mapping) or "vector" not in schema.values():
+        return source
+    vectors = {name_key(name) for name, kind in schema.items() if kind == "vector"}
+    is_row = any(name_key(name) in vectors and is_one_vector(source[name]) for name in source)
+    return [source] if is_row else source
 
 
 def read_batches(
@@ -150,7 +162,7 @@ def read_batches(
     check_fork_safe()
     options, notes = rules.added_to(options or _DEFAULTS), Notes()
     conventions, first_row = Conventions(options, rules), 0
-    with open_source(source, options, schema) as blocks:
+    with open_source(with_row_listed(source, schema), options, schema) as blocks:
         comma = options.decimal == "comma" or rules.has_decimal_comma(schema)
         types = lossless_formats(blocks(Notes(), True), comma) if typed_input else {}
         for block in blocks(notes, True):

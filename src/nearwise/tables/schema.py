@@ -1,11 +1,11 @@
-"""The six kinds of column that the rest of nearwise sees."""
+"""The seven kinds of column that the rest of nearwise sees."""
 
 from collections.abc import Iterable
 from typing import Literal
 
 import polars as pl
 
-Kind = Literal["integer", "number", "boolean", "text", "date", "datetime"]
+Kind = Literal["integer", "number", "boolean", "text", "date", "datetime", "vector"]
 Schema = dict[str, Kind]
 
 DTYPES: dict[Kind, pl.DataType] = {
@@ -15,17 +15,20 @@ DTYPES: dict[Kind, pl.DataType] = {
     "text": pl.String(),
     "date": pl.Date(),
     "datetime": pl.Datetime("us"),
+    "vector": pl.List(pl.Float64()),
 }
 
 
 def kind_of(dtype: pl.DataType) -> Kind:
-    """Anything that is not a number, a boolean or a date is text."""
+    """Anything that is not a number, a boolean, a date or a list of numbers is text."""
     if dtype.is_numeric():
         return "integer" if dtype.is_integer() else "number"
     if dtype == pl.Boolean:
         return "boolean"
     if dtype == pl.Date:
         return "date"
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
+        return "vector"
     return "datetime" if dtype == pl.Datetime else "text"
 
 

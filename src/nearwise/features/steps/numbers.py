@@ -13,6 +13,7 @@ import polars as pl
 from nearwise.arrays import Encoding, Flags, Floats, Ints, State
 from nearwise.errors import NearwiseError
 from nearwise.features import roles
+from nearwise.features.donors import Donors
 from nearwise.features.imputation import Medians
 from nearwise.features.kernels import write_scaled
 from nearwise.features.levels import factorize
@@ -120,8 +121,8 @@ class NumberStep(_OnFeatures, Step):
     order = 10
     is_default = True
 
-    def __init__(self, features: Features, scale: str | None) -> None:
-        self.features, self.scale = features, scale
+    def __init__(self, features: Features, scale: str | None, impute: str) -> None:
+        self.features, self.scale, self.impute = features, scale, impute
         self._flags: Flags = np.array([feature.is_flag for feature in features])
         self._fixed_fill = np.where(self._flags, _MISSING_FLAG, np.nan)
         self._transforms = {at: f.transform for at, f in enumerate(features) if f.transform}
@@ -141,7 +142,8 @@ class NumberStep(_OnFeatures, Step):
             words, match_case = planner.named["keywords"].get(column, ()), planner.recipe.match_case
             keywords = [NumericFeature(column, "keyword", (word,), match_case) for word in words]
             features += {each.fold(each.words[0]): each for each in keywords}.values()
-        return [cls(tuple(features), planner.recipe.scale)] if features else []
+        recipe = planner.recipe
+        return [cls(tuple(features), recipe.scale, recipe.impute)] if features else []
 
     def roles(self) -> list[tuple[str, str]]:
         return [(f.column, "keywords" if f.role == "keyword" else f.role) for f in self.features]
@@ -156,7 +158,7 @@ class NumberStep(_OnFeatures, Step):
         self, data: NumberBlock, columns: Collection[str]
     ) -> tuple[Step, NumberBlock] | None:
         kept = tuple(feature for feature in self.features if feature.column in columns)
-        return (NumberStep(kept, self.scale), data.narrowed(kept)) if kept else None
+        return (NumberStep(kept, self.scale, self.impute), data.narrowed(kept)) if kept else None
 
     def fit(self, data: NumberBlock, rows: Ints, encoding: Encoding) -> "FittedNumbers":
         keeps_units, incomplete = encoding == "mixed", data.incomplete
@@ -176,10 +178,13 @@ class NumberStep(_OnFeatures, Step):
             ends[:, position] = np.nan_to_num([np.fmin.reduce(given), np.fmax.reduce(given)])
         if len(incomplete) and self._flags[incomplete].any():
             scales[_constant_flags(values, rows, incomplete[self._flags[incomplete]])] = np.inf
+        donors = Donors.of(values, rows, fill, self._flags) if self.impute == "neighbors" else None
         if keeps_units:
             medians = Medians(np.full(len(scales), np.nan))
         ranges = Ranges(self.features, ends[0], ends[1])
-        return FittedNumbers(self.features, method, transforms, medians, center, scales, ranges)
+        return FittedNumbers(
+            self.features, method, transforms, medians, center, scales, ranges, donors
+        )
 
     @staticmethod
     def from_state(state: State, schema: Schema, encoding: Encoding) -> "FittedNumbers":
@@ -197,7 +202,10 @@ class NumberStep(_OnFeatures, Step):
         ranges = None
         if "ranges" in state:  # format 1 has none
             ranges = Ranges(features, *stored_floats(state, "ranges", (2, len(features))))
-        return FittedNumbers(features, state["method"], transforms, medians, center, scales, ranges)
+        donors = Donors.from_state(state["donors"], len(features)) if "donors" in state else None
+        return FittedNumbers(
+            features, state["method"], transforms, medians, center, scales, ranges, donors
+        )
 
 
 def _as_one_number(planner: Planner, series: pl.Series) -> NumericFeature | None:
@@ -277,6 +285,7 @@ class FittedNumbers(_OnFeatures, FittedStep):
     center: Floats
     divisors: Floats
     ranges: Ranges | None
+    donors: Donors | None
 
     def __post_init__(self) -> None:
         self.width = len(self.features)
@@ -294,11 +303,14 @@ class FittedNumbers(_OnFeatures, FittedStep):
     def apply(self, data: NumberBlock, rows: Ints, out: Floats, start: int) -> None:
         data = data.narrowed(self.features)
         learned = self.medians.covering(data.incomplete), self.center, self.divisors
-        if not self.transforms:
+        donors = self.donors if len(data.incomplete) else None
+        if not self.transforms and not donors:
             write_scaled(data.values, rows, *learned, out, start)
             return
         for some in chunks(len(rows), _ROWS_AT_ONCE):
             block = _transformed(data.values, rows[some], self.transforms)
+            if donors:
+                donors.fill(block)
             write_scaled(block, np.arange(len(block)), *learned, out[some], start)
 
     def read(self, frame: pl.DataFrame, first_row: int, unseen: UnseenValues) -> NumberBlock:
@@ -363,4 +375,5 @@ class FittedNumbers(_OnFeatures, FittedStep):
             "center": self.center,
             "scales": np.where(np.isinf(self.divisors), 0.0, self.divisors),  # 0 marks a constant
             **({"ranges": np.array([self.ranges.low, self.ranges.high])} if self.ranges else {}),
+            **({"donors": self.donors.to_state()} if self.donors else {}),
         }

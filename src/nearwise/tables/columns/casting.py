@@ -14,8 +14,9 @@ from nearwise.tables.options import flag
 from nearwise.tables.schema import DTYPES, Kind, Schema, kind_of
 from nearwise.tables.values.dates import POSIX_CENTURY
 from nearwise.tables.values.dtypes import as_text, to_standard_dtype
-from nearwise.tables.values.missing import without_markers
+from nearwise.tables.values.missing import NUMBER_MARKERS, is_marker, without_markers
 from nearwise.tables.values.numbers import looks_like_number, units_in
+from nearwise.tables.values.vectors import are_spelled_vectors, as_vectors
 
 _NUMERIC = ("integer", "number")
 _TEMPORAL = ("date", "datetime")
@@ -43,6 +44,8 @@ def cast(context: ParsingContext, schema: Schema, optional: Collection[str]) -> 
 
 
 def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
+    if kind == "vector":
+        return _vectors(given, context)
     if kind == "text" and given.dtype == pl.Time:
         given = given.cast(pl.String)
     given = without_markers(to_standard_dtype(given), context.options_for(given.name))
@@ -62,6 +65,20 @@ def _read(given: pl.Series, kind: Kind, context: ParsingContext) -> pl.Series:
         values = text.booleans(expected=True) if kind == "boolean" else text.dates(expected=True)
     _check_readable(text, values, kind)
     return text.accept(values, option="")
+
+
+def _vectors(given: pl.Series, context: ParsingContext) -> pl.Series:
+    if kind_of(given.dtype) == "vector":
+        return as_vectors(given)
+    text = as_text(to_standard_dtype(given)).str.strip_chars()
+    is_blank = is_marker(text, NUMBER_MARKERS, context.options)
+    for row in (~are_spelled_vectors(text) & ~is_blank).arg_true().head(1):
+        raise NearwiseError(
+            f"Column {quoted(given.name)} holds {quoted(text[row])} in row "
+            f"{context.cells.first_row + row:,}, where the model needs a list of numbers, such as "
+            "[0.5, -1]. Correct it, or leave the cell empty."
+        )
+    return as_vectors(text)
 
 
 def _check_readable(text: ColumnParser, values: pl.Series, kind: Kind) -> None:

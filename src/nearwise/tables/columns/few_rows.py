@@ -16,7 +16,7 @@ import polars as pl
 from nearwise.tables.names import name_key
 from nearwise.tables.notation import Notation
 from nearwise.tables.schema import DTYPES, Kind, Schema
-from nearwise.tables.values.dtypes import cell_text
+from nearwise.tables.values.dtypes import SCALAR_DTYPES, cell_text
 from nearwise.tables.values.missing import missing_numbers
 from nearwise.tables.values.numbers import looks_like_number
 from nearwise.tables.values.text import is_normalized
@@ -72,7 +72,7 @@ def _rows_of(source: Any) -> Sequence[Mapping[Any, Any]] | None:
         return source if few and all(type(row) is dict for row in source) else None
     pandas = sys.modules.get("pandas")  # whoever has such a table has imported it
     if type(source) is pl.DataFrame and source.height * source.width <= _MOST_CELLS:
-        return source.to_dicts() if set(source.dtypes) <= set(DTYPES.values()) else None
+        return source.to_dicts() if set(source.dtypes) <= SCALAR_DTYPES else None
     if pandas and type(source) is pandas.DataFrame and math.prod(source.shape) <= _MOST_CELLS:
         names = source.columns.tolist()
         if len(set(names)) == len(names) and source.index.names == [None]:

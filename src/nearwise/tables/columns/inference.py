@@ -22,6 +22,7 @@ from nearwise.tables.values.dtypes import as_text, to_standard_dtype
 from nearwise.tables.values.missing import holds_any, set_null, without_markers
 from nearwise.tables.values.numbers import are_bounds, looks_like_bound, looks_like_number
 from nearwise.tables.values.text import PADDING, na_is_a_level, normalize_text, rare_variants
+from nearwise.tables.values.vectors import inferred_vectors
 
 # With so few distinct numbers a column may be a category: 1, 2, 3+ has a word as its third level,
 # and digits that a typed table stores as text are labels.
@@ -43,6 +44,7 @@ def infer_types(
     forced = _slots_as_classes(cells.frame, target) | forced
     free = [name for name in cells.frame.columns if cells.is_untyped(name) and name not in forced]
     plain = _without_codes(plain_numbers(context, free), cells.frame)
+    plain |= _vectors(cells.frame, {*plain, *forced}, target)
     texts = [given for given in cells.frame if given.dtype == pl.String and given.name not in plain]
     uncounted = value_counts([given for given in texts if given.name not in cells.counts])
     counts = {found.spellings.name: found for found in uncounted} | cells.counts
@@ -77,6 +79,16 @@ def _slots_as_classes(frame: pl.DataFrame, target: str | None) -> dict[str, str]
         if given.dtype == pl.String
         and mostly(given, looks_like_clock)
         and given.n_unique() <= _FEW_LEVELS
+    }
+
+
+def _vectors(frame: pl.DataFrame, settled: set[str], target: str | None) -> dict[str, pl.Series]:
+    """A target of lists keeps them as its labels."""
+    found = {c.name: inferred_vectors(c) for c in frame if c.name not in settled}
+    return {
+        name: vectors
+        for name, vectors in found.items()
+        if vectors is not None and (target is None or name_key(name) != name_key(target))
     }
 
 

@@ -16,6 +16,7 @@ from nearwise.tables.formats.arrow_types import arrow_column, period_starts, wit
 from nearwise.tables.limits import check_width
 from nearwise.tables.names import name_key, unique_names
 from nearwise.tables.values.dtypes import cell_text
+from nearwise.tables.values.vectors import number_lists
 
 _TYPES: dict[frozenset[type], Any] = {
     frozenset({str}): pl.String,
@@ -170,6 +171,8 @@ def _of_objects(values: list[Any]) -> Column:
     if not _PLAIN.issuperset(map(type, values)):
         values = [_plain(value) for value in values]
     types = frozenset(map(type, values)) - {type(None)}
+    if types == {list} and (lists := number_lists(values)) is not None:
+        return lists, False
     if types in _TYPES:
         try:
             return pl.Series(values, dtype=_TYPES[types]), False
@@ -190,6 +193,8 @@ def _plain(value: Any) -> Any:
         return _plain(float(value))
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, list | tuple) and value and isinstance(value[0], float | np.number):
+        return [each.item() if isinstance(each, np.number) else each for each in value]
     if isinstance(value, datetime.datetime):
         moment = value.astimezone(datetime.UTC) if value.tzinfo else value
         return datetime.datetime.combine(moment.date(), moment.time())

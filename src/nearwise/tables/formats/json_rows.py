@@ -10,6 +10,7 @@ import polars as pl
 from nearwise.errors import NearwiseError
 from nearwise.tables.cells import Cells
 from nearwise.tables.formats.in_memory import row_cells
+from nearwise.tables.values.dtypes import nested_as_text
 
 _BATCH_LINES = 20_000
 
@@ -24,8 +25,9 @@ def json_cells(text: TextIO) -> Cells:
 
 
 def _without_blank_types(frame: pl.DataFrame) -> pl.DataFrame:
-    """A column with no value in this batch must not decide the type of the others."""
-    return pl.DataFrame([c if c.count() else pl.Series(c.name, [None] * len(c)) for c in frame])
+    """A column with no value in this batch, or with lists, must not decide the type of others."""
+    columns = map(nested_as_text, frame)
+    return pl.DataFrame([c if c.count() else pl.Series(c.name, [None] * len(c)) for c in columns])
 
 
 def _json_rows(text: TextIO) -> Iterator[Mapping[str, Any]]:

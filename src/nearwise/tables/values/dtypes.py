@@ -8,13 +8,13 @@ from nearwise.tables.schema import DTYPES
 from nearwise.tables.values.missing import without_nan
 from nearwise.tables.values.text import normalize_text
 
-_FINAL = frozenset(DTYPES.values())
+SCALAR_DTYPES = frozenset(dtype for dtype in DTYPES.values() if not dtype.is_nested())
 
 
 def to_standard_dtype(values: pl.Series) -> pl.Series:
     """The column as Float64, Int64, Boolean, String, Date, Datetime or Enum."""
     dtype = values.dtype
-    if dtype in _FINAL:
+    if dtype in SCALAR_DTYPES:
         return without_nan(values)
     if dtype.is_integer():
         whole = values.cast(pl.Int64, strict=False)
