@@ -86,7 +86,7 @@ def test_polars_types_come_down_to_a_few():
     )
     texts = ("a", [1.0, 2.0], '{"a": 1}', "ff", None, "1j")
     assert table.row(0) == (1, str(2**64 - 1), None, 1.25, *texts)
-    assert set(table.dtypes) == {pl.Int64, pl.Float64, pl.String}
+    assert set(table.dtypes) == {pl.Int64, pl.Float64, pl.String, pl.List(pl.Float64)}
 
 
 def test_a_stray_among_numbers(noted):

@@ -91,7 +91,10 @@ class PlaceStep(_OnPlace, Step):
     def from_state(state: State, schema: Schema, encoding: Encoding) -> "FittedPlace":
         latitude, longitude = stored_list(state, "columns", str)
         center, scale = stored_floats(state, "center", (3,)), stored_floats(state, "scale", ())
-        require({schema[latitude], schema[longitude]} <= {*_DEGREES.kinds} and scale >= 0, "place")
+        require(
+            {schema[latitude], schema[longitude]} <= {*_DEGREES.kinds} and float(scale) >= 0,
+            "place",
+        )
         return FittedPlace(
             (latitude, longitude), tuple(_AXES), center, float(scale) or np.inf, encoding
         )
@@ -108,7 +111,7 @@ def _points(frame: pl.DataFrame, pair: Sequence[str], row_numbers: Ints | range)
     radius = np.where(np.abs(latitude) == 90, 0.0, np.cos(np.radians(latitude)))
     height = np.where(np.isnan(longitude), np.nan, np.sin(np.radians(latitude)))
     points = np.column_stack([radius * np.cos(longitude), radius * np.sin(longitude), height])
-    return _EARTH_RADIUS * points
+    return np.asarray(_EARTH_RADIUS * points)
 
 
 def _degrees(series: pl.Series, role: str, row_numbers: Ints | range) -> Floats:

@@ -72,7 +72,9 @@ class VectorStep(Step):
             stored_floats(state, "center", mean.shape),
             stored_floats(state, "scale", ()),
         )
-        require(schema[state["column"]] == "vector" and len(mean) > 0 and scale >= 0, "vectors")
+        require(
+            schema[state["column"]] == "vector" and len(mean) > 0 and float(scale) >= 0, "vectors"
+        )
         return FittedVector(state["column"], mean, center, float(scale) or np.inf)
 
 
