@@ -66,6 +66,12 @@ def stays_sparse(rows: Any) -> bool:
 
 
 def as_queries(given: Any, width: int, distance: Distance, row_format: str, packed: bool) -> Any:
+    """One finite row of floats skips the steps that would take as long as a small search."""
+    is_floats = row_format == "floats" and type(given) is np.ndarray and given.dtype.kind == "f"
+    if is_floats and given.size == width and given.shape in ((width,), (1, width)):
+        row = np.array(given, np.float64, order="C", ndmin=2)
+        if not _copy_canonical(row, row, False):
+            return row
     values = _as_table(given, "queries", width)
     if row_format == "sparse":
         return _as_sparse(values, "queries")

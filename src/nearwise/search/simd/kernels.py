@@ -76,9 +76,10 @@ def dispatch_by(variant: Callable[..., object]) -> Callable[[Any], Callable[...,
 
         def call(*arguments: Any) -> int:
             key = variant(*arguments[:first_few])
-            if key not in entries:
-                entries[key] = dispatcher.compile((types.Tuple(list(map(_type_of, arguments))),))
-            return entries[key](arguments)
+            if (entry := entries.get(key)) is None:
+                signature = (types.Tuple(list(map(_type_of, arguments))),)
+                entry = entries[key] = dispatcher.compile(signature)
+            return entry(arguments)
 
         return call
 
