@@ -58,9 +58,11 @@ def row(title, seconds, megabytes=""):
 
 
 def commands():
-    command(None, "train small.csv --target y --out small.nw")
+    command(None, "train small.csv --target y --no-auto --out small.nw")
     for rows in (100_000, 1_000_000):
         command(f"`train`, {rows:,} x 20", f"train {rows}.csv --target y --k 1:35:2 --out big.nw")
+    command(None, "train small.csv --target y")
+    command("`train`, 1,000,000 x 20, the default model", "train 1000000.csv --target y")
     for form in ("csv", "parquet"):
         size = f"10,000,000 x 6, {form}"
         command(f"`predict`, {size}", f"predict small.nw many.{form} --out predicted.{form}")

@@ -137,6 +137,9 @@ def one_row():
             ours, predicted = best_of(300, lambda m=model, q=query: m.predict(q))
             check_agreement(predicted.row(0)[1:], expected[0], 1e-9)
             report(f"predict one {path.stem} row, as {form}", "a pipeline", theirs, ours)
+        blend = nw.train(table, target, test=0, audit=False)
+        ours, _ = best_of(300, lambda m=blend, q=row: m.predict(q))
+        report(f"predict one {path.stem} row by the default model", "a pipeline", theirs, ours)
 
 
 def start_up():
@@ -146,11 +149,12 @@ def start_up():
 
     train = ("-m", "nearwise", "train", PRESIDENTIAL, "--target", "Win/Loss")
     theirs, _ = best_of(5, lambda: python("-c", "import sklearn.neighbors"))
-    ours, _ = best_of(5, lambda: python(*train))
-    report("a whole `nearwise train` on presidential", "importing scikit-learn", theirs, ours)
+    for name, words in (("plain kNN", (*train, "--no-auto")), ("the default model", train)):
+        ours, _ = best_of(3, lambda words=words: python(*words))
+        report(f"a whole `nearwise train` of {name}", "importing scikit-learn", theirs, ours)
     with tempfile.TemporaryDirectory() as empty:
         first, _ = best_of(1, lambda: python(*train, NUMBA_CACHE_DIR=empty))
-    print(f"\nThe first run, which compiles, takes {first:.0f} s.")
+    print(f"\nThe default model's first run, which compiles, takes {first:.0f} s.")
 
 
 if __name__ == "__main__":

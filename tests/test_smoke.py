@@ -126,3 +126,11 @@ def test_a_cluster_trains_as_one_machine_does(model, table):
     ):
         trained = nw.cluster.train(client, table, "y", k=[3, 5, 7], audit=False)
     assert_frame_equal(trained.tuning, model.tuning)
+
+
+def test_an_spss_file_is_read():
+    import pandas as pd
+    import pyreadstat
+
+    pyreadstat.write_sav(pd.DataFrame(TOWNS.to_dict(as_series=False), dtype=object), "towns.sav")
+    assert_frame_equal(nw.read("towns.sav"), TOWNS)

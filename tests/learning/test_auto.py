@@ -185,3 +185,16 @@ def test_the_text_of_a_pinot_review_gives_its_province(shared):
     )
     assert model.holdout.scores["kappa"] > 0.9
     assert model.column_weights["column"][0] == "description"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"recipe": nw.Recipe(scale="range")},
+        {"recipe": nw.Recipe(dummies="drop-most-frequent")},
+        {"select": "one-se"},
+    ],
+)
+def test_what_a_blend_cannot_honor_gets_a_single_space(options):
+    model = nw.train(shops(200), "closed", audit=False, test=0, resampling=THREE_FOLDS, **options)
+    assert set(model.tuning["learn"]) == {None, "full"}

@@ -72,9 +72,10 @@ def _auc_error(counts: Ints) -> float:
 
 
 def _is_rebalanced(data: Dataset, tuning: Tuning | None) -> bool:
-    """Whether class weights or a threshold, given or tuned, already move the decision."""
+    """Whether class weights, costs or a threshold, given or tuned, already move the decision."""
     tuned = tuning is not None and tuning.setting.threshold is not None
-    return tuned or data.balance.classes is not None or data.balance.threshold is not None
+    given = (data.balance.classes, data.balance.costs, data.balance.threshold)
+    return tuned or any(each is not None for each in given)
 
 
 def _imbalance(data: Dataset, tuning: Tuning | None) -> Iterator[Finding]:

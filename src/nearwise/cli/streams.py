@@ -1,18 +1,12 @@
-"""Standard output that reports its own failure, and keeps cells from controlling a terminal."""
+"""Standard output that reports its own failure."""
 
 import contextlib
 import errno
 import io
 import os
-import re
 import sys
 from collections.abc import Iterator
 from typing import IO, Any
-
-from nearwise.formatting import printable
-
-# A quoted field, line breaks and all, or else text up to the next quote or the end of the row.
-_CSV_TEXT = re.compile(r'"[^"]*"|[^"\n]+')
 
 
 class OutputError(Exception):
@@ -44,11 +38,7 @@ def checked_output() -> Iterator[None]:
 
 
 class _Output:
-    """Wraps `sys.stdout`.
-
-    Results arrive as text that `views` has already escaped. Tables arrive at `buffer` as whole rows
-    of CSV, which a file or pipe must get as they are, so only a terminal gets them escaped.
-    """
+    """Wraps `sys.stdout`, and its `buffer`."""
 
     def __init__(self, stream: IO[Any]) -> None:
         self._stream = stream
@@ -58,9 +48,8 @@ class _Output:
         return _Output(found) if name == "buffer" else found
 
     def write(self, data: str | bytes) -> int:
-        shown = _escaped_csv(data) if isinstance(data, bytes) and self._stream.isatty() else data
         with self._checked():
-            self._stream.write(shown)
+            self._stream.write(data)
         return len(data)
 
     def flush(self) -> None:
@@ -81,8 +70,3 @@ def discard(stream: IO[Any]) -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, stream.fileno())
     os.close(nowhere)
-
-
-def _escaped_csv(rows: bytes) -> bytes:
-    text = rows.decode(errors="backslashreplace")
-    return _CSV_TEXT.sub(lambda match: printable(match[0]), text).encode()

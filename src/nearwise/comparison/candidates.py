@@ -10,13 +10,13 @@ import polars as pl
 from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError
 from nearwise.formatting import printable, quoted
-from nearwise.model.assessment.baselines import _decided
+from nearwise.model.assessment.baselines import rival_decisions
 from nearwise.model.assessment.rivals import simple_rivals
 from nearwise.model.assessment.rows import TestSet
 from nearwise.model.options import TrainOptions
 from nearwise.model.predictor import Predictor
 from nearwise.model.stages import TrainTestSplit, fit_calibrated, select
-from nearwise.model.training import _dataset
+from nearwise.model.training import dataset_for
 from nearwise.tuning import Dataset, choose_score, run_here
 from nearwise.voting.balance import costs_by_class
 
@@ -38,7 +38,7 @@ class OptionsCandidate:
 
     @classmethod
     def of(cls, frame: pl.DataFrame, target: str, options: TrainOptions) -> "OptionsCandidate":
-        data = _dataset(frame, target, options)
+        data = dataset_for(frame, target, options)
         return cls(data, options, choose_score(options.score, data.outcome, data.extra_scores))
 
     def fit(self, rows: Ints) -> Predictor:
@@ -72,7 +72,7 @@ def rival_answers(
     for name, means in simple_rivals(training, TestSet.held_out(held_out), seed):
         winners: Ints = np.zeros(len(means), np.int64)
         if training.outcome.labels:
-            winners = _cheapest(training, means, _decided(predictor, name, means))
+            winners = _cheapest(training, means, rival_decisions(predictor, name, means))
         yield _rival_name(name), Answers(means, winners)
 
 

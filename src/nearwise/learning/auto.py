@@ -19,7 +19,6 @@ from nearwise.tuning import (
     CV,
     DEFAULT_CV,
     Dataset,
-    Executor,
     ParameterGrid,
     Resamples,
     Tuning,
@@ -56,12 +55,14 @@ def auto_recipe(frame: pl.DataFrame, recipe: Recipe, reserved: Collection[str]) 
 
 
 def can_blend(grid: ParameterGrid, given: Collection[str], data: Dataset) -> bool:
-    """Otherwise the user has asked for a particular space, or the classes are too many."""
+    """Otherwise the user has set what only a single space has, or the classes are too many."""
+    recipe, usual = data.plan.recipe, Recipe()
+    own_encoding = (recipe.scale, recipe.dummies) != (usual.scale, usual.dummies)
     one_norm = len(grid.metrics) == 1 and grid.metrics[0].distance.power is not None
     few_classes = len(data.outcome.labels) <= min(
         _MOST_CLASSES, max(10, _MOST_ESTIMATES / len(data))
     )
-    return one_norm and few_classes and "learn" not in given
+    return one_norm and few_classes and not own_encoding and not {"learn", "select"} & {*given}
 
 
 def single_space_grid(
@@ -85,7 +86,7 @@ def _thresholds(data: Dataset, score: str) -> tuple[float, ...]:
     if len(data.outcome.labels) != 2 or not SCORES[score].tunes_threshold:
         return ()
     share = float(np.average(data.actual == data.outcome.positive, 0, data.voters.weights))
-    if 0.4 <= share <= 0.6 or data.balance.classes is not None:
+    if 0.4 <= share <= 0.6 or data.balance.classes is not None or data.balance.costs:
         return ()
     rarer = np.linspace(0.5**0.5, max(min(share, 1 - share), 0.01) ** 0.5, _THRESHOLD_COUNT) ** 2
     return tuple(np.unique(np.round(rarer if share < 0.5 else 1 - rarer, 2)).tolist())
@@ -148,7 +149,6 @@ def fit_auto(
     scored_rows: int | None,
     is_final: bool,
     seed: int,
-    executor: Executor,
 ) -> tuple[LearnedBlend, Resamples, Tuning]:
     """Fit the ensemble, and choose the blend by resamples of the sample that it learned from.
 
@@ -174,9 +174,9 @@ def fit_auto(
         estimates = spaces.fitted.held_out_estimates[is_scored[np.concatenate(resamples.held_out)]]
         by_resample = zip(spaces.fitted.importance_by_resample, resamples.held_out, strict=True)
         importance = [each for each, held_out in by_resample if is_scored[held_out].any()]
-        blend, tuning = BlendSearch(spaces, scored, pairs is None, estimates, importance, grid).run(
-            score
-        )
+        is_sample = len(sample) < len(data)
+        search = BlendSearch(spaces, scored, pairs is None, estimates, importance, grid, is_sample)
+        blend, tuning = search.run(score)
     return LearnedBlend(recipe, spaces, blend, is_final), scored, tuning
 
 

@@ -36,7 +36,9 @@ from nearwise.voting import apply_threshold, reweighted
 
 BLEND = "blend"  # its name among the settings that were tried
 
-_KS = {BY_ESTIMATE: (16, 64, 256), BY_CURVES: (4, 12, 32)}
+_KS = {BY_ESTIMATE: (16, 96, 640), BY_CURVES: (4, 12, 32)}
+# Where the rows are so many that only a sample is learned from, the vote is most of the work.
+_KS_OF_A_SAMPLE = _KS | {BY_ESTIMATE: (16, 64, 256)}
 # Of each pair, the first falls gently with distance, and the second steeply.
 _WEIGHTS = {BY_ESTIMATE: ("epanechnikov", "exponential"), BY_CURVES: ("gaussian", "exponential")}
 _FEWEST_ROWS_FOR_CURVES = 1000  # on fewer they added nothing
@@ -72,6 +74,7 @@ class BlendSearch:
     estimates: Floats  # of the held-out rows, end to end
     importance: Sequence[Floats]
     grid: ParameterGrid  # what the user set
+    is_sample: bool
 
     def run(self, score: str) -> tuple[Blend, Tuning]:
         """The blend, not yet indexed, and the scores of each candidate and of the blend."""
@@ -139,7 +142,8 @@ class BlendSearch:
         pairs = [
             (self._voters_for(i), np.arange(ends[i], ends[i + 1]) + n - span.start) for i in numbers
         ]
-        wanted = sorted({min(k, n - 1) or 1 for k in self.grid.ks or _KS[member.learn or ""]})
+        usual = (_KS_OF_A_SAMPLE if self.is_sample else _KS)[member.learn or ""]
+        wanted = sorted({min(k, n - 1) or 1 for k in self.grid.ks or usual})
         # Where a resample has fewer than k rows to fit on, they all vote.
         fewest = min(len(fitted) for fitted, _ in pairs)
         ks, places = np.unique(np.minimum(wanted, fewest), return_inverse=True)

@@ -16,6 +16,10 @@ segments          scores by the levels of a column
 cutoffs           the table of thresholds
 explaining        the voters behind a prediction
 explanation       those as tables, and `explanation_text` as sentences
+reasons           how far each column moved a prediction, by `shapley`, and `reasons_text`
+effects           what a column does over all rows, and `importance` how much it is needed
+variations        the predictions of rows with some cells changed, which those rest on
+assessment        all that the test rows say of a predictor
 adding            more rows for a tuned model
 storage           the file, and `migrations` from its earlier formats
 """

@@ -185,7 +185,7 @@ class QueryText:
             why = f"{_TIE_BREAKS[reason]} (distances {totals})"
             return f"The vote is split. {winner} wins because {why}."
         if self.predictor.balance.classes is not None and len(tally) > 1:
-            return f"{winner} wins once the class weights are applied."
+            return f"{winner} wins once the class weights or costs are applied."
         if len(tally) == 1:
             return f"{winner} wins with every vote."
         by_heads = np.allclose(tally["weight"], tally["voters"] / tally["voters"].sum())

@@ -112,9 +112,7 @@ def select(
         resamples, grid = _resamples(training, options), options.grid
         if options.is_auto:
             rows = resamples.fewest_fitted
-            grid = single_space_grid(
-                grid, options.changed(), training, rows, _for_thresholds(training, score)
-            )
+            grid = single_space_grid(grid, options.changed(), training, rows, score)
         learner = SpaceLearner(training, options.seed)
         tuning = training.tune(resamples, grid, score, options.select, learner, executor)
         setting = tuning.setting
@@ -124,11 +122,6 @@ def select(
 
     plain = setting._replace(metric=setting.metric._replace(learn=None))
     return Selection(setting, fit, training, plain, resamples, tuning)
-
-
-def _for_thresholds(training: Dataset, score: str) -> str:
-    """The score by which auto decides whether to tune a threshold. Costs leave none to tune."""
-    return "cost" if training.balance.costs else score
 
 
 def _resamples(training: Dataset, options: TrainOptions) -> Resamples:
@@ -157,14 +150,13 @@ def _select_blend(
     learned, resamples, tuning = fit_auto(
         split.training,
         options.grid if options.weights is not None else replace(options.grid, weights=()),
-        _for_thresholds(split.training, score),
+        score,
         resampling=options.resampling,
         scored_rows=options.tune_rows,
         is_final=not split.is_held_out,
         seed=options.seed,
-        executor=executor,
     )
-    sample, tuning = learned.spaces.data, replace(tuning, score=score)
+    sample = learned.spaces.data
     plain = sample.tune(resamples, ParameterGrid.of(ties=options.ties), score, executor=executor)
 
     def fit(data: Dataset) -> Predictor:

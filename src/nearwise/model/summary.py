@@ -75,7 +75,9 @@ def _title(predictor: Predictor) -> str:
         scale = f"averaged on the {outcome.target.transform} scale"
         return f"{title}, {scale}; predictions and scores are in its own units."
     if not outcome.labels:
-        return f"{title}: it predicts the average of the nearest rows."
+        adjustment = predictor.blend.adjustment
+        adjusted = ", adjusted" if adjustment is not None and adjustment.strength else ""
+        return f"{title}: it predicts the average of the nearest rows{adjusted}."
     title += f": {len(outcome.labels)} classes ({listing(outcome.labels, limit=3)})."
     if outcome.positive is None:
         return title

@@ -456,7 +456,8 @@ class Model(Result):
         Returns
         -------
         Explanation
-            Print it to read it. Its `neighbors` is a table of the voters.
+            Print it to read it. Its `neighbors` is a table of the voters, and its `reasons` say
+            how far each column moved the prediction.
 
         Examples
         --------
@@ -466,7 +467,8 @@ class Model(Result):
         >>> model.explain({"x": 2.0}).neighbors["row"].to_list()
         [2, 1, 3]
         """
-        return explain_rows(self.predictor, self.predictor.read(table, reading), show, row)
+        queries = self.predictor.read(table, reading)
+        return explain_rows(self.predictor, queries, show, row, self.record.seed)
 
     def effect(self, column: str) -> pl.DataFrame:
         """Show what a column does: the mean prediction when every row is given each of its values.

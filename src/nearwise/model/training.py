@@ -14,7 +14,7 @@ from nearwise.features import Recipe
 from nearwise.findings import Finding
 from nearwise.learning.auto import auto_recipe
 from nearwise.learning.blending import BLEND
-from nearwise.model.assessment.assessing import assess, evaluate
+from nearwise.model.assessment.assessing import assess, evaluate, plain_rival
 from nearwise.model.options import TrainOptions
 from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
@@ -207,16 +207,18 @@ def train_with(
     table: TableLike, target: str, options: TrainOptions, executor: Executor = run_here
 ) -> Model:
     frame, rules = table_and_rules(table, options.reading, target)
-    data = _dataset(frame, target, options)
+    data = dataset_for(frame, target, options)
     score = choose_score(options.score, data.outcome, data.extra_scores)
     split = split_rows(data, options, rules)
     selection = select(split, options, score, executor)
     with progress.task("Testing and fitting"):
+        # One after another, so that two indexes of a large table are never held at once.
+        plain = plain_rival(split, selection, options)
         predictor = fit_calibrated(split.training, selection, options)
         at_random = functools.partial(_test_at_random, data, options, score, executor)
-        assessment = assess(predictor, split, selection, options, score, at_random)
+        assessment = assess(predictor, plain, split, selection, options, score, at_random)
         if split.is_held_out:
-            del predictor  # so that two indexes of a large table are never held at once
+            del predictor
             predictor = fit_calibrated(data, selection, options)
     predictor = replace(predictor, reading_rules=_kept_rules(rules, predictor, options.where))
 
@@ -301,7 +303,7 @@ def _test_at_random(
     return evaluate(select(split, options, score, executor).fit(split.training), split.test)
 
 
-def _dataset(frame: pl.DataFrame, target: str, options: TrainOptions) -> Dataset:
+def dataset_for(frame: pl.DataFrame, target: str, options: TrainOptions) -> Dataset:
     data = Dataset.of(
         frame,
         target,
@@ -324,8 +326,6 @@ def _findings(
 ) -> Iterator[Finding]:
     tuning, resamples = selection.tuning, selection.resamples
     data = _renumbered(split.whole)
-    if costs := data.balance.costs:  # they are class weights, so no advice to add some is due
-        data = replace(data, balance=Balance(costs, data.balance.rows))
     yield from check_rows_and_scores(data, holdout, tuning)
     yield from training_findings.about_rows(split.whole)
     yield from training_findings.about_classes(selection.tuned_on, holdout, resamples)

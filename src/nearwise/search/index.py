@@ -141,7 +141,7 @@ class Index:
 
     @property
     def member_starts(self) -> Ints:
-        """Point i has the rows `members[member_starts[i] : member_starts[i + 1]]`, ascending."""
+        """Where the rows of each point begin in `members`, and last where all of them end."""
         return self._searcher.points().member_starts
 
     @property

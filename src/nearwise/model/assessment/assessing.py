@@ -14,7 +14,7 @@ from nearwise.model.assessment.baselines import (
     with_custom_score,
 )
 from nearwise.model.assessment.coverage import about_coverage, covered
-from nearwise.model.assessment.flattery import about_guesses, about_near_copies
+from nearwise.model.assessment.flattery import NearestRows, about_guesses, about_near_copies
 from nearwise.model.assessment.rivals import Rival, simple_rivals
 from nearwise.model.assessment.rows import TestSet
 from nearwise.model.evaluating import evaluate_predictions
@@ -23,6 +23,8 @@ from nearwise.model.predictor import Predictor
 from nearwise.model.scored_rows import kept_time, scored_rows
 from nearwise.model.stages import Selection, TrainTestSplit, fit_one_space
 from nearwise.scoring import Evaluation
+
+PlainRival = tuple[Rival, NearestRows | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,24 @@ def evaluate(predictor: Predictor, test: TestSet) -> Evaluation:
     return evaluate_predictions(predictor, test.frame, test.predicted_by(predictor), test.units)
 
 
+def plain_rival(
+    split: TrainTestSplit, selection: Selection, options: TrainOptions
+) -> PlainRival | None:
+    """None where nothing is tested, or where the model is plain kNN itself."""
+    if split.test is None or selection.setting.metric.learn is None:
+        return None
+    plain = fit_one_space(split.training, selection.plain, options.seed)
+    rival = Rival(PLAIN_KNN, np.nan_to_num(split.test.predicted_by(plain).means))
+    return rival, NearestRows.of(split.test, plain) if _seeks_twins(split, options) else None
+
+
+def _seeks_twins(split: TrainTestSplit, options: TrainOptions) -> bool:
+    return options.audit and split.is_held_out and split.training.split_group is None
+
+
 def assess(
     predictor: Predictor,
+    plain: PlainRival | None,
     split: TrainTestSplit,
     selection: Selection,
     options: TrainOptions,
@@ -55,10 +73,7 @@ def assess(
     holdout = evaluate_predictions(
         predictor, test.frame, predicted, test.units, may_be_seen=not split.is_held_out
     )
-    rivals, plain = list(simple_rivals(training, test, options.seed)), predictor
-    if predictor.setting.metric.learn is not None:
-        plain = fit_one_space(training, selection.plain, options.seed)
-        rivals.append(Rival(PLAIN_KNN, np.nan_to_num(test.predicted_by(plain).means)))
+    rivals = [*simple_rivals(training, test, options.seed), *([plain[0]] if plain else [])]
     baselines = compare_with_rivals(
         predictor, predicted, rivals, test, score, training.extra_scores
     )
@@ -73,9 +88,10 @@ def assess(
     findings += about_rivals(baselines, score, options.is_auto)
     if (holds := covered(predictor, predicted, test)) is not None:
         findings += about_coverage(predictor, holds, test)
-    if options.audit and split.is_held_out and training.split_group is None:
+    if _seeks_twins(split, options):
+        nearest = (plain and plain[1]) or NearestRows.of(test, predictor)
         findings += about_near_copies(
-            training, test, plain, holdout, lambda rows, test: evaluate(selection.fit(rows), test)
+            training, nearest, holdout, lambda rows, test: evaluate(selection.fit(rows), test)
         )
     coverage = None if holds is None else float(np.nanmean(holds))
     return Assessment(holdout, baselines, coverage, findings)

@@ -41,7 +41,7 @@ def compare_with_rivals(
     outcome, rows, scored = predictor.outcome, [], _scored(predictor, ours, test)
     actual, units = test.actual[scored], None if test.units is None else test.units[scored]
     for name, means in rivals:
-        theirs = _decided(predictor, name, means[scored])
+        theirs = rival_decisions(predictor, name, means[scored])
         if outcome.labels:
             own = ours.predicted[scored], predictor.probabilities(ours.means[scored])
             scores = score_classes(
@@ -104,7 +104,7 @@ def with_custom_score(
     )
 
 
-def _decided(predictor: Predictor, rival: str, means: Any) -> Any:
+def rival_decisions(predictor: Predictor, rival: str, means: Any) -> Any:
     """A rival has the model's threshold and class weights, which would otherwise flatter ours."""
     outcome, threshold = predictor.outcome, predictor.setting.threshold
     if not outcome.labels:

@@ -1,10 +1,11 @@
 """Scores that a test can show and new rows will not: by a careless split, or by near copies."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.arrays import Ints
+from nearwise.arrays import Floats, Ints
 from nearwise.checks.ablation import skill_score
 from nearwise.checks.wording import scored
 from nearwise.findings import Finding
@@ -41,25 +42,35 @@ def about_guesses(
         more = "" if guess.followed else more
 
 
+class NearestRows(NamedTuple):
+    """Some of the test rows, and the training rows that are nearest to each."""
+
+    sample: TestSet
+    distances: Floats
+    rows: Ints
+
+    @classmethod
+    def of(cls, test: TestSet, plain: Predictor) -> "NearestRows":
+        """`plain` is plain kNN on the training rows, in whose coordinates twins are looked for."""
+        sample = test.take(np.random.default_rng(0).permutation(len(test))[:_MOST_TEST_ROWS])
+        index = plain.blend.indexes[0]
+        found = index.query(sample.coordinates(plain.recipe), min(TWIN_NEIGHBORS, len(index)))
+        return cls(sample, *found)
+
+
 def about_near_copies(
     training: Dataset,
-    test: TestSet,
-    plain: Predictor,
+    nearest: NearestRows,
     holdout: Evaluation,
     retest: Callable[[Dataset, TestSet], Evaluation],
 ) -> Iterator[Finding]:
-    """Test again on some rows, with their near twins taken out of the training rows.
-
-    `plain` is plain kNN on the training rows, in whose coordinates twins are looked for.
-    """
-    sample = test.take(np.random.default_rng(0).permutation(len(test))[:_MOST_TEST_ROWS])
-    neighbors = min(TWIN_NEIGHBORS, len(training))
-    distances, rows = plain.blend.indexes[0].query(sample.coordinates(plain.recipe), neighbors)
+    """Test again on some rows, with their near twins taken out of the training rows."""
+    sample, distances, rows = nearest
     theirs, own = training.actual[rows], sample.actual[:, None]
     agrees = (
         (theirs == own) * 1.0 if training.outcome.labels else -np.nan_to_num(np.abs(theirs - own))
     )
-    is_twin = np.arange(neighbors) < count_near_twins(distances, agrees)[:, None]
+    is_twin = np.arange(rows.shape[1]) < count_near_twins(distances, agrees)[:, None]
     if not is_twin.any():
         return
     left_out = _first_twins(rows, is_twin, int(_MOST_LEFT_OUT * len(training)))

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ from typing import BinaryIO
 import polars as pl
 
 from nearwise.errors import NearwiseError
-from nearwise.formatting import quoted
+from nearwise.formatting import printable, quoted
 from nearwise.runtime.files import PathLike, check_writable, replacing
 from nearwise.tables.forks import check_fork_safe
 from nearwise.tables.sources.files import title_of
@@ -23,6 +24,8 @@ from nearwise.tables.writing.xlsx import write_workbook
 
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
 _TYPED = (".parquet", ".xlsx")
+# A quoted field, line breaks and all, or else text up to the next quote or the end of the row.
+_CSV_TEXT = re.compile(r'"[^"]*"|[^"\n]+')
 _CSV_ROWS = 50_000  # turned into text at once
 
 
@@ -91,13 +94,18 @@ def _csv_column(values: pl.Series) -> pl.Series:
 
 
 def _print(pieces: Iterator[bytes]) -> None:
+    """A pipe gets the cells as they are. A terminal gets them escaped, lest they control it."""
     sys.stdout.flush()
-    for piece in pieces:
+    for piece in map(_escaped, pieces) if sys.stdout.isatty() else pieces:
         if hasattr(sys.stdout, "buffer"):  # UTF-8, whatever the locale
             sys.stdout.buffer.write(piece)
         else:
             sys.stdout.write(piece.decode())
     sys.stdout.flush()
+
+
+def _escaped(rows: bytes) -> bytes:
+    return _CSV_TEXT.sub(lambda match: printable(match[0]), rows.decode()).encode()
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], stream: BinaryIO) -> None:
