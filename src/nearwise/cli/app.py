@@ -18,6 +18,7 @@ from nearwise.cli import (
     linear_verbs,
     predict_verb,
     train_verb,
+    warm_up_verb,
 )
 from nearwise.cli.option_groups import with_option_groups
 from nearwise.cli.streams import OutputError, checked_output
@@ -43,6 +44,7 @@ _VERBS = (
     describe_verb.describe,
     linear_verbs.correlate,
     linear_verbs.regress,
+    warm_up_verb.warm_up,
     demo_verb.demo,
 )
 

@@ -21,6 +21,7 @@ effects           what a column does over all rows, and `importance` how much it
 variations        the predictions of rows with some cells changed, which those rest on
 assessment        all that the test rows say of a predictor
 adding            more rows for a tuned model
+warming           the work that a first prediction would wait for
 storage           the file, and `migrations` from its earlier formats
 """
 

@@ -11,7 +11,7 @@ from nearwise.arrays import State
 from nearwise.checks import Audit
 from nearwise.errors import NearwiseError
 from nearwise.findings import Finding
-from nearwise.model import adding, storage
+from nearwise.model import adding, storage, warming
 from nearwise.model.augmenting import augmented
 from nearwise.model.cutoffs import threshold_table
 from nearwise.model.effects import effect_of
@@ -526,6 +526,25 @@ class Model(Result):
         predictor = adding.with_rows(self.predictor, new, record.table_rows + record.added_rows)
         record = replace(record, added_rows=record.added_rows + len(new))
         return replace(self, predictor=predictor, record=record)
+
+    def warm_up(self) -> "Model":
+        """Compile the code and build the search trees now, so that no prediction waits for them.
+
+        Call it as a service starts. The compiled code is also kept on disk for later runs.
+
+        Returns
+        -------
+        Model
+            This same model.
+
+        Examples
+        --------
+        >>> import nearwise as nw
+        >>> table = {"x": [i**1.1 for i in range(40)], "size": ["small"] * 20 + ["large"] * 20}
+        >>> model = nw.train(table, "size", k=3).warm_up()
+        """
+        warming.warm_up(self.predictor)
+        return self
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file, which `nearwise.load` opens.
