@@ -15,7 +15,7 @@ import numpy as np
 from search_cases import Case, all_cases
 from search_peers import ABSENT, INSTALLED, NEARWISE, Peer
 from search_report import Outcome, print_report
-from search_timing import Timing, best_run, matrix_product_peak, second_turn, time_peers
+from search_timing import Timing, best_run, matrix_product_peak, second_turn, time_peers, timed
 
 from nearwise.search import Distance
 
@@ -76,8 +76,9 @@ def run_all(cases: list[Case], peers: list[Peer], record: Path | None, seconds: 
     stop = time.monotonic() + seconds
     for case in cases:
         if case.name not in done and time.monotonic() < stop:
-            done[case.name] = outcome = run(case, peers)
-            print(f"{case.name}: {outcome.ratio:.2f}x", file=sys.stderr)
+            seconds, outcome = timed(run, case, peers)
+            done[case.name] = outcome
+            print(f"{case.name}: {outcome.ratio:.2f}x, in {seconds:.0f} s", file=sys.stderr)
             if record:
                 record.write_text(json.dumps(done))
     return [Outcome(*done[case.name]) for case in cases if case.name in done]

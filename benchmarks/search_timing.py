@@ -83,12 +83,17 @@ def time_peers(peers: list[Peer], case: Case, points, queries, agrees) -> dict[s
     if len(queries) > PROBE_QUERIES and points.shape[1] <= 4:  # likely winners first
         able.sort(key=lambda peer: "tree" not in peer.name.lower())
     estimates: dict[Peer, float] = {}
+    cut_short = set()
     for peer in able:
         rivals = [seconds for rival, seconds in estimates.items() if rival.exact]
         estimates[peer] = probe(peer, case, points, queries, _patience(rivals))
+        if estimates[peer] > _patience(rivals):
+            cut_short.add(peer)
     timings: dict[str, Timing] = {}
     for peer in sorted(able, key=estimates.get):
         patience = _patience(timing.seconds for timing in timings.values() if timing.counts)
+        if peer in cut_short and estimates[peer] <= patience:  # it may be far too low
+            estimates[peer] = probe(peer, case, points, queries, patience)
         if estimates[peer] > patience:
             timings[peer.name] = Timing(estimates[peer], None)
         else:
