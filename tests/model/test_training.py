@@ -204,8 +204,8 @@ def test_bad_tables_are_refused(columns, target, message):
 
 
 def test_too_many_classes_are_refused():
-    with pytest.raises(nw.NearwiseError, match="limit is 1,000 classes"):
-        nw.train({"x": np.sin(range(1001)), "y": [f"c{n}" for n in range(1001)]}, "y")
+    with pytest.raises(nw.NearwiseError, match="limit is 50,000 classes"):
+        nw.train({"x": np.sin(range(50_001)), "y": [f"c{n}" for n in range(50_001)]}, "y")
 
 
 def test_the_summary_fits_one_screen(model):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
+from nearwise.scoring.bulk import probability_of_actual
+from nearwise.scoring.shares import SparseShares
 
 _FLOORS = np.geomspace(1e-4, 1, 9)
 _POWERS = np.geomspace(0.5, 8, 17)
@@ -22,18 +24,21 @@ class Smoothing(NamedTuple):
     @classmethod
     def fit(cls, actual: Ints, shares: Floats) -> "Smoothing":
         """The pair with the least log loss on held-out votes."""
-        step = -(-shares.size // _MOST_SHARES)
+        stored = shares.values if isinstance(shares, SparseShares) else shares
+        step = -(-stored.size // _MOST_SHARES)
         # One imagined row on which a unanimous vote is wrong keeps a clean record from
         # meaning certainty.
-        shares = np.vstack([shares[::step], np.eye(1, shares.shape[1])])
-        rows, actual = np.arange(len(shares)), np.append(actual[::step], 1)
+        shares = np.concatenate([shares[::step], np.eye(1, shares.shape[1])])
+        actual = np.append(actual[::step], 1)
 
         def log_loss(smoothing: Smoothing) -> float:
-            return float(-np.log(smoothing.apply(shares)[rows, actual]).sum())
+            return float(-np.log(probability_of_actual(actual, smoothing.apply(shares))).sum())
 
         return min((cls(float(f), float(p)) for f in _FLOORS for p in _POWERS), key=log_loss)
 
     def apply(self, shares: Floats) -> Floats:
+        if isinstance(shares, SparseShares):
+            return shares.normalised(lambda each: (each + self.floor) ** self.power)
         raised = (shares + self.floor) ** self.power
         raised /= raised.sum(axis=1, keepdims=True)
         return raised

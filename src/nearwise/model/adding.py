@@ -9,10 +9,10 @@ from nearwise.errors import NearwiseError, warn
 from nearwise.formatting import counted, listing, quoted
 from nearwise.model.predictor import Predictor
 from nearwise.scoring import sorted_labels
+from nearwise.scoring.labels import MOST_MODEL_CLASSES
 from nearwise.tables import ReadOptions, TableLike, schema_of
 from nearwise.tuning import Outcome, check_numbers
 from nearwise.tuning.dataset import usable_rows
-from nearwise.tuning.outcome import MOST_CLASSES
 
 
 def read_rows(predictor: Predictor, table: TableLike, options: ReadOptions | None) -> pl.DataFrame:
@@ -31,7 +31,8 @@ def with_rows(predictor: Predictor, new: pl.DataFrame, first_number: int) -> Pre
         warn(f"Left out {counted(left_out, 'row')} with no {quoted(target.column)} or no weight.")
     rows = pl.concat([predictor.rows, predictor.recipe.redact(new[usable])], how="vertical_relaxed")
     outcome = _with_labels(predictor, new[target.column].gather(usable))
-    codes = np.array([outcome.labels.index(label) for label in predictor.outcome.labels], np.int64)
+    code_of = {label: code for code, label in enumerate(outcome.labels)}
+    codes = np.array([code_of[label] for label in predictor.outcome.labels], np.int64)
     own = predictor.own_coordinates(np.arange(len(predictor.rows)))
     blend = predictor.blend.with_estimates_for(coordinates[usable], codes, len(outcome.labels))
     return replace(
@@ -50,10 +51,14 @@ def _with_labels(predictor: Predictor, values: pl.Series) -> Outcome:
     outcome = predictor.outcome
     if not outcome.labels:
         return outcome
-    fresh = [label for label in sorted_labels(values) if label not in outcome.labels]
+    known = set(outcome.labels)
+    fresh = [label for label in sorted_labels(values) if label not in known]
     if not fresh:
         return outcome
-    if predictor.setting.threshold is not None or len(outcome.labels) + len(fresh) > MOST_CLASSES:
+    if (
+        predictor.setting.threshold is not None
+        or len(outcome.labels) + len(fresh) > MOST_MODEL_CLASSES
+    ):
         raise NearwiseError(
             f"{listing(fresh)} would be a new class, for which this model has no room. "
             "Check the spelling, or train again on all the rows."

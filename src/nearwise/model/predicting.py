@@ -14,12 +14,14 @@ from nearwise.formatting import counted, listing, quoted
 from nearwise.model.predictor import Predicted, Predictor
 from nearwise.runtime import progress
 from nearwise.runtime.threads import chunks
+from nearwise.scoring.shares import MOST_DENSE_CLASSES, SparseShares, check_room_for_votes
 from nearwise.tables import Batch, ReadOptions, Schema, TableLike
 from nearwise.tuning import Outcome
 from nearwise.voting import apply_threshold
 from nearwise.voting.balance import THRESHOLD_TOLERANCE
 
 _NEIGHBORS_AT_ONCE = 4_000_000
+_SHARES_AT_ONCE = 2_000_000
 _PROGRESS_STEPS = 1000
 _FEWEST_ROWS_TO_MATCH = 20
 
@@ -123,9 +125,15 @@ def check_threshold(threshold: object) -> float:
 def answer_rows(predictor: Predictor, queries: pl.DataFrame, coordinates: Floats) -> Predicted:
     """In parts, so that the neighbors of many queries are never all in memory."""
     at_once = max(1, _NEIGHBORS_AT_ONCE // sum(member.k for member in predictor.blend.members))
+    if (classes := len(predictor.outcome.labels)) > MOST_DENSE_CLASSES:
+        at_once = min(at_once, _SHARES_AT_ONCE // classes)
     if len(queries) <= at_once:
         return predictor.answer(queries, coordinates)
-    parts = [predictor.answer(queries[s], coordinates[s]) for s in chunks(len(queries), at_once)]
+    parts = []
+    for some in chunks(len(queries), at_once):
+        parts.append(predictor.answer(queries[some], coordinates[some]))
+        if isinstance(shares := parts[-1].means, SparseShares):
+            check_room_for_votes(len(queries), shares.values.shape[-1])
     return Predicted(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -172,7 +180,7 @@ def prediction_columns(predictor: Predictor, answers: Predicted) -> pl.DataFrame
     if not outcome.labels:
         return pl.Series("prediction", answers.predicted).to_frame()
     names = [f"p_{label}" for label in outcome.labels]
-    probabilities = predictor.probabilities(answers.means)
+    probabilities = np.asarray(predictor.probabilities(answers.means))
     if len(probabilities) == 1:  # one call into polars, where a call per column outweighs all else
         shares = dict(zip(names, probabilities[0].tolist(), strict=True))
         return pl.from_dicts([{"prediction": outcome.labels[answers.predicted[0]]} | shares])
@@ -188,18 +196,19 @@ def _leading_labels(predictor: Predictor, answers: Predicted, top: int) -> pl.Da
             f"top (--top) lists classes, and {quoted(outcome.target.column)} is predicted as a "
             "number. Leave it out, or ask for an interval with level (--level)."
         )
-    left, rows = (
-        np.nan_to_num(predictor.probabilities(answers.means)),
-        np.arange(len(answers.means)),
-    )
+    top, left = min(top, len(outcome.labels)), np.nan_to_num(predictor.probabilities(answers.means))
+    if isinstance(left, SparseShares):  # classes with no vote follow in order
+        classes, left = left.with_first_classes(top)
+    else:
+        classes = np.broadcast_to(np.arange(left.shape[1]), left.shape)
+    rows, own = np.arange(len(left)), (classes == answers.predicted[:, None]).argmax(axis=1)
     columns = [outcome.label_series[answers.predicted]]
-    for place in range(1, min(top, len(outcome.labels)) + 1):
-        codes = left.argmax(axis=1)
-        is_tied = left[rows, answers.predicted] >= left[rows, codes] - THRESHOLD_TOLERANCE
-        codes = np.where(is_tied, answers.predicted, codes)
-        columns.append(outcome.label_series[codes].alias(f"label_{place}"))
-        columns.append(pl.Series(f"probability_{place}", left[rows, codes]))
-        left[rows, codes] = -1
+    for place in range(1, top + 1):
+        best = left.argmax(axis=1)
+        best = np.where(left[rows, own] >= left[rows, best] - THRESHOLD_TOLERANCE, own, best)
+        columns.append(outcome.label_series[classes[rows, best]].alias(f"label_{place}"))
+        columns.append(pl.Series(f"probability_{place}", left[rows, best]))
+        left[rows, best] = -1
     return pl.DataFrame(columns)
 
 
@@ -212,8 +221,9 @@ def _uncertainty(predictor: Predictor, answers: Predicted, level: float) -> list
         )
     far = pl.Series("far", answers.nearest > predictor.far_distance)
     if outcome.labels:
-        plausible = conformal.plausible(answers.means, answers.predicted, level)
-        return [_label_sets(outcome, plausible), far]
+        parts = chunks(max(len(far), 1), _SHARES_AT_ONCE // len(outcome.labels))
+        sets = (conformal.plausible(answers.means[s], answers.predicted[s], level) for s in parts)
+        return [pl.concat(_label_sets(outcome, each) for each in sets), far]
     lower, upper = map(outcome.target.backward, conformal.interval(answers.means[:, 0], level))
     return [pl.Series("lower", lower), pl.Series("upper", upper), far]
 

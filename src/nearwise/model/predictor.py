@@ -17,8 +17,10 @@ from nearwise.learning.conformal import Conformal
 from nearwise.learning.outliers import far_distance
 from nearwise.learning.smoothing import Smoothing
 from nearwise.model.seen_rows import HeldRows
+from nearwise.runtime.memory import check_fits
 from nearwise.scoring import Score
 from nearwise.scoring.scores.cost import cost_score
+from nearwise.scoring.shares import MOST_DENSE_CLASSES, SparseShares
 from nearwise.tables import (
     NO_RULES,
     Batch,
@@ -127,6 +129,11 @@ class Predictor:
     def out_of_fold_means(self, positions: Ints, coordinates: Floats) -> Floats:
         """The vote on some of its own rows, or variations of them, without their folds."""
         folds, counter = self.folds[positions], self._counter_by_fold
+        check_fits(
+            4 * 8 * len(positions) * len(self.outcome.labels),
+            f"The probability of every class in {len(positions):,} rows",
+            "Merge or leave out some of the classes.",
+        )
         inputs = self.blend.inputs_without(coordinates, folds)
         return counter.vote_on(inputs, folds).means
 
@@ -248,7 +255,11 @@ class Predictor:
         return float(self.probabilities(shares)[0, positive])
 
     def answer(self, queries: pl.DataFrame, coordinates: Floats) -> Predicted:
-        return self.decide(queries, self.counter.vote(coordinates, self.id_codes(queries)))
+        answers = self.decide(queries, self.counter.vote(coordinates, self.id_codes(queries)))
+        if (classes := len(self.outcome.labels)) <= MOST_DENSE_CLASSES:
+            return answers
+        shares: Any = SparseShares.of(answers.means, np.arange(classes), classes)
+        return answers._replace(means=shares)
 
     def decide(self, queries: pl.DataFrame, votes: BlendVotes) -> Predicted:
         means, outcome, threshold = votes.means, self.outcome, self.setting.threshold
@@ -340,7 +351,7 @@ class Predictor:
             Derivation.from_state(state["derivation"]),
         )
         classes = len(predictor.outcome.labels)
-        if predictor.conformal and predictor.conformal.confusions.shape != (classes, classes):
+        if predictor.conformal and predictor.conformal.n_classes != classes:
             raise ValueError("its label sets do not match its classes")
         predictor.counter  # noqa: B018  (so that a row with no label is refused now)
         return predictor

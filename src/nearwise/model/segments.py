@@ -14,6 +14,7 @@ from nearwise.model.predictor import Predictor
 from nearwise.model.record import Record
 from nearwise.model.scored_rows import class_codes, scored_rows
 from nearwise.scoring import score_classes, score_numbers, scores_for
+from nearwise.scoring.shares import MOST_DENSE_CLASSES, SparseShares
 from nearwise.scoring.tallies import check_rows
 from nearwise.tables import (
     Batch,
@@ -60,11 +61,12 @@ def _class_figures(
     # A class that was added to the model later has no column, and had the probability 0.
     places = [code for code, name in enumerate(names) if name in scored.columns]
     has_shares = bool(places) and not scored[names[places[0]]].has_nulls()
-    shares = (
-        np.zeros((len(scored), width)) if has_shares else np.broadcast_to(0.0, (len(scored), width))
-    )
+    shares: Any = np.zeros((len(scored), len(places) + 1 if has_shares else 1))
     if has_shares:
-        shares[:, places] = scored[[names[code] for code in places]].to_numpy()
+        shares[:, :-1] = scored[[names[code] for code in places]].to_numpy()
+    shares = SparseShares.of(shares, np.array([*places, 0]), width)
+    if has_shares and len(names) <= MOST_DENSE_CLASSES:
+        shares = np.asarray(shares)
     extra = predictor.extra_scores
     known = scores_for("classification", extra=extra)
     wanted = [score.name for score in known if has_shares or score.needs == "labels"]

@@ -13,6 +13,7 @@ from nearwise.voting import reweighted
 _MOST_WORK = 4e9
 # Of the rows that are made up. A blend's learners read every one, several times over.
 _MOST_CELLS, _MOST_CELLS_OF_A_BLEND = 1_500_000, 500_000
+_MOST_SHARES = 10_000_000  # of the classes, in all the predictions together
 _SEARCHED_BY_A_BLEND = 16  # about how many coordinates its spaces keep, however wide the table
 
 
@@ -22,6 +23,7 @@ def affordable_rows(predictor: Predictor, most: int) -> int:
     cells = _MOST_CELLS
     if predictor.is_blend:
         searched, cells = min(width, _SEARCHED_BY_A_BLEND), _MOST_CELLS_OF_A_BLEND
+    most = min(most, _MOST_SHARES // max(len(predictor.outcome.labels), 1))
     return int(min(most, _MOST_WORK / (len(predictor.rows) * searched), cells / width))
 
 

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
 from nearwise.scoring.counts import ClassCounts, RankedCounts
-from nearwise.scoring.kernels import count_classes, count_ranks, pack_keys
+from nearwise.scoring.kernels import TIE_GAP, count_classes, count_ranks, pack_keys
 from nearwise.scoring.labels import check_class_count
 from nearwise.scoring.moments import Moments
 from nearwise.scoring.registry import scores_for
 from nearwise.scoring.score import Score
+from nearwise.scoring.shares import SparseShares
 
 _UNWEIGHTED = np.empty(0)  # how a kernel is told that every row counts once
+_CURVE_STEP = 2**46  # a sort key has the class above this, and the probability below
 
 
 @np.errstate(all="ignore")
@@ -36,7 +38,8 @@ def score_classes(
     """
     wanted = scores_for("classification", names, extra)
     _check_shapes(actual, predicted, probabilities)
-    check_class_count(probabilities.shape[2])
+    if not isinstance(probabilities, SparseShares):
+        check_class_count(probabilities.shape[2])
     if weights is not None:
         kept, weights = _rows_with_weight(weights, len(actual))
         actual, predicted, probabilities = actual[kept], predicted[:, kept], probabilities[:, kept]
@@ -47,7 +50,7 @@ def score_classes(
     values, ranked, of_actual = {}, None, None
     for score in wanted:
         if score.of_rows:
-            settings = zip(predicted, probabilities, strict=True)
+            settings = zip(predicted, np.asarray(probabilities), strict=True)
             values[score.name] = np.array([score.of_rows(actual, *each) for each in settings])
         elif score.function is None:
             assert score.per_row is not None
@@ -95,6 +98,8 @@ def score_numbers(
 
 def probability_of_actual(actual: Ints, probabilities: Floats) -> Floats:
     """The probability that each row's own class was given."""
+    if isinstance(probabilities, SparseShares):
+        return probabilities.of_class(actual)
     *settings, rows, classes = probabilities.shape
     flat = probabilities.reshape(*settings, rows * classes)
     given: Floats = flat.take(np.arange(0, rows * classes, classes) + actual, axis=-1)
@@ -140,6 +145,8 @@ def _class_counts(
 def _ranked_counts(
     actual: Ints, probabilities: Floats, counts: ClassCounts, weights: Floats | None
 ) -> RankedCounts:
+    if isinstance(probabilities, SparseShares):
+        return _sparse_ranked_counts(actual, probabilities, counts, weights)
     classes, settings, rows = counts.scored, len(probabilities), len(actual)
     keys, ends = np.empty((settings, rows * len(classes)), np.int64), np.empty(settings, np.int64)
     key_weights = np.empty((0, 0) if weights is None else keys.shape)
@@ -154,6 +161,34 @@ def _ranked_counts(
     arrays = room[0], room[1], np.empty(settings * len(classes) + 1, np.int64)
     count_ranks(keys, key_weights, ends, sizes, float(counts.n), *arrays)
     return RankedCounts(*arrays, len(classes))
+
+
+def _sparse_ranked_counts(
+    actual: Ints, shares: SparseShares, counts: ClassCounts, weights: Floats | None
+) -> RankedCounts:
+    """The rows in which a class got no vote are tied, in the last rank of its curve."""
+    scored, weights = counts.scored, np.ones(len(actual)) if weights is None else weights
+    sizes, curve_of = counts.actual[scored, 0], np.full(shares.n_classes, -1)
+    curve_of[scored] = np.arange(len(scored))
+    parts = []
+    for setting in range(len(shares)):
+        rows, classes, values = shares[setting].entries()
+        kept = curve_of[classes] >= 0
+        rows, classes, values = rows[kept], classes[kept], values[kept]
+        inside = weights[rows] * (actual[rows] == classes)
+        sides = []
+        for own, whole in ((inside, sizes), (weights[rows] - inside, counts.n - sizes)):
+            sides.append(np.append(own, whole - np.bincount(curve_of[classes], own, len(scored))))
+        curves = np.append(curve_of[classes], np.arange(len(scored)))
+        values = np.append(values, np.full(len(scored), -0.5))
+        order = np.argsort(curves * _CURVE_STEP + ((1 - values) * _CURVE_STEP / 2).astype(int))
+        starts = np.flatnonzero(
+            np.abs(np.diff(values[order], prepend=2)) + np.diff(curves[order], prepend=0) > TIE_GAP
+        )
+        lengths = np.bincount(curves[order[starts]])
+        parts.append((*(np.add.reduceat(side[order], starts) for side in sides), lengths))
+    positives, negatives, lengths = map(np.concatenate, zip(*parts, strict=True))
+    return RankedCounts(positives, negatives, np.append(0, lengths.cumsum()), len(scored))
 
 
 def _for_kernel(array: NDArray[Any], dtype: type) -> NDArray[Any]:

@@ -13,7 +13,14 @@ from nearwise.arrays import Floats, Ints, State
 from nearwise.formatting import counted
 from nearwise.scoring import confusion_text, significance
 from nearwise.scoring.counts import ClassCounts
-from nearwise.scoring.labels import check_class_count, choose_positive, sorted_labels
+from nearwise.scoring.labels import (
+    MOST_CLASSES,
+    MOST_MODEL_CLASSES,
+    check_class_count,
+    choose_positive,
+    sorted_labels,
+)
+from nearwise.scoring.matrices import cells_of, matrix_of
 from nearwise.scoring.registry import SCORES, or_none
 from nearwise.scoring.scores import rates
 from nearwise.scoring.validation import paired_labels
@@ -72,8 +79,7 @@ def confusion(
     labels = sorted_labels(both)
     codes = both.rank("dense").cast(pl.Int64).to_numpy() - 1
     actual_codes, predicted_codes = codes.reshape(2, -1)
-    matrix = np.zeros((len(labels), len(labels)), np.int64)
-    np.add.at(matrix, (predicted_codes, actual_codes), 1)
+    matrix = matrix_of(predicted_codes, actual_codes, np.ones_like(actual_codes), len(labels))
     return Confusion(labels, matrix, choose_positive(labels, matrix.sum(axis=0), positive))
 
 
@@ -87,6 +93,7 @@ class Confusion(Result):
         The classes, in order.
     matrix : numpy array
         `matrix[i, j]` counts the rows predicted as `labels[i]` that are actually `labels[j]`.
+        Beyond 2,000 classes it is a sparse array of scipy's.
     positive_code : int or None
         The place of the positive class in `labels`.
 
@@ -126,7 +133,16 @@ class Confusion(Result):
 
     @cached_property
     def counts(self) -> pl.DataFrame:
-        """A row per `predicted` class, and a column `actual_<label>` per actual one."""
+        """A row per `predicted` class, and a column `actual_<label>` per actual one.
+
+        Beyond 2,000 classes, a row per pair that occurs: `predicted`, `actual` and `rows`.
+        """
+        if len(self.labels) > MOST_CLASSES:
+            predicted, actual, rows = cells_of(self.matrix)
+            labels = self.label_series
+            return pl.DataFrame(
+                {"predicted": labels[predicted], "actual": labels[actual], "rows": rows}
+            )
         columns = {f"actual_{label}": self.matrix[:, j] for j, label in enumerate(self.labels)}
         return pl.DataFrame({"predicted": self.label_series, **columns})
 
@@ -143,7 +159,10 @@ class Confusion(Result):
     @cached_property
     def overall(self) -> dict[str, float | None]:
         """Accuracy, kappa and their tests. None is undefined."""
-        hits, rate = int(np.trace(self.matrix)), float(self.class_counts.actual.max() / self.n)
+        hits, rate = (
+            int(self.matrix.diagonal().sum()),
+            float(self.class_counts.actual.max() / self.n),
+        )
         lower, upper = significance.exact_interval(hits, self.n)
         return {
             "accuracy": self.scores["accuracy"],
@@ -193,28 +212,30 @@ class Confusion(Result):
         return {name: plain(getattr(self, name)) for name in names}
 
     def to_state(self) -> State:
-        cells = np.flatnonzero(self.matrix)  # of many classes, most pairs never occur
+        predicted, actual, counts = cells_of(self.matrix)  # of many classes, most pairs never occur
         return {
             "labels": plain(self.labels),
             "label_type": type(self.labels[0]).__name__,
-            "cells": cells,
-            "counts": self.matrix.ravel()[cells],
+            "cells": predicted * len(self.labels) + actual,
+            "counts": counts,
             "positive": self.positive_code,
         }
 
     @classmethod
     def from_state(cls, state: State) -> "Confusion":
         labels, positive = list(state["labels"]), state["positive"]
-        check_class_count(len(labels))
+        check_class_count(len(labels), MOST_MODEL_CLASSES)
         if date_type := _DATE_TYPES.get(state["label_type"]):
             labels = [date_type.fromisoformat(label) for label in labels]
         cells, counts = (np.asarray(state[key], np.int64) for key in ("cells", "counts"))
         inside = cells.min() >= 0 and cells.max() < len(labels) ** 2
         if not inside or counts.min() < 1 or positive not in (None, *range(len(labels))):
             raise ValueError("the confusion matrix does not fit its labels")
-        matrix = np.zeros((len(labels), len(labels)), np.int64)
-        matrix.ravel()[cells] = counts
-        return cls(labels, matrix, positive)
+        return cls(
+            labels,
+            matrix_of(cells // len(labels), cells % len(labels), counts, len(labels)),
+            positive,
+        )
 
 
 @np.errstate(all="ignore")

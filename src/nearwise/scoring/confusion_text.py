@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import decimal, p_value, percent, printable, quoted
+from nearwise.scoring.matrices import cells_of
 from nearwise.scoring.significance import LEVEL
 from nearwise.views import LINE_WIDTH, Block, Bullet, Section, TextTable
 
@@ -63,6 +64,8 @@ def matrix_blocks(labels: Sequence[Any], matrix: Ints) -> list[Block]:
 
 
 def _fitting(corner: str, rows: list[str], columns: list[str], matrix: Ints) -> TextTable | None:
+    if len(columns) > LINE_WIDTH:
+        return None
     counts = [f"{count:,}" for count in matrix.max(axis=0)]
     widths = [max(cell_len(name), len(count)) for name, count in zip(columns, counts, strict=True)]
     widths.append(max(map(cell_len, [corner, *rows])))
@@ -74,10 +77,11 @@ def _fitting(corner: str, rows: list[str], columns: list[str], matrix: Ints) -> 
 
 def _commonest_mistakes(labels: Sequence[Any], matrix: Ints) -> list[Block]:
     note = f"With {len(labels):,} classes it is too wide to print; the table counts has all of it."
-    predicted, actual = np.nonzero(matrix - np.diag(matrix.diagonal()))
+    cells = np.array(cells_of(matrix))
+    predicted, actual, counts = cells[:, cells[0] != cells[1]]
     if len(actual) == 0:
         return [note, "There are no mistakes."]
-    counts, sizes = matrix[predicted, actual], matrix.sum(axis=0)[actual]
+    sizes = matrix.sum(axis=0)[actual]
     rows = [
         [
             short(labels[actual[i]]),

@@ -12,6 +12,7 @@ from nearwise.formatting import quoted
 
 _AFFIRMATIVE = ("1", "true", "yes")
 MOST_CLASSES = 2000  # a confusion matrix grows with the square, and a sort key holds 2,048
+MOST_MODEL_CLASSES = 50_000  # where shares and the confusion matrix are sparse
 
 
 def sorted_labels(series: pl.Series) -> list[Any]:
@@ -19,10 +20,10 @@ def sorted_labels(series: pl.Series) -> list[Any]:
     return series.drop_nulls().unique().sort().to_list()
 
 
-def check_class_count(classes: int) -> None:
-    if classes > MOST_CLASSES:
+def check_class_count(classes: int, limit: int = MOST_CLASSES) -> None:
+    if classes > limit:
         raise NearwiseError(
-            f"There are {classes:,} different labels, and at most {MOST_CLASSES:,} classes can be "
+            f"There are {classes:,} different labels, and at most {limit:,} classes can be "
             "scored. Check that this is the column of classes; for amounts, use regression."
         )
 

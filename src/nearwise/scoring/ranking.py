@@ -45,6 +45,18 @@ class Ranking:
         )
         return both._sorted()._within(limit)
 
+    def completed(self, positives: int, negatives: int) -> "Ranking":
+        """With so many rows in all. Those that were never counted have the probability 0."""
+        positives, negatives = positives - self.positives.sum(), negatives - self.negatives.sum()
+        if not positives and not negatives:
+            return self
+        own, last = (
+            (self.lowest, self.highest, self.positives, self.negatives),
+            (0, 0, positives, negatives),
+        )
+        lowest, highest, inside, outside = map(np.append, own, last)
+        return Ranking(lowest, highest, inside, outside, self.dropped_bits)._sorted()
+
     def _sorted(self) -> "Ranking":
         order = np.argsort(-self.lowest, kind="stable")  # stable merges sorted runs in one pass
         order = order[(self.positives + self.negatives)[order] > 0]

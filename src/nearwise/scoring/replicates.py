@@ -49,7 +49,7 @@ class ClassReplicates(_Totals):
         super().__init__()
         self._positive = positive
         self._counts = np.zeros((3, 0, BUCKETS))  # actual, predicted and right, by class
-        cells = max(_CELLS_IN_ALL // len(ranked), _LEAST_CELLS_PER_CLASS)
+        cells = max(_CELLS_IN_ALL // max(len(ranked), 1), _LEAST_CELLS_PER_CLASS)
         self._histograms = {code: _Histogram(cells) for code in ranked}
 
     def add(
@@ -85,7 +85,7 @@ class ClassReplicates(_Totals):
         ranked = [self._histograms[code].without_each(used) for code in scored]
         sizes = self._counts[0].sum(axis=1)
         fewest = np.minimum(sizes, sizes.sum() - sizes)[counts.scored].min()
-        intervals = {}
+        intervals: Intervals = dict.fromkeys(scores)
         for score in scores_for("classification", extra=extra):
             value, step = scores[score.name], 0.0
             if score.function is None:
@@ -93,6 +93,8 @@ class ClassReplicates(_Totals):
             elif score.needs == "labels":
                 replicates = score.function(counts)
                 step = np.fmax.reduce(np.abs(score.function(nudged) - (value or 0)), initial=0.0)
+            elif not self._histograms:
+                continue
             else:
                 # A class that the model never saw adds a constant to the mean over classes.
                 replicates = sum(map(score.function, ranked), np.zeros(len(used)))

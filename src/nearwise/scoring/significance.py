@@ -36,11 +36,12 @@ def symmetry_p_value(counts: Ints) -> float:
     """
     from scipy.special import chdtrc
 
-    first, second = np.triu(counts + counts.T, 1).nonzero()
+    first, second = (counts + counts.T).nonzero()
+    first, second = first[first < second], second[first < second]
     if len(first) == 0:
         return math.nan
     one_way, other_way = counts[first, second], counts[second, first]
-    correction = 1.0 if len(counts) == 2 else 0.0
+    correction = 1.0 if counts.shape[0] == 2 else 0.0
     gaps = np.maximum(np.abs(one_way - other_way) - correction, 0)
     return float(chdtrc(len(first), (gaps**2 / (one_way + other_way)).sum()))
 
@@ -61,7 +62,7 @@ def agreement_p_value(counts: Ints) -> float:
     influence = (rows == columns) - actual[rows] - predicted[columns]
     observed = _sum_of_squares(influence, counts[rows, columns]) / n
     variance = max(shuffled, observed) * n * n / (n - 1)
-    excess = np.trace(counts) - n * chance - 0.5
+    excess = counts.diagonal().sum() - n * chance - 0.5
     return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0
 
 

@@ -5,7 +5,7 @@ one group, set of copies or block of time share, in whichever batch they come.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,13 @@ from nearwise.scoring.confusion_matrix import Confusion
 from nearwise.scoring.curves import Curves
 from nearwise.scoring.evaluation import Evaluation
 from nearwise.scoring.jackknife import SCATTER
-from nearwise.scoring.labels import check_class_count, sorted_labels
+from nearwise.scoring.labels import (
+    MOST_CLASSES,
+    MOST_MODEL_CLASSES,
+    check_class_count,
+    sorted_labels,
+)
+from nearwise.scoring.matrices import cells_of, matrix_of
 from nearwise.scoring.moments import Moments
 from nearwise.scoring.number_evaluation import NumberEvaluation
 from nearwise.scoring.ranking import Ranking
@@ -29,6 +35,7 @@ from nearwise.scoring.registry import or_none, scores_for
 from nearwise.scoring.replicates import ClassReplicates, NumberReplicates
 from nearwise.scoring.score import Task
 from nearwise.scoring.scores.cost import COST, best_blanket_rule, cost, cost_score
+from nearwise.scoring.shares import MOST_DENSE_CLASSES, SparseShares
 from nearwise.scoring.significance import agreement_p_value
 
 CELLS_IN_ALL = 2**18
@@ -52,15 +59,20 @@ class ClassTally:
         guess: Sequence[float] | Floats,
         costs: Floats | None = None,
     ) -> None:
-        check_class_count(len(labels))
+        self._is_sparse = len(labels) > MOST_DENSE_CLASSES
+        self._most_classes = MOST_MODEL_CLASSES if self._is_sparse else MOST_CLASSES
+        check_class_count(len(labels), self._most_classes)
         self._codes = {label: code for code, label in enumerate(labels)}
         self._known, self._positive = len(labels), positive
         self._guess = np.asarray(guess, np.float64) / np.sum(guess)
-        self._matrix = np.zeros((len(labels), len(labels)), np.int64)
+        self._cells = np.empty((3, 0), np.int64)  # predicted, actual and count
         self._only_positive = positive is not None and len(labels) == 2
         self._rankings = {code: Ranking.flat() for code in self._ranked(len(labels))}
         self._totals: Totals = defaultdict(float)
-        self._replicates = ClassReplicates(list(self._rankings), positive)
+        # A histogram for each bucket and each of thousands of classes would outweigh the model.
+        self._replicates = ClassReplicates(
+            [] if self._is_sparse else list(self._rankings), positive
+        )
         self._costs, self._left_out = costs, 0
 
     def _ranked(self, classes: int) -> list[int]:
@@ -74,9 +86,8 @@ class ClassTally:
         actual = actual.fill_nan(None) if actual.dtype.is_float() else actual
         labels = sorted_labels(actual)
         unseen = [label for label in labels if label not in self._codes]
-        check_class_count(len(self._codes) + len(unseen))
+        check_class_count(len(self._codes) + len(unseen), self._most_classes)
         self._codes |= {label: code for code, label in enumerate(unseen, len(self._codes))}
-        self._matrix = np.pad(self._matrix, (0, len(unseen))) if unseen else self._matrix
         by_rank = np.array([-1, *(self._codes[label] for label in labels)])
         codes: Ints = by_rank[actual.rank("dense").fill_null(0).to_numpy()]
         return codes
@@ -97,7 +108,8 @@ class ClassTally:
             units = None if units is None else units[kept]
         if len(actual) == 0:
             return
-        np.add.at(self._matrix.reshape(-1), predicted * len(self._matrix) + actual, 1)
+        cells = np.hstack([self._cells, [predicted, actual, np.ones_like(actual)]])
+        self._cells = np.array(cells_of(matrix_of(cells[0], cells[1], cells[2], len(self._codes))))
         known = actual < self._known
         of_actual = probability_of_actual(actual * known, probabilities) * known
         terms = _terms("classification", of_actual[None], probabilities[None])
@@ -105,25 +117,44 @@ class ClassTally:
             self._totals[name] += terms[name].sum()
         self._replicates.add(actual, predicted, probabilities, terms, units)
         limit = max(CELLS_IN_ALL // len(self._rankings), LEAST_CELLS_PER_CLASS)
-        for code, ranking in self._rankings.items():
-            column = np.ascontiguousarray(probabilities[:, code], np.float64)
-            self._rankings[code] = ranking.with_rows(column, actual == code, limit)
+        for code, column, own in self._columns(actual, probabilities):
+            self._rankings[code] = self._rankings[code].with_rows(column, own == code, limit)
+
+    def _columns(self, actual: Ints, probabilities: Floats) -> Iterator[tuple[int, Floats, Ints]]:
+        """Each ranked class's probabilities, with those rows' classes. If sparse, its votes."""
+        if not isinstance(probabilities, SparseShares):
+            for code in self._rankings:
+                yield code, np.ascontiguousarray(probabilities[:, code], np.float64), actual
+            return
+        rows, classes, values = probabilities.entries()
+        order = np.argsort(classes, kind="stable")
+        codes, starts = np.unique(classes[order], return_index=True)
+        for code, own in zip(codes.tolist(), np.split(order, starts[1:]), strict=False):
+            yield code, values[own], actual[rows[own]]
 
     def evaluation(self, findings: Iterable[Finding] = ()) -> ClassEvaluation:
-        check_rows(int(self._matrix.sum()))
+        check_rows(int(self._cells[2].sum()))
         labels = [*list(self._codes)[: self._known], *self.unseen]
-        order = [self._codes[label] for label in labels]
-        confusion = Confusion(labels, self._matrix[np.ix_(order, order)], self._positive)
+        places, (predicted, actual, counts) = (
+            np.argsort([self._codes[label] for label in labels]),
+            self._cells,
+        )
+        matrix = matrix_of(places[predicted], places[actual], counts, len(labels))
+        confusion = Confusion(labels, matrix, self._positive)
         shares = np.pad(self._guess, (0, len(labels) - self._known))
         sizes, n = confusion.matrix.sum(axis=0), confusion.n
         # To an unseen class the model, like guessing, gives every row the probability 0.
         flat = {
             c: Ranking.flat(shares[c], sizes[c], n - sizes[c]) for c in self._ranked(len(sizes))
         }
-        rankings = flat | self._rankings
+        rankings = flat | {
+            code: ranking.completed(sizes[code], n - sizes[code])
+            for code, ranking in self._rankings.items()
+        }
         scores = _class_scores(confusion, rankings, self._totals)
-        guessed = np.outer(np.arange(len(sizes)) == shares.argmax(), sizes)
-        guesses = np.tile(self._guess, (1, len(shares), 1))  # as for one row of each class
+        every = np.arange(len(sizes))
+        guessed = matrix_of(np.full_like(every, shares.argmax()), every, sizes, len(sizes))
+        guesses = self._guess[None, None]  # the same for a row of any class
         terms = _terms("classification", shares[None], guesses)
         totals = {name: (terms[name] * sizes).sum() for name in terms}
         baseline = _class_scores(Confusion(labels, guessed, self._positive), flat, totals)

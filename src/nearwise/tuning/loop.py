@@ -23,7 +23,7 @@ from nearwise.tuning.resamples import Resamples
 from nearwise.tuning.results import Tuning
 from nearwise.tuning.shared_search import SharedSearch, candidates_needed
 from nearwise.tuning.spaces import FitSpace
-from nearwise.tuning.trials import TrialResult, Trials
+from nearwise.tuning.trials import TrialResult, Trials, values_per_vote
 from nearwise.voting import Voters
 
 # Runs every trial, in order of number, and reports each one that ends.
@@ -152,7 +152,9 @@ def _plan(
     weigh_classes: Callable[[Voters], Voters] | None,
     n_columns: int,
 ) -> Trials:
-    values_per_row = grid.n_votes * (voters.width + 1 + len(grid.thresholds) // 8)
+    values_per_row = grid.n_votes * (
+        values_per_vote(voters, grid.ks[-1]) + 1 + len(grid.thresholds) // 8
+    )
     pooled = not all(map(scorer.can_score, resamples.held_out))
     if pooled:
         check_fits(

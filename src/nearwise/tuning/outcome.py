@@ -13,9 +13,9 @@ from nearwise.errors import NearwiseError, check_choice
 from nearwise.features import Target
 from nearwise.formatting import quoted
 from nearwise.scoring import choose_positive, sorted_labels
+from nearwise.scoring.labels import MOST_MODEL_CLASSES
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
-MOST_CLASSES = 1000
 _MOST_NUMERIC_CLASSES = 10
 _ROWS_PER_NUMERIC_CLASS = 5
 
@@ -46,10 +46,10 @@ class Outcome:
                     "Leave it out, or set task (--task) to 'classification'."
                 )
             return cls(target)
-        if distinct > MOST_CLASSES:
+        if distinct > MOST_MODEL_CLASSES:
             raise NearwiseError(
                 f"The target {name} has {distinct:,} different values, and the limit is "
-                f"{MOST_CLASSES:,} classes. Choose another column, or merge its rare values."
+                f"{MOST_MODEL_CLASSES:,} classes. Choose another column, or merge its rare values."
             )
         unranked = cls(target, tuple(sorted_labels(values)))
         counts = np.bincount(unranked.encode(values))

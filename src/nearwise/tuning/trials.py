@@ -10,12 +10,14 @@ from nearwise.arrays import Flags, Ints
 from nearwise.errors import NearwiseError
 from nearwise.runtime.progress import Advance, ignore
 from nearwise.runtime.threads import chunks
+from nearwise.scoring.shares import MOST_DENSE_CLASSES
 from nearwise.tuning.grid import Metric, ParameterGrid
 from nearwise.tuning.neighbors import Fold, QueryBatch, from_fresh_search, from_shared_search
 from nearwise.tuning.predictions import HeldOut, Scorer, Scores, join_scores, join_settings
 from nearwise.tuning.resamples import Resamples
 from nearwise.tuning.shared_search import SharedSearch
 from nearwise.tuning.spaces import FitSpace
+from nearwise.tuning.sparse_votes import sparse_votes
 from nearwise.voting import Voters, Votes, WeightFunction, apply_threshold, reweighted
 
 _MOST_SHARES_AT_ONCE = 16_000_000
@@ -101,7 +103,8 @@ class Trials:
 
     def _predictions(self, folds: Sequence[Fold], advance: Advance) -> Iterator[list[HeldOut]]:
         """In the grid's order, a few values of k at a time where all would fill the memory."""
-        ks, shares = self.grid.ks, sum(len(fold.held_out) * fold.voters.width for fold in folds)
+        ks, rows = self.grid.ks, sum(len(fold.held_out) for fold in folds)
+        shares = rows * values_per_vote(self.voters, ks[-1])
         for metric in self.grid.metrics:
             searched = list(zip(folds, self._search(metric, folds, advance), strict=True))
             for weights in self.grid.weights:
@@ -134,6 +137,8 @@ class Trials:
         weights: str | WeightFunction,
     ) -> HeldOut:
         """Where two batches have the same query, the later one counts."""
+        if fold.voters.n_classes > MOST_DENSE_CLASSES:
+            return HeldOut(fold.held_out, *sparse_votes(fold, batches, ks, weights, self.grid.ties))
 
         def votes_of(batch: QueryBatch) -> Votes:
             ids = fold.ids_of(batch.queries)
@@ -152,6 +157,11 @@ class Trials:
         by_cut = [apply_threshold(shares, positive, cut) for cut in self.grid.thresholds]
         winners = np.stack(by_cut, axis=1, dtype=np.int8, casting="unsafe")
         return HeldOut(fold.held_out, means, winners.reshape(-1, len(fold.held_out)))
+
+
+def values_per_vote(voters: Voters, k: int) -> int:
+    """About how many numbers' worth of memory one row's vote takes, with its sorting if sparse."""
+    return 4 * k if voters.n_classes > MOST_DENSE_CLASSES else voters.width
 
 
 def _joined(blocks: Sequence[TrialResult]) -> TrialResult:

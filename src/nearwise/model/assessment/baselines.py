@@ -24,6 +24,7 @@ from nearwise.scoring import (
 from nearwise.scoring.jackknife import buckets_of, score_interval
 from nearwise.scoring.registry import or_none
 from nearwise.scoring.scores.cost import best_blanket_rule
+from nearwise.scoring.shares import SparseShares
 from nearwise.voting import apply_threshold, reweighted
 
 PLAIN_KNN = "plain kNN"
@@ -90,7 +91,7 @@ def with_custom_score(
 
     def value(rows: Ints) -> float:
         assert score.of_rows is not None
-        own = None if probabilities is None else probabilities[rows]
+        own = None if probabilities is None else np.asarray(probabilities[rows])
         return score.of_rows(test.actual[rows], ours.predicted[rows], own) if len(rows) else np.nan
 
     buckets = buckets_of(np.arange(len(scored)) if test.units is None else test.units[scored])
@@ -111,7 +112,11 @@ def rival_decisions(predictor: Predictor, rival: str, means: Any) -> Any:
         return outcome.in_own_units(means)
     if rival == GUESSING:
         return means.argmax(axis=1)
-    weighted = reweighted(means, predictor.counter.voters.class_weights)
+    weights = predictor.counter.voters.class_weights
+    if isinstance(means, SparseShares):
+        values = means.values if weights is None else means.values * weights[means.classes]
+        return replace(means, values=values).argmax()
+    weighted = reweighted(means, weights)
     if threshold is None or outcome.positive is None:
         return weighted.argmax(axis=1)
     return apply_threshold(weighted, outcome.positive, threshold)

@@ -23,8 +23,8 @@ def covered(predictor: Predictor, predicted: Predicted, test: TestSet) -> np.nda
         return None
     try:
         if outcome.labels:
-            sets = conformal.plausible(predicted.means, predicted.predicted, LEVEL)
-            holds, known = sets[np.arange(len(test)), test.actual], test.actual >= 0
+            holds = conformal.holds(predicted.means, predicted.predicted, test.actual, LEVEL)
+            known = test.actual >= 0
         else:
             lower, upper = map(
                 outcome.target.backward, conformal.interval(predicted.means[:, 0], LEVEL)

@@ -1,7 +1,7 @@
 """Simple models that ours ought to beat. Each is fitted on the training rows alone."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ from nearwise.formatting import quoted
 from nearwise.model.assessment.linear import fit_linear
 from nearwise.model.assessment.rows import TestSet
 from nearwise.runtime.blas import one_blas_thread
+from nearwise.scoring.shares import MOST_DENSE_CLASSES, SparseShares
+from nearwise.search import Index
 from nearwise.tuning import Dataset
 from nearwise.voting import Voters
 
@@ -29,6 +31,9 @@ class Rival(NamedTuple):
 
 
 def simple_rivals(training: Dataset, test: TestSet, seed: int) -> Iterator[Rival]:
+    if training.voters.n_classes > MOST_DENSE_CLASSES:
+        yield from _rivals_for_many_classes(training, test)
+        return
     width = training.plan.estimated_width(training.frame.head(10_000))
     most = min(_MOST_ROWS, max(_MOST_CELLS // (width * training.voters.width), _FEWEST_ROWS))
     chosen = np.random.default_rng([seed, 6]).permutation(len(training))[:most]
@@ -59,6 +64,27 @@ def simple_rivals(training: Dataset, test: TestSet, seed: int) -> Iterator[Rival
         yield from _forecasts(
             training, training.frame[time].gather(training.rows), test.frame[time]
         )
+
+
+def _rivals_for_many_classes(training: Dataset, test: TestSet) -> Iterator[Rival]:
+    """Each names one class for a row, where the usual rivals have a number for every class."""
+    sizes, recipe = training.voters.class_sizes, training.prepared.fit(training.rows)
+    yield Rival(
+        GUESSING, _naming(np.full(len(test), sizes.argmax()), sizes.max() / sizes.sum(), len(sizes))
+    )
+    present, sums = np.flatnonzero(sizes), np.zeros((len(sizes), recipe.width))
+    np.add.at(sums, training.actual, recipe.apply(training.prepared, training.rows))
+    _, nearest = Index(sums[present] / sizes[present, None]).query(test.coordinates(recipe), 1)
+    yield Rival("the nearest class mean", _naming(present[nearest[:, 0]], 1.0, len(sizes)))
+
+
+def _naming(codes: Ints, share: float, n_classes: int) -> Any:
+    """Shares that give one class so much, and the others equal parts of what is left."""
+    values, rest = (
+        np.full((len(codes), 1), share),
+        np.full(len(codes), (1 - share) / (n_classes - 1)),
+    )
+    return SparseShares(codes[:, None].astype(np.int32), values, rest, n_classes)
 
 
 def _guess(training: Dataset) -> Floats:

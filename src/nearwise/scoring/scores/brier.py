@@ -4,6 +4,7 @@ import numpy as np
 
 from nearwise.arrays import Floats
 from nearwise.scoring.score import Score
+from nearwise.scoring.shares import SparseShares
 
 
 def brier(of_actual: Floats, probabilities: Floats) -> Floats:
@@ -11,6 +12,8 @@ def brier(of_actual: Floats, probabilities: Floats) -> Floats:
     if probabilities.shape[-1] == 2:
         misses = 1 - of_actual
         return np.square(misses, out=misses)
+    if isinstance(probabilities, SparseShares):
+        return probabilities.total(np.square) - 2 * of_actual + 1
     squares: Floats = np.einsum("...c,...c->...", probabilities, probabilities)
     return squares - 2 * of_actual + 1
 
