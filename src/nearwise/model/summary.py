@@ -108,8 +108,6 @@ def _columns(predictor: Predictor, record: Record) -> str:
     parts = {
         f"{counted(numbers, 'number')}, {scaled}": numbers,
         f"{counted(roles['category'], 'category', 'categories')}{coded}": roles["category"],
-        counted(roles["flag"], "yes/no column"): roles["flag"],
-        f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
         **_other_columns(roles),
     }
     compared = "; ".join(part for part in parts if parts[part])
@@ -123,8 +121,6 @@ def _learned_columns(roles: Counter[str], record: Record) -> str:
         counted(roles["number"] + roles["ordered"], "number"): roles["number"] + roles["ordered"],
         counted(roles["date"], "date"): roles["date"],
         counted(roles["category"], "category", "categories"): roles["category"],
-        counted(roles["flag"], "yes/no column"): roles["flag"],
-        f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
         **_other_columns(roles),
     }
     used = joined([part for part in parts if parts[part]])
@@ -133,6 +129,8 @@ def _learned_columns(roles: Counter[str], record: Record) -> str:
 
 def _other_columns(roles: Counter[str]) -> dict[str, int]:
     return {
+        counted(roles["flag"], "yes/no column"): roles["flag"],
+        f"keywords in {counted(roles['keywords'], 'column')}": roles["keywords"],
         f"the words of {counted(roles['text'], 'column')}": roles["text"],
         f"{counted(roles['vector'], 'column')} of vectors": roles["vector"],
         counted(roles["place"] // 2, "place"): roles["place"],

@@ -24,6 +24,7 @@ from nearwise.scoring.matrices import cells_of, matrix_of
 from nearwise.scoring.registry import SCORES, or_none
 from nearwise.scoring.scores import rates
 from nearwise.scoring.validation import paired_labels
+from nearwise.tables import check_fork_safe
 from nearwise.views import Result, Section, plain
 
 _DATE_TYPES = {"date": datetime.date, "datetime": datetime.datetime}
@@ -74,6 +75,7 @@ def confusion(
     >>> result.scores["sensitivity"]
     0.5
     """
+    check_fork_safe()
     both = paired_labels(actual, predicted)
     check_class_count(both.n_unique())
     labels = sorted_labels(both)
