@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 import nearwise as nw
 
 FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
 QUERIES = FORMAT_1 / "queries.parquet"
 each_file = pytest.mark.parametrize("name", ["classes", "numbers", "gower", "threshold"])
 
@@ -42,3 +43,14 @@ def test_it_keeps_the_tie_rule_that_it_was_tuned_under(name, tmp_path):
     again = nw.load(tmp_path / "again.nw")
     assert (model.ties, again.ties) == ("all", "all")
     assert_frame_equal(again.predict(QUERIES), model.predict(QUERIES))
+
+
+@pytest.mark.parametrize("name", ["classes", "numbers", "costs", "columns"])
+def test_format_2_predicts_as_it_did_and_keeps_its_results(name):
+    model, queries = nw.load(FORMAT_2 / f"{name}.nw"), FORMAT_2 / "queries.parquet"
+    expected = pl.read_json(FORMAT_2 / f"{name}.json")
+    assert_frame_equal(model.predict(queries, level=0.8), expected, rel_tol=1e-5)
+    assert len(model.holdout.predictions) == model.holdout.n
+    assert len(model.out_of_fold) == model.record.training_rows
+    assert model.baselines.height >= 2
+    assert "size" in model.explain(queries, row=0).reasons["column"]

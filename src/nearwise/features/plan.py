@@ -58,16 +58,8 @@ class Plan:
         return sum(step.estimated_width(frame) for step in self.steps)
 
     @property
-    def categories(self) -> list[Any]:
-        return [step for step in self.steps if step.kind == "category"]
-
-    @property
     def texts(self) -> list[Step]:
         return [step for step in self.steps if step.kind == "text"]
-
-    @property
-    def measures(self) -> list[tuple[str, str]]:
-        return [role for step in self.steps if step.kind == "numbers" for role in step.roles()]
 
 
 def plan_columns(
