@@ -118,3 +118,12 @@ def test_describe_and_the_audit():
     assert nw.audit(TABLE, "y").importance["column"].to_list() == ["v", "x"]
     dropped = nw.audit(TABLE, "y", recipe=nw.Recipe(drop="v"))
     assert dropped.importance["column"].to_list() == ["x"]
+
+
+def test_it_is_explained_and_reported(model, tmp_path):
+    explanation = model.explain(TABLE[:1])
+    shown = "[" + "".join(f"{each:.3g}, " for each in VECTORS[0, :3]) + "...]"
+    assert explanation.reasons.filter(column="v")["value"].item() == shown
+    assert f"v = {shown}" in " ".join(str(explanation).split())
+    nw.report(model, tmp_path / "model.html")
+    assert "1 column of vectors" in (tmp_path / "model.html").read_text()

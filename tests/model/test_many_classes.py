@@ -127,3 +127,7 @@ def test_no_distance_is_learned():
 def test_votes_that_cannot_fit_are_refused():
     with pytest.raises(nw.NearwiseError, match="leave fewer rows tied"):
         check_room_for_votes(10**9, 50_000)
+
+
+def test_the_confusion_is_drawn(model):
+    assert len(nw.plot.confusion(model.holdout).get_xticks()) == 30

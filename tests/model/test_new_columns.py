@@ -36,7 +36,7 @@ def test_derived_columns_act_like_those_of_the_table(customers, fresh, tmp_path,
     fresh.write_csv(path := tmp_path / "new.csv")
     assert_frame_equal(model.augment(path)[expected.columns], expected)
     assert model.evaluate(path).scores == theirs.evaluate(by_hand(fresh)).scores
-    assert_frame_equal(model.effect("spent"), theirs.effect("spent"))
+    assert_frame_equal(model.effect("big"), theirs.effect("big"))
     assert_frame_equal(model.explain(fresh[0]).reasons, theirs.explain(by_hand(fresh[0])).reasons)
     assert_frame_equal(model.add(fresh).predictor.rows, theirs.add(by_hand(fresh)).predictor.rows)
     assert "Derived 'spent' as tenure * bill" in str(model)

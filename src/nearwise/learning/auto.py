@@ -15,6 +15,7 @@ from nearwise.learning.ensemble.fitting import fit_ensemble
 from nearwise.learning.members import MemberSpaces
 from nearwise.runtime.blas import one_blas_thread
 from nearwise.scoring import SCORES
+from nearwise.scoring.shares import MOST_DENSE_CLASSES
 from nearwise.tuning import (
     CV,
     DEFAULT_CV,
@@ -70,7 +71,7 @@ def single_space_grid(
 ) -> ParameterGrid:
     """`grid`, widened in all that was not `given`, for a model that cannot be a blend."""
     metrics = grid.metrics
-    if "learn" not in given:
+    if "learn" not in given and len(data.outcome.labels) <= MOST_DENSE_CLASSES:
         metrics += tuple(m._replace(learn="full") for m in metrics if m.distance.power is not None)
     return replace(
         grid,

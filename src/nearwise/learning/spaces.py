@@ -12,6 +12,7 @@ from nearwise.errors import NearwiseError, check_choice
 from nearwise.learning.embedding import Embedding, Examples
 from nearwise.learning.embeddings import STYLES
 from nearwise.learning.embeddings.identity import Identity
+from nearwise.scoring.shares import MOST_DENSE_CLASSES
 from nearwise.tuning import Dataset, Metric, ParameterGrid, RecipeSpace
 from nearwise.tuning.grid import several
 
@@ -81,6 +82,11 @@ class SpaceLearner:
     def __call__(self, fitted: Ints, metric: Metric) -> EmbeddedSpace:
         if (style := metric.learn) is None:
             return EmbeddedSpace(self.data.fit_recipe(fitted, metric), None)
+        if len(self.data.outcome.labels) > MOST_DENSE_CLASSES:  # it takes a number for each, by row
+            raise NearwiseError(
+                f"A distance can be learned for at most {MOST_DENSE_CLASSES:,} classes. Leave out "
+                "learn (--learn), or merge some of the classes."
+            )
         key = hashlib.sha256(fitted.tobytes()).digest()
         encoded = _cached(
             self._recipes, _CACHED_RECIPES, key, lambda: self.data.fit_recipe(fitted, metric)

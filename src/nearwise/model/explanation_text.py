@@ -12,6 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from nearwise.arrays import Floats, Ints
 from nearwise.formatting import counted, joined, number, percent, printable, quoted
 from nearwise.model.predictor import Predictor
+from nearwise.tables.values.vectors import abridged
 from nearwise.views import LINE_WIDTH, Block, Section, TextTable, cell
 
 PRINTED_VOTERS, PRINTED_VOTERS_OF_A_BLEND = 40, 10
@@ -229,6 +230,8 @@ def _width(cells: list[str]) -> int:
 
 def _value(value: object) -> str:
     """A table's own value, with enough digits to recognise it by."""
+    if isinstance(value, list | pl.Series):
+        return str(abridged(list(value)))
     return f"{value:.6g}" if isinstance(value, float) else cell(value)
 
 

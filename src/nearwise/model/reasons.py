@@ -16,6 +16,7 @@ from nearwise.model.variations import (
     representative_rows,
 )
 from nearwise.runtime.threads import chunks
+from nearwise.tables.values.vectors import shown_as_text
 
 REASON_TYPES = {
     "column": pl.String,
@@ -66,7 +67,7 @@ class ReasonFinder:
             self._budget,
             self.seed,
         )
-        values = query.select(own).cast(pl.String).row(0)
+        values = [shown_as_text(query[name])[0] for name in own]
         table = pl.DataFrame(
             [[*own, *rest], [*values, *rest], effects, errors], REASON_TYPES, orient="col"
         )

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from nearwise.formatting import joined, number, percent, printable, quoted
+from nearwise.tables.values.vectors import shown_as_text
 
 _NAMED_EACH_WAY = 3
 _LEAST_SHARE = 0.03  # of all the effects together
@@ -56,6 +57,8 @@ def column_and_value(query: pl.DataFrame, column: str) -> str:
         return f"a blank {printable(column, 40)}"
     if isinstance(value, str):
         return f"{printable(column, 40)} = '{printable(value, 30)}'"
+    if isinstance(value, pl.Series):
+        value = shown_as_text(query[column])[0]
     text = number(value, 5) if isinstance(value, float) else value
     return f"{printable(column, 40)} = {text}"
 

@@ -473,7 +473,7 @@ class Model(Result):
     def effect(self, column: str) -> pl.DataFrame:
         """Show what a column does: the mean prediction when every row is given each of its values.
 
-        This is partial dependence. The other columns stay as they are, derived ones included. It
+        This is partial dependence. The other columns stay as they are, unless derived from it. It
         describes the model, and does not show that changing the column would change the outcome.
 
         Parameters

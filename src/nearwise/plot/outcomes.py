@@ -8,6 +8,7 @@ from nearwise.formatting import decimal, number
 from nearwise.model import Model
 from nearwise.plot import canvas, inputs
 from nearwise.scoring import Confusion, Evaluation
+from nearwise.scoring.matrices import cells_of, matrix_of
 
 MAX_CLASSES = 30
 _LOG_AXES_FROM = 200  # the largest value over the smallest
@@ -42,7 +43,7 @@ def confusion(result: Model | Evaluation | Confusion, *, ax: canvas.Canvas = Non
     if not isinstance(result, Confusion):
         result = inputs.class_evaluation(result, "confusion").confusion
     kept = _most_confused(result.matrix)
-    counts = result.matrix[np.ix_(kept, kept)]
+    counts = matrix_of(*cells_of(result.matrix[np.ix_(kept, kept)]), len(kept))
     shares = counts / np.maximum(result.matrix.sum(axis=0)[kept], 1)
     side = 4.6 + 0.14 * len(kept)
     panel, edges = canvas.axes(ax, (side, side)), np.arange(len(kept) + 1) - 0.5
@@ -60,11 +61,11 @@ def confusion(result: Model | Evaluation | Confusion, *, ax: canvas.Canvas = Non
 
 
 def _most_confused(matrix: Ints) -> Ints:
-    if len(matrix) <= MAX_CLASSES:
-        return np.arange(len(matrix))
-    mistakes = matrix - np.diag(matrix.diagonal())
-    said, truth = np.nonzero(mistakes)
-    order = np.argsort(-mistakes[said, truth], kind="stable")[: MAX_CLASSES**2]
+    if matrix.shape[0] <= MAX_CLASSES:
+        return np.arange(matrix.shape[0])
+    cells = np.array(cells_of(matrix))
+    said, truth, mistakes = cells[:, cells[0] != cells[1]]
+    order = np.argsort(-mistakes, kind="stable")[: MAX_CLASSES**2]
     pairs = np.column_stack([truth[order], said[order]]).ravel()
     wanted = dict.fromkeys([*pairs, *np.argsort(-matrix.sum(axis=0), kind="stable")])
     return np.sort(list(wanted)[:MAX_CLASSES])

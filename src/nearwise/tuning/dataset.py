@@ -29,7 +29,6 @@ from nearwise.formatting import counted, quoted
 from nearwise.scoring import Score
 from nearwise.scoring.scores.cost import cost_score
 from nearwise.scoring.scores.custom import ScoreFunction, custom_score
-from nearwise.scoring.shares import MOST_DENSE_CLASSES
 from nearwise.tables import find_column
 from nearwise.tuning.copies import find_copies, first_seen_codes
 from nearwise.tuning.dependence import Observations
@@ -257,7 +256,7 @@ class Dataset:
         return tune(
             self.voters,
             resamples,
-            _without_learning(grid) if len(self.outcome.labels) > MOST_DENSE_CLASSES else grid,
+            grid,
             fit_space or self.fit_recipe,
             self.scorer,
             score,
@@ -266,16 +265,6 @@ class Dataset:
             n_columns=len(self.prepared.columns),
             executor=executor,
         )
-
-
-def _without_learning(grid: ParameterGrid) -> ParameterGrid:
-    """To learn a distance takes a number for every row and class."""
-    if not (plain := tuple(metric for metric in grid.metrics if metric.learn is None)):
-        raise NearwiseError(
-            f"A distance can be learned for at most {MOST_DENSE_CLASSES:,} classes. Leave out "
-            "learn (--learn), or merge some of the classes."
-        )
-    return replace(grid, metrics=plain)
 
 
 def make_voters(
