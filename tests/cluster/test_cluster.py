@@ -80,8 +80,11 @@ def processes(log, event):
 
 
 def tasks_run(client, name):
+    """Since the last call. The scheduler's log drops old entries, so it is emptied each time."""
+
     def count(dask_scheduler):
         keys = {transition.key for transition in dask_scheduler.transition_log}
+        dask_scheduler.transition_log.clear()
         return sum(str(key).startswith(f"nearwise-{name}-") for key in keys)
 
     return client.run_on_scheduler(count)
@@ -108,9 +111,9 @@ def test_training_gives_one_machines_model(client, customers, target, options):
 
 def test_leave_one_out_goes_in_batches(client, customers):
     options = {"resampling": nw.LeaveOneOut(), "k": [3, 9], "audit": False}
-    before = tasks_run(client, "trials")
+    tasks_run(client, "trials")
     there = nw.cluster.train(client, customers, "churn", **options)
-    assert 4 <= tasks_run(client, "trials") - before <= 48
+    assert 4 <= tasks_run(client, "trials") <= 48
     same(there.tuning, nw.train(customers, "churn", **options).tuning)
 
 
@@ -118,9 +121,9 @@ def test_leave_one_out_goes_in_batches(client, customers):
 def test_one_resample_is_shared_among_the_threads(client, customers, target):
     pair = (np.arange(400), np.arange(400, 1500))
     options = {"resampling": [pair], "test": 0, "k": [1, 4, 9], "weights": ["uniform", "distance"]}
-    before = tasks_run(client, "predict")
+    tasks_run(client, "predict")
     there = nw.cluster.train(client, lazily(customers), target, audit=False, **options)
-    assert tasks_run(client, "predict") - before == 4
+    assert tasks_run(client, "predict") == 4
     here = nw.train(customers, target, audit=False, **options)
     same(there.tuning, here.tuning)
     same(there.predict(customers, 0.9), here.predict(customers, 0.9))
@@ -333,9 +336,9 @@ def test_the_command_trains_and_predicts(client, customers, tmp_path):
     source, saved = save_parts(customers, tmp_path / "in", 100), tmp_path / "m.nw"
     there = ("--scheduler", client.scheduler.address)
     train = ("train", source / "part.0.parquet", "--target", "churn", "--k", "3,5", "--no-audit")
-    before = tasks_run(client, "trials")
+    tasks_run(client, "trials")
     assert run(*train, "--out", saved, *there).stdout == run(*train).stdout != ""
-    assert tasks_run(client, "trials") > before
+    assert tasks_run(client, "trials") > 0
     assert "needs --out" in run("predict", saved, source, *there).stderr
     result = run("predict", saved, source, "--out", tmp_path / "out", *there)
     assert "Wrote 1,500 predictions" in result.stderr

@@ -81,7 +81,7 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, reque
     monkeypatch.chdir(tmp_path)
     pyplot.switch_backend("agg")
     request.addfinalizer(lambda: pyplot.close("all"))
-    namespace, printed = {}, ""
+    namespace, printed = {"__name__": "__main__"}, ""
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             printed = run_python(code, namespace)
