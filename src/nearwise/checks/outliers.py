@@ -85,9 +85,10 @@ def find_odd_cells(data: Dataset, columns: Sequence[str], checked: Ints) -> list
 
 def _with_far_ends(table: pl.DataFrame) -> list[str]:
     """The columns worth a closer look, judged from their two ends and a sample of their rows."""
-    ends = pl.concat([table.min(), table.max()]).cast(pl.Float64).to_numpy()
+    ends = np.array([(column.min(), column.max()) for column in table], np.float64).T
     rows = np.random.default_rng(0).integers(len(table), size=_SAMPLE_ROWS)
-    sample = (table if len(table) <= _SAMPLE_ROWS else table[rows]).cast(pl.Float64).to_numpy()
+    sampled = table if len(table) <= _SAMPLE_ROWS else table[rows]
+    sample = np.array([column.cast(pl.Float64).to_numpy() for column in sampled]).T
     counts = (~np.isnan(sample)).sum(axis=0)
     median = np.take_along_axis(np.sort(sample, axis=0), counts[None] // 2, axis=0)[0]
     with np.errstate(all="ignore"):

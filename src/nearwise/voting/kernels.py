@@ -65,45 +65,61 @@ def count_votes(
     entry_weights: Floats,
 ) -> None:
     """Fill the results, which are ks x queries, and `entry_weights` for the last k."""
-    width, counts, weighting = means.shape[2], totals.counts, rule.weighting
-    nearer_sums, sums, distance_sums = np.empty(width), np.empty(width), np.empty(width)
+    width, results = means.shape[2], (means, winners, settled_by)
+    room = np.empty(width), np.empty(width), np.empty(width)
     for query in range(first_query, last_query):
-        first, stop = starts[query], starts[query + 1]
-        # Entries before `tie` are nearer than the k-th row, and those up to `end` tie with it.
-        tie, kth, end, summed = first, first, first, first
-        rows_to_tie, rows_to_kth, rows_to_end, nearer_total, edge = 0.0, 0.0, 0.0, 0.0, 0.0
-        for i, k in enumerate(rule.ks):
-            while kth < stop and rows_to_kth < k:
-                edge, rows_to_kth, kth = distances[kth], rows_to_kth + counts[points[kth]], kth + 1
-            while end < stop and distances[end] <= edge * (1 + TIE_TOLERANCE):
-                rows_to_end, end = rows_to_end + counts[points[end]], end + 1
-            while tie < end and distances[tie] < edge * (1 - TIE_TOLERANCE):
-                rows_to_tie, tie = rows_to_tie + counts[points[tie]], tie + 1
-            places = min(rows_to_end, k) if rule.ties_share else rows_to_end
-            tie_share = (places - rows_to_tie) / (rows_to_end - rows_to_tie)
+        _count_query(query, starts, points, distances, totals, rule, results, entry_weights, room)
 
-            # Uniform and distance weights are the same at every k, so the sums carry over.
-            if i == 0 or weighting > _DISTANCE:
-                nearer_sums[:], nearer_total, summed = 0.0, 0.0, first
-            if weighting == _OPTIMAL:
-                _weigh_by_rank(points, distances, counts, first, end, places, rule, entry_weights)
-            elif weighting != GIVEN:
-                _weigh_by_distance(distances, first, summed, end, edge, k, weighting, entry_weights)
-            nearer_total += _add_entries(
-                totals, points, summed, tie, entry_weights, 1.0, nearer_sums
-            )
-            summed = tie
-            _divide(nearer_sums, 1.0, sums)
-            tied_total = _add_entries(totals, points, tie, end, entry_weights, tie_share, sums)
-            _divide(sums, nearer_total + tied_total, means[i, query])
 
-            winner, is_split = _leading_class(sums, rule.class_weights)
-            reason = _VOTES
-            if is_split:
-                voters = (first, tie, end, tie_share)
-                _sum_distances(totals, points, distances, entry_weights, voters, distance_sums)
-                winner, reason = _settle_split(sums, sums[winner], distance_sums, rule)
-            winners[i, query], settled_by[i, query] = winner if end > first else NO_WINNER, reason
+@helper
+def _count_query(
+    query: int,
+    starts: Ints,
+    points: Ints,
+    distances: Floats,
+    totals: PointTotals,
+    rule: VoteRule,
+    results: tuple[Floats, Ints, NDArray[np.int8]],
+    entry_weights: Floats,
+    room: tuple[Floats, Floats, Floats],
+) -> None:
+    (means, winners, settled_by), (nearer_sums, sums, distance_sums) = results, room
+    counts, weighting, first, stop = totals.counts, rule.weighting, starts[query], starts[query + 1]
+    # Entries before `tie` are nearer than the k-th row, and those up to `end` tie with it.
+    tie, kth, end, summed = first, first, first, first
+    rows_to_tie, rows_to_kth, rows_to_end, nearer_total, edge = 0.0, 0.0, 0.0, 0.0, 0.0
+    for i, k in enumerate(rule.ks):
+        while kth < stop and rows_to_kth < k:
+            edge, rows_to_kth, kth = distances[kth], rows_to_kth + counts[points[kth]], kth + 1
+        while end < stop and distances[end] <= edge * (1 + TIE_TOLERANCE):
+            rows_to_end, end = rows_to_end + counts[points[end]], end + 1
+        while tie < end and distances[tie] < edge * (1 - TIE_TOLERANCE):
+            rows_to_tie, tie = rows_to_tie + counts[points[tie]], tie + 1
+        places = min(rows_to_end, k) if rule.ties_share else rows_to_end
+        tie_share = (places - rows_to_tie) / (rows_to_end - rows_to_tie)
+
+        # Uniform and distance weights are the same at every k, so the sums carry over.
+        if i == 0 or weighting > _DISTANCE:
+            nearer_sums[:], nearer_total, summed = 0.0, 0.0, first
+        if weighting == _OPTIMAL:
+            _weigh_by_rank(points, distances, counts, first, end, places, rule, entry_weights)
+        elif weighting != GIVEN:
+            _weigh_by_distance(distances, first, summed, end, edge, k, weighting, entry_weights)
+        nearer_total += _add_entries(
+            totals, points, summed, tie, entry_weights, 1.0, nearer_sums
+        )
+        summed = tie
+        _divide(nearer_sums, 1.0, sums)
+        tied_total = _add_entries(totals, points, tie, end, entry_weights, tie_share, sums)
+        _divide(sums, nearer_total + tied_total, means[i, query])
+
+        winner, is_split = _leading_class(sums, rule.class_weights)
+        reason = _VOTES
+        if is_split:
+            voters = (first, tie, end, tie_share)
+            _sum_distances(totals, points, distances, entry_weights, voters, distance_sums)
+            winner, reason = _settle_split(sums, sums[winner], distance_sums, rule)
+        winners[i, query], settled_by[i, query] = winner if end > first else NO_WINNER, reason
 
 
 @helper
