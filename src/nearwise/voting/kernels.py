@@ -105,9 +105,7 @@ def _count_query(
             _weigh_by_rank(points, distances, counts, first, end, places, rule, entry_weights)
         elif weighting != GIVEN:
             _weigh_by_distance(distances, first, summed, end, edge, k, weighting, entry_weights)
-        nearer_total += _add_entries(
-            totals, points, summed, tie, entry_weights, 1.0, nearer_sums
-        )
+        nearer_total += _add_entries(totals, points, summed, tie, entry_weights, 1.0, nearer_sums)
         summed = tie
         _divide(nearer_sums, 1.0, sums)
         tied_total = _add_entries(totals, points, tie, end, entry_weights, tie_share, sums)
