@@ -1,9 +1,9 @@
-"""Names for the array types that pass between packages."""
+"""The kinds of array that pass between packages."""
 
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 # Learning needs only a few digits, and float32 matrix products run twice as fast.
@@ -17,3 +17,9 @@ State: TypeAlias = dict[str, Any]
 # How a distance needs a table's columns. "numeric": all are filled in and scaled, and a category is
 # 0/1 columns. "mixed": numbers keep their units and blanks, and a category is one column of codes.
 Encoding = Literal["numeric", "mixed"]
+
+
+def for_kernel(values: ArrayLike, dtype: type) -> NDArray[Any]:
+    """In C order and writable, since any other array would be compiled for separately."""
+    array: NDArray[Any] = np.asarray(values, dtype, order="C")
+    return array if array.flags.writeable else array.copy()

@@ -1,12 +1,10 @@
 """Scores for many settings at once, as tuning needs them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Floats, Ints, for_kernel
 from nearwise.scoring.counts import ClassCounts, RankedCounts
 from nearwise.scoring.kernels import TIE_GAP, count_classes, count_ranks, pack_keys
 from nearwise.scoring.labels import check_class_count
@@ -45,7 +43,7 @@ def score_classes(
         actual, predicted, probabilities = actual[kept], predicted[:, kept], probabilities[:, kept]
     if len(actual) == 0:
         return {score.name: np.full(len(predicted), np.nan) for score in wanted}
-    actual = _for_kernel(actual, np.int64)
+    actual = for_kernel(actual, np.int64)
     counts = _class_counts(actual, predicted, probabilities.shape[2], positive, weights)
     values, ranked, of_actual = {}, None, None
     for score in wanted:
@@ -137,7 +135,7 @@ def _class_counts(
     shape = classes, len(predicted)
     sizes, called, hits = np.zeros(classes), np.zeros(shape), np.zeros(shape)
     weights = _UNWEIGHTED if weights is None else weights
-    if not count_classes(actual, _for_kernel(predicted, np.int64), weights, sizes, called, hits):
+    if not count_classes(actual, for_kernel(predicted, np.int64), weights, sizes, called, hits):
         raise ValueError(f"Class codes must lie in 0 to {classes - 1}.")
     return ClassCounts(sizes, called, hits, positive)
 
@@ -150,7 +148,7 @@ def _ranked_counts(
     classes, settings, rows = counts.scored, len(probabilities), len(actual)
     keys, ends = np.empty((settings, rows * len(classes)), np.int64), np.empty(settings, np.int64)
     key_weights = np.empty((0, 0) if weights is None else keys.shape)
-    probabilities = _for_kernel(probabilities, np.float64)
+    probabilities = for_kernel(probabilities, np.float64)
     row_weights = _UNWEIGHTED if weights is None else weights
     width = pack_keys(actual, probabilities, row_weights, classes, keys, key_weights, ends)
     if weights is not None:
@@ -189,8 +187,3 @@ def _sparse_ranked_counts(
         parts.append((*(np.add.reduceat(side[order], starts) for side in sides), lengths))
     positives, negatives, lengths = map(np.concatenate, zip(*parts, strict=True))
     return RankedCounts(positives, negatives, np.append(0, lengths.cumsum()), len(scored))
-
-
-def _for_kernel(array: NDArray[Any], dtype: type) -> NDArray[Any]:
-    """A read-only or strided array would be compiled for separately."""
-    return np.array(array, dtype, copy=None if array.flags.writeable else True, order="C")

@@ -44,7 +44,7 @@ _SHORTCUT = (
 def run_here(trials: Trials, advance: progress.Advance) -> list[TrialResult]:
     """Resamples side by side; or, where each takes much memory, in turn on a threaded search."""
     numbers = range(len(trials.resamples))
-    if trials.cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count():
+    if trials.cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count() or trials.are_tiny:
         return trials.run(numbers, advance)
     parts = chunks(len(numbers), min(trials.batch_size, len(numbers) // thread_count()))
     results = parallel_map(lambda part: trials.run(numbers[part], advance), parts)

@@ -22,6 +22,7 @@ from nearwise.voting import Voters, Votes, WeightFunction, apply_threshold, rewe
 
 _MOST_SHARES_AT_ONCE = 16_000_000
 _LARGEST_BATCH, _MOST_CELLS_IN_A_BATCH = 13, 400_000
+_TINY_NEIGHBORS = 4000
 
 
 class TrialResult(NamedTuple):
@@ -60,6 +61,12 @@ class Trials:
             return 1
         cells = max(search.coordinates.size for search in self.shared.values())
         return max(1, min(_LARGEST_BATCH, _MOST_CELLS_IN_A_BATCH // cells))
+
+    @property
+    def are_tiny(self) -> bool:
+        """Whether threads would lose more in passing the GIL to and fro than they would gain."""
+        neighbors = self.resamples.most_held_out * self.grid.ks[-1]
+        return self.batch_size == _LARGEST_BATCH and neighbors <= _TINY_NEIGHBORS
 
     def run(self, numbers: range, advance: Advance = ignore) -> list[TrialResult]:
         """`advance` is told of each share of a trial that is done."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Floats, Ints, for_kernel
 from nearwise.errors import NearwiseError, check_count
 from nearwise.search.brute.scan import measure_lists
 from nearwise.search.metrics.distance import Distance
@@ -26,15 +26,14 @@ def rerank(
     """
     if distance.power is None:
         raise NearwiseError(f"rerank needs a Minkowski distance, not {distance}. Use an Index.")
-    # The kernel is compiled once, for C-contiguous and writable arrays.
-    queries, points = (np.require(rows, np.float64, ["C", "W"]) for rows in (queries, points))
+    queries, points = (for_kernel(rows, np.float64) for rows in (queries, points))
     if queries.shape != (len(candidate_lists), points.shape[1]) or len(counts) != len(points):
         raise NearwiseError("rerank needs a list per query, a count per point and equal widths.")
-    starts, listed = (np.require(each, np.int64, ["C", "W"]) for each in candidates[:2])
+    starts, listed = (for_kernel(each, np.int64) for each in candidates[:2])
     if starts[0] != 0 or starts[-1] != len(listed) or (starts[1:] < starts[:-1]).any():
         raise NearwiseError("rerank needs whole lists of candidates, as from Index.neighbors.")
-    spans = np.column_stack([starts[:-1][candidate_lists], starts[1:][candidate_lists]])
-    cutoff = Cutoff(check_count("k", k), np.inf, np.require(counts, np.int64, ["C", "W"]))
+    spans = np.array([starts[:-1][candidate_lists], starts[1:][candidate_lists]]).T
+    cutoff = Cutoff(check_count("k", k), np.inf, for_kernel(counts, np.int64))
     metric, sizes = distance.fit(points, np.zeros(points.shape[1], bool)), spans[:, 1] - spans[:, 0]
     part = empty_partial(np.arange(len(queries)), sizes.sum())
     selection = listed, spans.ravel(), 0, int(sizes.max(initial=0)), cutoff.k
