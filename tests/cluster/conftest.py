@@ -23,6 +23,7 @@ def client():
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
+        client.amm.stop()  # it drops an idle worker's copy of the model, which tests count
         yield client
 
 

@@ -397,7 +397,8 @@ def despite_a_kill(client, job, log):
     client.wait_for_workers(2)
     assert busy[-1] not in client.run(os.getpid).values()
     rebuilt = processes(log, "rebuilt")
-    assert len(rebuilt) == len(set(rebuilt)) >= 2
+    assert len(set(rebuilt)) >= 2
+    assert max(map(rebuilt.count, rebuilt)) <= 2  # Dask may send it again as it reassigns tasks
     return result
 
 
