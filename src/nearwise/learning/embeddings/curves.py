@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from nearwise.arrays import Floats, Ints, State
+from nearwise.arrays import Floats, Ints, State, for_kernel
 from nearwise.features.steps import require, stored_floats
 from nearwise.learning.embedding import Embedding, Examples
 from nearwise.learning.nca.styles import STYLES, fit_curves
@@ -62,7 +62,7 @@ class Curves(Embedding):
         return [np.array(each, np.int64) for each in positions.values()]
 
     def _mapped(self, coordinates: Floats, chosen: Ints) -> Floats:
-        rows = np.require(coordinates, np.float64, ["C", "W"])
+        rows = for_kernel(coordinates, np.float64)
         out = np.zeros((len(rows), len(chosen) + self.shared.shape[1]))
         curves = (self.inputs, self.starts, self.knots, self.own, self.shared)
         parallel_map(

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearwise.arrays import Floats, Ints, Singles, State
+from nearwise.arrays import Floats, Ints, Singles, State, for_kernel
 from nearwise.features.steps import require, stored_floats
 from nearwise.runtime.compiling import kernel
 
@@ -69,13 +69,13 @@ class FeatureEncoder:
 
     def apply(self, coordinates: Floats) -> Singles:
         features = np.empty((len(coordinates), self.width), np.float32)
-        _encode(np.require(coordinates, np.float64, ["C", "W"]), features, *self._arrays)
+        _encode(for_kernel(coordinates, np.float64), features, *self._arrays)
         return features
 
     def main(self, coordinates: Floats) -> Floats:
         """The main features alone, which are far fewer."""
         features = np.empty((len(coordinates), self.n_main), np.float32)
-        _encode(np.require(coordinates, np.float64, ["C", "W"]), features, *self._arrays)
+        _encode(for_kernel(coordinates, np.float64), features, *self._arrays)
         return features.astype(np.float64)
 
     @cached_property

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.arrays import Floats, Ints
+from nearwise.arrays import Floats, Ints, for_kernel
 from nearwise.errors import NearwiseError
 from nearwise.search.metrics import DistanceMetric
 from nearwise.search.ranking import Cutoff, drop_distant, new_buffers, rank
@@ -26,7 +26,7 @@ def scan_table(
         starts, listed, distances = table.starts, table.columns, table.values
     else:
         starts, listed, distances = n * np.arange(len(chosen) + 1), EMPTY, np.ravel(table)
-    distances = np.require(distances, np.float64, ["C", "W"])
+    distances = for_kernel(distances, np.float64)
     part, longest = empty_partial(chosen, len(distances)), int(np.diff(starts).max())
     if np.shape(table) == (len(chosen), n):
         filled = _rank_rows(starts, listed, distances, longest, cutoff, *part[1:])
