@@ -125,6 +125,27 @@ def test_patterns_are_not_expanded_to_files_on_windows(monkeypatch):
     given = {}
     monkeypatch.setattr(typer.core.TyperGroup, "main", lambda _, **options: given.update(options))
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("gc.disable", lambda: None)
+    monkeypatch.setattr("atexit.register", lambda _: None)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer replaces it
     main()
     assert given["windows_expand_args"] is False
+
+
+def test_garbage_is_collected_in_long_work_but_not_at_start_up_or_exit():
+    script = """
+import atexit, gc, time, typer
+from nearwise.cli import main
+
+def long_work(*_, **__):
+    print(gc.isenabled())
+    while not gc.isenabled():
+        time.sleep(0.01)
+
+assert gc.isenabled()
+typer.core.TyperGroup.main = long_work
+atexit.register(lambda: print(gc.get_freeze_count() > 10_000))
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert done.stdout.split() == [b"False", b"True"], done.stderr

@@ -1,8 +1,11 @@
 """The verbs, gathered into one command."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -23,6 +26,9 @@ from nearwise.cli import (
 from nearwise.cli.option_groups import with_option_groups
 from nearwise.cli.streams import OutputError, checked_output
 from nearwise.cli.terminal import BAD_INPUT, OUTPUT_CLOSED, say, with_messages
+
+# Long enough to load the libraries on a slow machine, and too short for much garbage to pile up.
+_START_UP_SECONDS = 3
 
 app = typer.Typer(
     name="nearwise",
@@ -67,8 +73,21 @@ def _options(
     pass
 
 
+def _skip_idle_garbage_collection() -> None:
+    """Collect none at start-up or at exit, where it would take a third of a short command's time.
+
+    Importing makes a great many objects that last until the process ends.
+    """
+    gc.disable()
+    resume = threading.Timer(_START_UP_SECONDS, gc.enable)
+    resume.daemon = True
+    resume.start()
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     """Run the command. Whatever it sets for the whole process is set here."""
+    _skip_idle_garbage_collection()
     # An exit, unlike the default, lets temporary files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # It would log advice on its font cache, as where the home folder is read-only.
