@@ -106,6 +106,15 @@ def test_no_usable_column_is_refused_with_the_reasons():
         plan_columns(table(ref=CODES).clear(), nw.Recipe())
 
 
+@pytest.mark.parametrize("option", ["id", "group", "time"])
+def test_that_refusal_names_a_column_that_was_set_aside_and_its_remedy_works(option):
+    sales = {"week": np.arange(60) * 1.5, "sales": np.sqrt(np.arange(60))}
+    named = rf"No column is left.*{option}.* set aside: here 'week'\. .*leave that option out"
+    with pytest.raises(nw.NearwiseError, match=named):
+        nw.train(sales, "sales", auto=False, **{option: "week"})
+    assert nw.train(sales, "sales", k=3, audit=False).predict({"week": 3.0}).height == 1
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -78,14 +78,24 @@ def plan_columns(
         raise NearwiseError("The table has no rows to learn from. Give it at least two.")
     plan = draft_plan(frame, recipe, reserved, target, identifiers)
     if not plan.schema:
-        reasons = [finding.message for finding in plan.findings]
-        if plan.dropped:
-            reasons.append(f"drop (--drop) leaves out {listing(plan.dropped)}.")
-        raise NearwiseError(
-            " ".join(["No column is left to measure distances with.", *reasons])
-            + " The table needs at least one column that varies, besides the target."
-        )
+        raise _no_column_error(plan, [c for c in dict.fromkeys(reserved) if c != target])
     return plan
+
+
+def _no_column_error(plan: Plan, set_aside: list[str]) -> NearwiseError:
+    reasons = [finding.message for finding in plan.findings]
+    if plan.dropped:
+        reasons.append(f"drop (--drop) leaves out {listing(plan.dropped)}.")
+    if set_aside:
+        reasons.append(
+            "A column that is named as id, group, time or row weights is set aside: here "
+            f"{listing(set_aside)}. To measure with it, leave that option out. The default model "
+            "(auto=True, --auto) can also measure with the time column."
+        )
+    return NearwiseError(
+        " ".join(["No column is left to measure distances with.", *reasons])
+        + " The table needs at least one column that varies, besides the target."
+    )
 
 
 def draft_plan(
