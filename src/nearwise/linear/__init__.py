@@ -5,7 +5,7 @@
     formula, variables      what the user wrote, read with `nearwise.expressions`
     selection               the rows: filtered by `where`, divided by `by`, and complete
     design                  the design matrix, with categories coded as R codes them
-    least_squares           the fit, with `collinearity` and `standard_errors`
+    least_squares           the fit, with `collinearity`, `solver` and `standard_errors`
     interpretation          each coefficient as an effect and a sentence
     assumptions             the tests of the residuals, which `diagnostics` turns into advice
     regression              the result, with `predictions` and its printed `summary`

@@ -1,7 +1,7 @@
 """Least squares for one group.
 
-statsmodels is given columns that are centred and of length 1. Its solver then loses no digits to
-an offset such as a timestamp's, or to columns of very different sizes.
+The solver is given columns that are centred and of length 1. It then loses no digits to an
+offset such as a timestamp's, or to columns of very different sizes.
 """
 
 import dataclasses
@@ -20,10 +20,11 @@ from nearwise.linear import collinearity, standard_errors
 from nearwise.linear.design import Design, plan_design
 from nearwise.linear.formula import Formula
 from nearwise.linear.selection import Subgroup, UnusableGroupError
+from nearwise.linear.solver import solve
 from nearwise.linear.standard_errors import Covariance
 from nearwise.runtime.memory import check_fits
 
-_MATRIX_COPIES = 5  # at the peak of the singular value decomposition
+_MATRIX_COPIES = 5  # at the peak, which is in the checks of the assumptions
 _EXACT = 1e-22  # an unexplained share of the variance this small is rounding error
 _ROUNDING = 1e-13  # a deviation this small beside the values themselves is rounding error
 
@@ -104,8 +105,6 @@ class LinearFit:
 def fit_group(
     formula: Formula, group: Subgroup, robust: bool | None, cluster: str | None
 ) -> LinearFit:
-    from statsmodels.regression.linear_model import OLS
-
     _check_rows(group, len(formula.terms) + formula.intercept)
     outcome = formula.outcome.numbers(group)
     design, matrix, findings = _design_matrix(formula, group)
@@ -114,10 +113,9 @@ def fit_group(
     total_squares = _total_squares(centred, offset, formula, group)
     centres, norms, gram = _standardise(matrix, design, group)
     findings += collinearity.check(gram, design, group)
-    # R² is not taken from statsmodels, so it need not search the matrix for a constant.
-    ols = OLS(centred, matrix, hasconst=False).fit()
+    ols = solve(matrix, centred)
     if robust is None and cluster is None:
-        is_exact = ols.wresid @ ols.wresid <= _EXACT * total_squares
+        is_exact = ols.residuals @ ols.residuals <= _EXACT * total_squares
         robust = not is_exact and standard_errors.has_unequal_variance(ols, formula.intercept)
     if cluster is not None:
         covariance = standard_errors.clustered(ols, design, group, cluster)
@@ -129,11 +127,11 @@ def fit_group(
         group=group,
         design=design,
         outcome=outcome,
-        residuals=ols.wresid,
+        residuals=ols.residuals,
         offset=offset,
         centres=centres,
         norms=norms,
-        coefficients=ols.params,
+        coefficients=ols.coefficients,
         covariance=covariance,
         total_squares=total_squares,
         findings=(*findings, *covariance.findings),

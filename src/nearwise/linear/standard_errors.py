@@ -1,9 +1,6 @@
-"""The covariance of the coefficients: classical, robust to unequal variance, or clustered.
+"""The covariance of the coefficients: classical, robust to unequal variance, or clustered."""
 
-`ols` is always the result of statsmodels' OLS.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -13,6 +10,7 @@ from nearwise.findings import Finding
 from nearwise.formatting import quoted
 from nearwise.linear.design import Design
 from nearwise.linear.selection import Subgroup, UnusableGroupError
+from nearwise.linear.solver import Solution
 
 SIGNIFICANCE = 0.01  # of every test of the residuals
 MIN_DF_RESID = 8  # with fewer, no such test could show anything
@@ -28,7 +26,7 @@ class Covariance(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-def has_unequal_variance(ols: Any, intercept: bool) -> bool:
+def has_unequal_variance(ols: Solution, intercept: bool) -> bool:
     """Whether the squared residuals depend on the predictors, by either of two n R² tests.
 
     The first is Breusch and Pagan's. It misses a spread that is wide at both ends, which misleads
@@ -36,8 +34,8 @@ def has_unequal_variance(ols: Any, intercept: bool) -> bool:
     most in it have unusual residuals. Both reuse the fit's pseudo-inverse: statsmodels' tests
     would fit again, and double the time of every regression.
     """
-    matrix, inverse = ols.model.exog, ols.model.pinv_wexog
-    squares = ols.wresid * ols.wresid
+    matrix, inverse = ols.matrix, ols.inverse
+    squares = ols.residuals * ols.residuals
     n, slopes, mean = len(squares), len(inverse) - intercept, squares.mean()
     squares -= mean
     variance = squares @ squares / n
@@ -55,30 +53,30 @@ def has_unequal_variance(ols: Any, intercept: bool) -> bool:
     return False
 
 
-def classical(ols: Any) -> Covariance:
-    return Covariance(ols.cov_params(), "classical", int(ols.df_resid))
+def classical(ols: Solution) -> Covariance:
+    return Covariance(ols.residual_variance * ols.gram_inverse, "classical", ols.df_resid)
 
 
-def hc3(ols: Any, group: Subgroup) -> Covariance:
+def hc3(ols: Solution, group: Subgroup) -> Covariance:
     """statsmodels' own HC3 is slow on wide matrices, and undefined where a leverage is 1."""
-    inverse = ols.model.pinv_wexog
-    unexplained = 1 - np.einsum("ij,ji->i", ols.model.exog, inverse)
+    inverse = ols.inverse
+    unexplained = 1 - np.einsum("ij,ji->i", ols.matrix, inverse)
     # At a leverage of 1 the residual is 0 whatever the variance, so the pooled variance stands in.
     alone = unexplained <= 1e-9
-    deviations = ols.wresid / np.maximum(unexplained, 1e-9)
+    deviations = ols.residuals / np.maximum(unexplained, 1e-9)
     findings = []
     if alone.any():
-        deviations[alone] = ols.scale**0.5
+        deviations[alone] = ols.residual_variance**0.5
         message = (
             f"Row {group.rows[alone.argmax()]} alone decides a coefficient{group.suffix}, as the "
             "only row of a level does. Its standard error assumes that the row's spread is typical."
         )
         findings.append(Finding("lone_row", (), message))
     weighted = inverse * deviations
-    return Covariance(weighted @ weighted.T, "HC3", int(ols.df_resid), tuple(findings))
+    return Covariance(weighted @ weighted.T, "HC3", ols.df_resid, tuple(findings))
 
 
-def clustered(ols: Any, design: Design, group: Subgroup, cluster: str) -> Covariance:
+def clustered(ols: Solution, design: Design, group: Subgroup, cluster: str) -> Covariance:
     from statsmodels.stats.sandwich_covariance import cov_cluster
 
     members = group.columns[cluster].rank("dense").to_numpy().astype(np.int64) - 1
@@ -88,8 +86,8 @@ def clustered(ols: Any, design: Design, group: Subgroup, cluster: str) -> Covari
             f"{quoted(cluster)} has one value{group.suffix}, and cluster (--cluster) needs "
             "several. Choose another column."
         )
-    matrix = cov_cluster(ols, members)
-    if np.trace(matrix) < 1e-12 * np.trace(ols.cov_params()):
+    matrix = cov_cluster((ols.matrix * ols.residuals[:, None], ols.gram_inverse), members)
+    if np.trace(matrix) < 1e-12 * np.trace(classical(ols).matrix):
         raise UnusableGroupError(
             f"The terms fit each value of {quoted(cluster)} separately{group.suffix}, so errors "
             "clustered by it would all be zero. Use robust (--robust) instead."
