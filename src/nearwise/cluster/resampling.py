@@ -89,4 +89,4 @@ def _trials(trials: Trials, start: int, stop: int) -> list[TrialResult]:
 
 
 def _joined(trials: Trials, number: int, *parts: TaskResult) -> list[TrialResult]:
-    return [trials.result(number, join_rows([part.value for part in parts]))]
+    return trials.results([number], [join_rows([part.value for part in parts])])

@@ -56,6 +56,9 @@ class EstimatorScorer(Scorer):
         each_k = zip(predictions.means, predictions.winners, strict=True)
         return {self.name: np.array([self._call_scorer(predictions.rows, *one) for one in each_k])}
 
+    def _can_stack(self, part: HeldOut) -> bool:
+        return self.name in _BY_ANY_NAME and super()._can_stack(part)
+
     def _built_in(self, name: str, predictions: HeldOut) -> Floats:
         scorer = Scorer(self.actual, self.positive, names=[name], weights=self.weights)
         if self.classes is not None:

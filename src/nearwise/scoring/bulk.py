@@ -33,6 +33,8 @@ def score_classes(
     The shapes are (rows,), (settings, rows) and (settings, rows, classes), and class codes number
     the last axis. With no positive class, a score of one class against the rest is the mean over
     the classes that have actual rows. `weights` is scikit-learn's `sample_weight`.
+
+    Without `weights` and `extra`, `actual` may be (settings, rows), if each has the same classes.
     """
     wanted = scores_for("classification", names, extra)
     _check_shapes(actual, predicted, probabilities)
@@ -41,7 +43,7 @@ def score_classes(
     if weights is not None:
         kept, weights = _rows_with_weight(weights, len(actual))
         actual, predicted, probabilities = actual[kept], predicted[:, kept], probabilities[:, kept]
-    if len(actual) == 0:
+    if actual.size == 0:
         return {score.name: np.full(len(predicted), np.nan) for score in wanted}
     actual = for_kernel(actual, np.int64)
     counts = _class_counts(actual, predicted, probabilities.shape[2], positive, weights)
@@ -75,13 +77,14 @@ def score_numbers(
     """Each score, with one value for each setting, and NaN where it is undefined.
 
     The shapes are (rows,) and (settings, rows). `weights` is scikit-learn's `sample_weight`.
+    Without `weights` and `extra`, `actual` may be (settings, rows) too.
     """
     wanted = scores_for("regression", names, extra)
     actual, predicted = np.asarray(actual, np.float64), np.asarray(predicted, np.float64)
     if weights is not None:
         kept, weights = _rows_with_weight(weights, len(actual))
         actual, predicted = actual[kept], predicted[:, kept]
-    if len(actual) == 0:
+    if actual.size == 0:
         return {score.name: np.full(len(predicted), np.nan) for score in wanted}
     moments, values = Moments.of(actual, predicted, weights), {}
     for score in wanted:
@@ -98,9 +101,9 @@ def probability_of_actual(actual: Ints, probabilities: Floats) -> Floats:
     """The probability that each row's own class was given."""
     if isinstance(probabilities, SparseShares):
         return probabilities.of_class(actual)
-    *settings, rows, classes = probabilities.shape
-    flat = probabilities.reshape(*settings, rows * classes)
-    given: Floats = flat.take(np.arange(0, rows * classes, classes) + actual, axis=-1)
+    shared, classes = probabilities.shape[: -1 - actual.ndim], probabilities.shape[-1]
+    places = np.arange(0, actual.size * classes, classes).reshape(actual.shape) + actual
+    given: Floats = probabilities.reshape(*shared, actual.size * classes).take(places, axis=-1)
     return given
 
 
@@ -122,7 +125,8 @@ def _rows_with_weight(weights: Floats, rows: int) -> tuple[Ints, Floats]:
 
 def _check_shapes(actual: Ints, predicted: Ints, probabilities: Floats) -> None:
     """The kernels check no bounds."""
-    if predicted.shape != probabilities.shape[:-1] or predicted.shape[1:] != actual.shape:
+    shape = probabilities.shape[:-1]
+    if len(shape) != 2 or predicted.shape != shape or actual.shape not in (shape, shape[1:]):
         raise ValueError(
             f"Shapes {actual.shape}, {predicted.shape} and {probabilities.shape} are not "
             "(rows,), (settings, rows) and (settings, rows, classes)."
@@ -132,8 +136,8 @@ def _check_shapes(actual: Ints, predicted: Ints, probabilities: Floats) -> None:
 def _class_counts(
     actual: Ints, predicted: Ints, classes: int, positive: int | None, weights: Floats | None
 ) -> ClassCounts:
-    shape = classes, len(predicted)
-    sizes, called, hits = np.zeros(classes), np.zeros(shape), np.zeros(shape)
+    actual, (called, hits) = np.atleast_2d(actual), np.zeros((2, classes, len(predicted)))
+    sizes = np.zeros((classes, len(actual)))
     weights = _UNWEIGHTED if weights is None else weights
     if not count_classes(actual, for_kernel(predicted, np.int64), weights, sizes, called, hits):
         raise ValueError(f"Class codes must lie in 0 to {classes - 1}.")
@@ -145,19 +149,21 @@ def _ranked_counts(
 ) -> RankedCounts:
     if isinstance(probabilities, SparseShares):
         return _sparse_ranked_counts(actual, probabilities, counts, weights)
-    classes, settings, rows = counts.scored, len(probabilities), len(actual)
+    classes, settings, rows = counts.scored, len(probabilities), actual.shape[-1]
     keys, ends = np.empty((settings, rows * len(classes)), np.int64), np.empty(settings, np.int64)
     key_weights = np.empty((0, 0) if weights is None else keys.shape)
     probabilities = for_kernel(probabilities, np.float64)
     row_weights = _UNWEIGHTED if weights is None else weights
-    width = pack_keys(actual, probabilities, row_weights, classes, keys, key_weights, ends)
+    width = pack_keys(
+        np.atleast_2d(actual), probabilities, row_weights, classes, keys, key_weights, ends
+    )
     if weights is not None:
         key_weights = np.take_along_axis(key_weights, keys[:, :width].argsort(), axis=1)
         key_weights = np.ascontiguousarray(key_weights)
     keys[:, :width].sort()
-    room, sizes = np.empty((2, settings * (width + len(classes)))), counts.actual.take(classes)
+    room, sizes = np.empty((2, settings * (width + len(classes)))), counts.actual[classes]
     arrays = room[0], room[1], np.empty(settings * len(classes) + 1, np.int64)
-    count_ranks(keys, key_weights, ends, sizes, float(counts.n), *arrays)
+    count_ranks(keys, key_weights, ends, sizes, counts.n, *arrays)
     return RankedCounts(*arrays, len(classes))
 
 
@@ -175,7 +181,7 @@ def _sparse_ranked_counts(
         rows, classes, values = rows[kept], classes[kept], values[kept]
         inside = weights[rows] * (actual[rows] == classes)
         sides = []
-        for own, whole in ((inside, sizes), (weights[rows] - inside, counts.n - sizes)):
+        for own, whole in ((inside, sizes), (weights[rows] - inside, counts.n[0] - sizes)):
             sides.append(np.append(own, whole - np.bincount(curve_of[classes], own, len(scored))))
         curves = np.append(curve_of[classes], np.arange(len(scored)))
         values = np.append(values, np.full(len(scored), -0.5))

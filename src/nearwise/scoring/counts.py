@@ -11,8 +11,8 @@ from nearwise.arrays import Floats, Ints
 class ClassCounts:
     """Each class's rows and, for each setting, the rows predicted as it and those that were right.
 
-    `predicted` and the true positives and negatives are (classes, settings). So is `actual` in the
-    jackknife, where each setting has rows of its own, and otherwise it is (classes, 1). `correct`
+    `predicted` and the true positives and negatives are (classes, settings). So is `actual` where
+    each setting has rows of its own, and otherwise it is (classes, 1). `correct`
     and `correct_by_chance` are totals, with a value for each setting. There is no confusion matrix,
     as that grows with the square of the classes.
     """
@@ -55,7 +55,8 @@ class ClassCounts:
 
     def macro_average(self, by_class: Floats) -> Floats:
         """The plain mean over the classes that have rows."""
-        mean: Floats = np.add.reduce(by_class.take(self.present, axis=0)) / len(self.present)
+        # `reduce` would add in one order for a single setting and in another for several.
+        mean: Floats = by_class.take(self.present, axis=0).cumsum(axis=0)[-1] / len(self.present)
         return mean
 
     def undefined(self) -> Floats:

@@ -4,7 +4,7 @@ The second needs the probabilities in order. A vote gives mostly zeros, so those
 counted. Every other probability is packed into one integer with its class and whether its row is
 in that class, so that a single call of numpy's vectorised sort orders all classes of all settings.
 The callers allocate: numpy calls inside a kernel are slow to compile. Empty weights mean that
-every row counts once.
+every row counts once. `actual` has a row for each setting, or one for them all.
 """
 
 import numpy as np
@@ -29,16 +29,16 @@ def count_classes(
     actual: Ints, predicted: Ints, weights: Floats, sizes: Floats, called: Floats, hits: Floats
 ) -> bool:
     """Add up each class's rows, and per setting its predictions and hits. False for a bad code."""
-    for row in range(len(actual)):
-        truth, weight = np.uint64(actual[row]), weights[row] if len(weights) else 1.0
-        if truth >= len(sizes):
-            return False
-        sizes[truth] += weight
+    for row in range(predicted.shape[1]):
+        weight = weights[row] if len(weights) else 1.0
         # Settings go inside: successive additions to one counter would wait for each other.
         for setting in range(len(predicted)):
-            code = np.uint64(predicted[setting, row])
-            if code >= len(sizes):
+            own = np.uint64(setting if len(actual) > 1 else 0)
+            truth, code = np.uint64(actual[own, row]), np.uint64(predicted[setting, row])
+            if max(truth, code) >= len(sizes):
                 return False
+            if own == setting:
+                sizes[truth, own] += weight
             called[code, setting] += weight
             hits[code, setting] += weight * (code == truth)
     return True
@@ -57,10 +57,10 @@ def pack_keys(
     """Start each setting's row of `keys` with its keys, and pad to the width that is returned."""
     width = 0
     for setting in range(len(probabilities)):
-        end = 0
+        end, own = 0, np.uint64(setting if len(actual) > 1 else 0)
         # First just the places, with no branch to mispredict: a zero's is written over.
         # Unsigned indexes spare numba's test for a negative one.
-        for row in range(len(actual)):
+        for row in range(actual.shape[1]):
             for c in range(len(classes)):
                 keys[setting, np.uint64(end)] = row << _CLASS_BITS | c
                 end += probabilities[setting, row, np.uint64(classes[c])] > 0
@@ -68,7 +68,7 @@ def pack_keys(
             row, c = keys[setting, place] >> _CLASS_BITS, keys[setting, place] & _CLASS_MASK
             value = probabilities[setting, np.uint64(row), np.uint64(classes[c])]
             rest = np.int64((1 - value) * _ONE) if value < 1 else 0
-            belongs = actual[np.uint64(row)] == classes[c]
+            belongs = actual[own, np.uint64(row)] == classes[c]
             keys[setting, place] = c << _CLASS_SHIFT | rest << 1 | belongs
             if len(weights):
                 key_weights[setting, place] = weights[row]
@@ -86,7 +86,7 @@ def count_ranks(
     weights: Floats,
     ends: Ints,
     sizes: Floats,
-    n: float,
+    n: Floats,
     positives: Floats,
     negatives: Floats,
     bounds: Ints,
@@ -94,10 +94,10 @@ def count_ranks(
     """Fill the arrays of `RankedCounts` from sorted keys. `sizes` has each class's rows, of `n`."""
     rank = bounds[0] = 0
     for setting in range(len(keys)):
-        place, end = 0, ends[setting]
+        place, end, own = 0, ends[setting], setting if len(n) > 1 else 0
         for c in range(len(sizes)):
             zero = (c << _CLASS_SHIFT >> 1) + _ONE  # the key of probability 0, less its last bit
-            inside_left, outside_left = sizes[c], n - sizes[c]
+            inside_left, outside_left = sizes[c, own], n[own] - sizes[c, own]
             while place < end and keys[setting, np.uint64(place)] >> 1 <= zero:
                 value, inside, outside = keys[setting, np.uint64(place)] >> 1, 0.0, 0.0
                 while place < end and keys[setting, np.uint64(place)] >> 1 <= value + _TIE_STEPS:

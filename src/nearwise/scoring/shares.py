@@ -62,6 +62,11 @@ class SparseShares:
             return self[key[:-1]].of_class(key[-1])
         return SparseShares(self.classes[key], self.values[key], self.rest[key], self.n_classes)
 
+    def take(self, places: Ints, axis: int) -> "SparseShares":
+        """Some settings or rows."""
+        classes, values = self.classes.take(places, axis), self.values.take(places, axis)
+        return SparseShares(classes, values, self.rest.take(places, axis), self.n_classes)
+
     def of_class(self, codes: Ints | int) -> Floats:
         """Each row's share for one class, or for a class of its own."""
         found = self.classes == np.asarray(codes)[..., None]

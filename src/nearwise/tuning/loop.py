@@ -123,12 +123,12 @@ def score_held_out(
     ends = np.cumsum([0, *map(len, resamples.held_out)])
     if all(map(scorer.can_score, resamples.held_out)):
         parts = [predictions.of_rows(np.arange(*span)) for span in itertools.pairwise(ends)]
-        by_resample = stack_scores(list(map(scorer, parts)))
+        by_resample = stack_scores(scorer.score_each(parts))
         means, errors = _averaged(by_resample, resamples)
     else:
         by_resample, (means, errors) = None, _pooled_scores(predictions, resamples, scorer)
     kept = predictions.of_rows(np.arange(ends[_one_pass(resamples)]))
-    return Tuning(settings, means, errors, by_resample, [kept], score, "best")
+    return Tuning(settings, means, errors, by_resample, [[kept]], score, "best")
 
 
 def _one_pass(resamples: Resamples) -> int:
@@ -191,11 +191,12 @@ def _shared_searches(
 
 
 def _summarise(trials: Trials, results: list[TrialResult], score: str, select: str) -> Tuning:
-    kept = join_rows([result.kept for result in results if result.kept is not None])
+    kept = [result.kept for result in results if result.kept is not None]
     by_resample = None
     if trials.pooled:
-        means, errors = _pooled_scores(kept, trials.resamples, trials.scorer)
-        kept = kept.of_rows(trials.kept_rows[kept.rows])
+        pooled = join_rows(kept)
+        means, errors = _pooled_scores(pooled, trials.resamples, trials.scorer)
+        kept = [pooled.of_rows(trials.kept_rows[pooled.rows])]
     else:
         by_resample = stack_scores([each.scores for each in results if each.scores is not None])
         means, errors = _averaged(by_resample, trials.resamples)

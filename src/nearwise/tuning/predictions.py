@@ -1,6 +1,7 @@
 """What several settings predicted for the same held-out rows, and how that is scored."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -30,7 +31,10 @@ class HeldOut(NamedTuple):
         return len(self.winners) // len(self.means)
 
     def of_rows(self, kept: NDArray[Any]) -> "HeldOut":
-        return HeldOut(self.rows[kept], self.means[:, kept], self.winners[:, kept])
+        places = np.flatnonzero(kept) if kept.dtype == bool else kept
+        if kept.dtype == bool and len(places) == len(kept):
+            return self
+        return HeldOut(self.rows[places], self.means.take(places, 1), self.winners.take(places, 1))
 
     def of_setting(self, setting: int) -> "HeldOut":
         vote = setting // self.settings_per_vote
@@ -80,6 +84,30 @@ class Scorer:
             for name, values in scores.items()
         }
 
+    def score_each(self, parts: Sequence[HeldOut]) -> list[Scores]:
+        """Parts that are alike are scored in one call, as if they were more settings.
+
+        On a few hundred rows, a call takes several times as long as its arithmetic.
+        """
+        if len(parts) == 1 or not self._can_stack(parts[0]):
+            return list(map(self, parts))
+        alike: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for place, (rows, *_) in enumerate(parts):
+            present = b"" if self.actual.dtype.kind == "f" else _classes_in(self.actual[rows])
+            alike[len(rows), present].append(place)
+        scores: dict[int, Scores] = {}
+        for places in alike.values():
+            rows, means, winners = zip(*(parts[place] for place in places), strict=True)
+            own_rows = np.repeat(rows, len(means[0]), axis=0)
+            joint = self(HeldOut(own_rows, np.concatenate(means), np.concatenate(winners)))
+            by_part = np.reshape(list(joint.values()), (len(joint), len(places), -1)).swapaxes(0, 1)
+            for place, values in zip(places, by_part, strict=True):
+                scores[place] = dict(zip(joint, values, strict=True))
+        return [scores[place] for place in range(len(parts))]
+
+    def _can_stack(self, part: HeldOut) -> bool:
+        return self.weights is None and not self.extra and isinstance(part.means, np.ndarray)
+
     def can_score(self, rows: Ints) -> bool:
         """Whether a fold is large and varied enough for every score to mean something."""
         if len(rows) < _FEWEST_ROWS_TO_SCORE:
@@ -87,6 +115,10 @@ class Scorer:
         actual = self.actual[rows]
         has_positive = self.positive is None or np.count_nonzero(actual == self.positive)
         return bool(has_positive and np.count_nonzero(actual != actual[0]))
+
+
+def _classes_in(actual: Ints) -> bytes:
+    return (np.bincount(actual) > 0).tobytes()
 
 
 def join_settings(parts: Sequence[HeldOut]) -> HeldOut:

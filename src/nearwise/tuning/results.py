@@ -13,7 +13,7 @@ from nearwise.formatting import listing, quoted
 from nearwise.scoring import SCORES, Score
 from nearwise.tuning.grid import Setting
 from nearwise.tuning.outcome import CLASSIFICATION, Outcome
-from nearwise.tuning.predictions import HeldOut, Scores, join_scores
+from nearwise.tuning.predictions import HeldOut, Scores, join_rows, join_scores
 
 SELECTIONS = ("best", "one-se")
 _SAME_SCORE = 1e-12
@@ -27,7 +27,7 @@ class Tuning:
     means: Scores
     errors: Scores
     by_resample: Scores | None  # None where the predictions were pooled, and scored once
-    held_out: list[HeldOut]  # for each range of k that was tried
+    held_out: list[list[HeldOut]]  # for each range of k that was tried, a run of rows at a time
     score: str
     select: str
     n_eligible: int | None = None  # the settings after these are only for comparison
@@ -72,10 +72,10 @@ class Tuning:
         They come from one pass over the rows, or over a sample of a very large table.
         """
         position = self.chosen if position is None else position
-        for predictions in self.held_out:
-            if position < len(predictions.winners):
-                return predictions.of_setting(position)
-            position -= len(predictions.winners)
+        for parts in self.held_out:
+            if position < (n_settings := len(parts[0].winners)):
+                return join_rows([part.of_setting(position) for part in parts])
+            position -= n_settings
         raise IndexError("there is no such setting")
 
     @property

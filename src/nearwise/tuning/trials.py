@@ -74,10 +74,7 @@ class Trials:
         for part in chunks(len(numbers), self.batch_size):
             together = numbers[part]
             folds = [self._fold(*self.resamples[number]) for number in together]
-            by_block = [
-                list(map(self.result, together, blocks))
-                for blocks in self._predictions(folds, advance)
-            ]
+            by_block = [self.results(together, each) for each in self._predictions(folds, advance)]
             results += map(_joined, zip(*by_block, strict=True))
         return results
 
@@ -87,14 +84,15 @@ class Trials:
         blocks = self._predictions([self._fold(fitted, held_out[part])], ignore)
         return join_settings([block for [block] in blocks])
 
-    def result(self, number: int, predictions: HeldOut) -> TrialResult:
-        """From the predictions for all of the trial's held-out rows."""
+    def results(self, numbers: Sequence[int], predictions: list[HeldOut]) -> list[TrialResult]:
+        """From the predictions for all of each trial's held-out rows."""
         if self.pooled:
-            return TrialResult(None, predictions)
-        kept = None
-        if number < self.kept_trials:
-            kept = predictions.of_rows(self.kept_rows[predictions.rows])
-        return TrialResult(self.scorer(predictions), kept)
+            return [TrialResult(None, each) for each in predictions]
+        kept = [
+            each.of_rows(self.kept_rows[each.rows]) if number < self.kept_trials else None
+            for number, each in zip(numbers, predictions, strict=True)
+        ]
+        return list(map(TrialResult, self.scorer.score_each(predictions), kept))
 
     def _fold(self, fitted: Ints, held_out: Ints) -> Fold:
         voters = self.voters.take(fitted)

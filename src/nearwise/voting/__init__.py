@@ -8,7 +8,9 @@ sum, and a hundred thousand tied copies cost as much as one row.
     point_totals    the voters added up by point
     same_id         those totals without the rows that have the query's id
     other_ids       a search that reaches past the rows with the query's id
-    kernels         who votes, with what weight, and which class wins
+    weighting       how much a voter counts, by its distance or rank
+    tally           a vote's sums, and which class wins
+    counting        the kernel: who votes, at each k
     custom_weights  weights from the user's own function of the distances
     counter         `VoteCounter`, the interface over them
     imputing        blanks filled in by a vote of the nearest rows
@@ -17,9 +19,11 @@ sum, and a hundred thousand tied copies cost as much as one row.
 
 from nearwise.voting.balance import Balance, apply_threshold, reweighted
 from nearwise.voting.counter import VoteCounter, Votes
+from nearwise.voting.counting import TIES
 from nearwise.voting.custom_weights import WeightFunction
-from nearwise.voting.kernels import SETTLED_BY, TIES, WEIGHTS
+from nearwise.voting.tally import SETTLED_BY
 from nearwise.voting.voters import NO_ID, Voters
+from nearwise.voting.weighting import WEIGHTS
 
 __all__ = [
     "NO_ID",

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.search import Index, Neighbors
+from nearwise.search.chunking import map_chunks
+from nearwise.voting.counting import VoteRule, count_votes
 from nearwise.voting.custom_weights import WeightFunction, weights_from
-from nearwise.voting.kernels import GIVEN, WEIGHTS, VoteRule, count_votes
 from nearwise.voting.other_ids import neighbors_of_other_ids
 from nearwise.voting.point_totals import PointTotals, totals_by_point
 from nearwise.voting.same_id import SameIdRows
 from nearwise.voting.voters import Voters, concatenated_ranges
+from nearwise.voting.weighting import GIVEN, WEIGHTS
 
 _QUERIES_PER_TASK = 4096
 _ALL = slice(None)
@@ -156,9 +157,9 @@ class VoteCounter:
             np.empty(shape, np.int8),
             entry_weights,
         )
-        arguments = (*neighbors, totals, rule, *votes)
-        parallel_map(
-            lambda part: count_votes(part.start, part.stop, *arguments),
-            chunks(shape[1], _QUERIES_PER_TASK),
+        map_chunks(
+            lambda part: count_votes(part.start, part.stop, neighbors, totals, rule, votes),
+            shape[1],
+            _QUERIES_PER_TASK,
         )
         return votes
