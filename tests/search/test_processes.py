@@ -33,7 +33,7 @@ def default_threads():
 def test_threads_and_chunks_change_nothing(threads, monkeypatch):
     expected = Index(POINTS).neighbors(QUERIES, 7)
     nw.set_threads(threads)
-    monkeypatch.setattr(tree, "_BATCH", 5)
+    monkeypatch.setattr(tree, "MOST_SLOTS", 5)
     monkeypatch.setattr(tree, "_CHUNK_ENTRIES", 5000)
     assert_same(Index(POINTS).neighbors(QUERIES, 7), expected)
 

@@ -2,18 +2,17 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from nearwise.arrays import Ints
-from nearwise.search.simd.control_flow import Var, loop, when, while_loop
+from nearwise.search.simd.control_flow import Var, loop, vector_loop, when, while_loop
 from nearwise.search.simd.kernels import Struct, scratch
 from nearwise.search.simd.routines import copy
-from nearwise.search.simd.selection import keep_up_to, select
-from nearwise.search.simd.values import DOUBLE, INT, Pointer, Value
+from nearwise.search.simd.selection import count_below, keep_up_to, select_near
+from nearwise.search.simd.values import DOUBLE, INT, REGISTER_BYTES, Pointer, Value
 
 TIE_TOLERANCE = 1e-9
 
-_RUN = 64  # entries sorted by counting, which has no branches; longer lists merge such runs
+_RUN = 4 * REGISTER_BYTES  # entries that are sorted by counting; longer lists merge such runs
+_LONG_LIST = 256
 _PADDING = 8
 
 
@@ -33,11 +32,13 @@ class NeighborBuffers(NamedTuple):
     distances: Pointer
     new_points: Pointer
     new_distances: Pointer
+    places: Pointer  # two rows, for sorting a run
 
 
 def new_buffers(points: Pointer, distances: Pointer, longest: Value) -> NeighborBuffers:
     capacity = longest + _PADDING
-    return NeighborBuffers(points, distances, scratch(INT, capacity), scratch(DOUBLE, capacity))
+    unsorted = scratch(INT, capacity), scratch(DOUBLE, capacity)
+    return NeighborBuffers(points, distances, *unsorted, scratch(DOUBLE, 2, _RUN))
 
 
 def tie_limit(distance: Value) -> Value:
@@ -48,7 +49,7 @@ def tie_limit(distance: Value) -> Value:
 def drop_distant(buffers: Struct, held: Value, k: Value, limit: Var) -> Value:
     """Lower the limit and drop what lies beyond it, since that is quicker than sorting it."""
     with when(held > k + 16):
-        kth, _ = select(buffers.new_distances, held, k, k + 8)
+        kth = select_near(buffers.new_distances, held, k, k + 8)
         limit.set(tie_limit(kth).min(limit))
     return keep_up_to(buffers.new_distances, buffers.new_points, held, limit)
 
@@ -59,7 +60,7 @@ def rank(
     """Sort the new list into its place, by distance then point. Say how much of it is wanted."""
     points, distances = buffers.points + start, buffers.distances + start
     arrays = buffers.new_points, buffers.new_distances, points, distances
-    _sort(*arrays, _place_farthest(*arrays, length) if often_tied else length)
+    _sort(*arrays, _place_farthest(*arrays, length) if often_tied else length, buffers.places)
     kept, rows = Var(cutoff.k.min(length)), Var(cutoff.k.min(length))
     last = (length - 1).max(0)
     with when(cutoff.counts.shape[0] > 0):
@@ -85,7 +86,7 @@ def _place_farthest(
     Move them to the end of the output, and say how many others are left.
     """
     left = Var(n)
-    with when(n > 4 * _RUN):
+    with when(n > _LONG_LIST):
         farthest, ties, ascending = Var(keys[0]), Var(1), Var(True)
         with loop(1, n) as entry:
             ties.set(ties.where(keys[entry] <= farthest, 0) + (keys[entry] >= farthest))
@@ -102,10 +103,20 @@ def _place_farthest(
     return left.now()
 
 
-def _sort(points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, n: Value) -> None:
+def _sort(
+    points: Pointer,
+    keys: Pointer,
+    out_points: Pointer,
+    out_keys: Pointer,
+    n: Value,
+    places: Pointer,
+) -> None:
     with loop(0, n, _RUN) as start:
         length = (n - start).min(_RUN)
-        _sort_run(points + start, keys + start, out_points + start, out_keys + start, length)
+        _find_places(points + start, keys + start, length, places)
+        with loop(start, start + length) as entry:
+            place = start + places[entry - start].to(INT)
+            out_points[place], out_keys[place] = points[entry], keys[entry]
     size = Var(_RUN)
     with while_loop(lambda: size < n):
         copy(out_points, points, n)
@@ -120,19 +131,20 @@ def _comes_before(key: Value, point: Value, other_key: Value, other_point: Value
     return (key < other_key) | (key.equals(other_key) & (point < other_point))
 
 
-def _sort_run(
-    points: Pointer, keys: Pointer, out_points: Pointer, out_keys: Pointer, n: Value
-) -> None:
-    """Each entry's place is the number of entries that come before it."""
-    whole = n & -keys.lanes
-    tail = whole.arange(keys.lanes) < n
-    last = keys[whole, tail].where(tail, np.nan), points[whole, tail]
-    with loop(0, n) as entry:
-        own = keys[entry], points[entry]
-        place = Var(_comes_before(*last, *own).count())
-        with loop(0, whole, keys.lanes) as first:
-            place.add(_comes_before((keys + first).load(), (points + first).load(), *own).count())
-        out_keys[place], out_points[place] = own
+def _find_places(points: Pointer, keys: Pointer, n: Value, places: Pointer) -> None:
+    """Each entry's place is the number of smaller keys. Where some tie, it takes a second round."""
+    in_second_round, going, tie_breakers = Var(False), Var(True), places + _RUN
+    with while_loop(going.now):
+        ranked, total = tie_breakers.where(in_second_round, keys), Var(keys.full(0))
+        with vector_loop(n, keys.lanes) as (first, inside):
+            places[first] = below = count_below(ranked, n, (ranked + first).load())
+            total.add(below.where(inside, 0))
+        has_ties = total.reduce(Value.__add__) * 2 < (n * (n - 1)).to(DOUBLE)
+        going.set(has_ties & ~in_second_round)
+        with when(going), loop(0, n, keys.lanes) as first:
+            own = (points + first).load().to(DOUBLE)
+            tie_breakers[first] = (places + first).load().fma(2.0**32, own)
+        in_second_round.set(True)
 
 
 def _merge(

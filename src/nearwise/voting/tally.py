@@ -8,7 +8,7 @@ import numpy as np
 from nearwise.search import TIE_TOLERANCE
 from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
 from nearwise.search.simd.kernels import Struct, scratch
-from nearwise.search.simd.values import BUILDER, DOUBLE, Pointer, Value, constant
+from nearwise.search.simd.values import DOUBLE, Pointer, Value, constant
 
 SETTLED_BY = ("most votes", "smaller total distance", "more common class", "first label")
 MOST_VOTES, _NEARER, _COMMONER, _FIRST = range(len(SETTLED_BY))
@@ -32,7 +32,7 @@ class Tally:
 
     def where(self, condition: Value, otherwise: "Tally") -> "Tally":
         """This tally or the other, to read."""
-        sums = Pointer(BUILDER.get().select(condition.raw, self.sums.raw, otherwise.sums.raw))
+        sums = self.sums.where(condition, otherwise.sums)
         return Tally(self.width, sums, Var(self.total.where(condition, otherwise.total)))
 
     @contextlib.contextmanager
@@ -74,8 +74,7 @@ class Tally:
         with self._vectors() as (first, inside, sums):
             is_level = sums * class_weights[first, inside] >= top * (1 - TIE_TOLERANCE)
             bits = (is_level & inside).to_bits()
-            lowest = first + ((bits - 1) & ~bits).call("ctpop")
-            leader.set(lowest.where(level.equals(0), leader))
+            leader.set((first + bits.lowest_bit()).where(level.equals(0), leader))
             level.add(bits.call("ctpop"))
         return top, leader.where(level > 0, NO_WINNER), level.now()
 

@@ -1,4 +1,10 @@
-"""Queries that go down the tree together: each has a slot, with its limits and candidates."""
+"""Queries that go down the tree together: each has a slot, with its limits and candidates.
+
+A query's limits follow its k-th nearest estimate so far. To select that from its candidates is a
+long chain of steps that each wait for the last. So where k is small, a query also keeps the least
+estimate at each of MINIMA places in a leaf. The k-th of those is nearly as good a bound, and a
+sorting network finds it for a whole group of slots in the time that one selection takes.
+"""
 
 from typing import NamedTuple
 
@@ -8,12 +14,14 @@ from nearwise.search.kdtree.error_bounds import search_radius
 from nearwise.search.kdtree.layout import LEAF_SIZE
 from nearwise.search.kdtree.projection import SPARSE_COST
 from nearwise.search.metrics import TreeMetric
-from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
+from nearwise.search.simd.control_flow import Var, loop, vector_loop, when, while_loop
 from nearwise.search.simd.kernels import Struct, scratch
+from nearwise.search.simd.networks import HALF, kth_of_each
 from nearwise.search.simd.routines import copy, dot
-from nearwise.search.simd.selection import MINIMA, keep_up_to, select_quickly
-from nearwise.search.simd.values import DOUBLE, INT, INT32, Pointer, Value
+from nearwise.search.simd.selection import MINIMA, keep_up_to, select_near
+from nearwise.search.simd.values import DOUBLE, INT, INT32, Pointer, Value, constant
 
+MOST_SLOTS = 256  # queries that share each leaf while it is in cache; at most 64 groups
 _VECTOR = 16  # the most lanes that a register has
 # What a leaf, and vector code after it, can touch past the candidates held.
 OVERRUN = LEAF_SIZE + MINIMA
@@ -31,23 +39,27 @@ class BatchMemory(NamedTuple):
     leaf_sums: Pointer  # a leaf's sums, for each query that may want some of it
     estimates: Pointer  # slots x capacity: the candidates so far
     candidates: Pointer
+    minima: Pointer  # slots x MINIMA, and then room to sort those of one group
     stack: Pointer  # a row for each level of the tree: see `Traversal`
 
 
 def new_memory(tree: Struct, height: Value, slots: Value, capacity: Value) -> BatchMemory:
     real, stride = tree.leaves.element, (slots + 2 * _VECTOR - 1) & -_VECTOR
     reals = scratch(real, tree.n_boxed + 4, stride)
-    with loop(0, reals.shape[0] * stride, reals.lanes) as first:  # idle lanes are computed too
-        reals[first] = reals.full(0)
+    doubles = scratch(DOUBLE, 3, stride)
+    for table in reals, doubles:  # idle lanes are computed too
+        with loop(0, table.shape[0] * stride, table.lanes) as first:
+            table[first] = table.full(0)
     return BatchMemory(
         reals,
-        scratch(DOUBLE, 3, stride),
-        scratch(INT32, 5, stride),
+        doubles,
+        scratch(INT32, 6, stride),
         scratch(real, 2, slots, tree.size + _VECTOR),
         scratch(INT32, slots, tree.size + _VECTOR),
-        scratch(real, slots + 1, LEAF_SIZE),
+        scratch(real, slots, LEAF_SIZE),
         scratch(real, slots, capacity),
         scratch(INT32, slots, capacity),
+        scratch(real, stride + _VECTOR, MINIMA),
         scratch(INT, height + 2, stride // reals.lanes + 3),
     )
 
@@ -64,14 +76,17 @@ class BatchState:
         self.stride = stride = memory.reals.shape[1]
         reals, doubles, counters = (
             [array + stride * row for row in range(rows)]
-            for array, rows in [(memory.reals, 5), (memory.doubles, 3), (memory.counters, 5)]
+            for array, rows in [(memory.reals, 5), (memory.doubles, 3), (memory.counters, 6)]
         )
         # A box or a point beyond its limit is not wanted. `by_axis` is axes x slots.
         self.box_limit, self.point_limit, self.leading_square, self.square, self.by_axis = reals
         # The k-th estimate so far, and what `search_radius` needs with it.
         self.kth, self.length, self.cancellation = doubles
         # Limits are tightened when `held` reaches `tighten_at`. `active` is a list of slots.
-        self.start_node, self.held, self.tighten_at, self.nonzeros, self.active = counters
+        self.start_node, self.held, self.tighten_at, self.nonzeros, self.active = counters[:5]
+        # With minima, a group is stale once some slot's `held` reaches `stale_at`. It has a bit.
+        self.has_minima, self.stale_at, self.stale = nearest <= HALF, counters[5], Var(0)
+        self.group = max(self.lanes, MOST_SLOTS // 64)
         self.by_dot, self.by_sparse, self.most_nonzeros = Var(False), Var(False), Var(0)
 
     def row(self, slot: Value) -> Pointer:
@@ -89,7 +104,10 @@ class BatchState:
         """Whether a query has dropped out, with more candidates than it can hold."""
         return self.tighten_at[slot].equals(_NEVER)  # type: ignore[no-any-return]
 
-    def load_query(self, slot: Value, query: Pointer, start_node: Value, radius: Value) -> None:
+    def minima_of(self, slot: Value) -> Pointer:
+        return self.memory.minima + slot * MINIMA  # type: ignore[no-any-return]
+
+    def load_query(self, slot: Value, query: Pointer, start_node: Value) -> None:
         tree = self.tree
         copy(query, self.row(slot), tree.size)
         with loop(0, tree.n_boxed) as axis:
@@ -97,35 +115,61 @@ class BatchState:
         if self.squared:
             full = query + tree.first_full
             self.square[slot] = dot(full, full, tree.size - tree.first_full)
-            self.leading_square[slot] = dot(query, query, tree.n_leading)
-            self.length[slot] = self.square[slot].call("sqrt")
+            with when(tree.n_leading > 0):
+                self.leading_square[slot] = dot(query, query, tree.n_leading)
         else:
             self.length[slot] = _manhattan_length(query, tree.size)
-        self.start_node[slot], self.held[slot], self.cancellation[slot] = start_node, 0, 0
-        self.tighten_at[slot] = self.nearest.min(self.capacity - OVERRUN)
-        self._set_limits(slot, radius)
+        self.start_node[slot] = start_node
 
-    def _set_limits(self, slot: Value, kth: Value) -> None:
-        cancellation = self.cancellation[slot]
-        limit = search_radius(self.bounds, kth, self.length[slot], cancellation, self.squared)
-        self.kth[slot], self.box_limit[slot] = kth, limit
-        self.point_limit[slot] = limit + cancellation
+    def begin(self, count: Value, radius: Value) -> None:
+        """For the queries that have been loaded."""
+        most = self.capacity - OVERRUN
+        with loop(0, count, self.group) as first:
+            if self.squared:
+                self.length[first] = self._of(self.square, first).call("sqrt")
+            for row, value in [
+                (self.held, 0),
+                (self.cancellation, 0),
+                (self.tighten_at, most.where(self.has_minima, self.nearest.min(most))),
+                (self.stale_at, self.nearest.where(self.has_minima, _NEVER)),
+                (self.kth, radius),
+            ]:
+                row[first] = row.full(value, self.group)
+            self._set_limits(first, self.group)
+            with when(self.has_minima), loop(first, first + self.group) as slot:
+                self.minima_of(slot)[0] = self.memory.minima.full(np.inf, MINIMA)
+
+    def _of(self, row: Pointer, first: Value, lanes: int | None = None) -> Value:
+        """The values of a group of slots, or with no lanes that of one slot."""
+        return row[first] if lanes == 0 else (row + first).load(self.group)
+
+    def _set_limits(self, first: Value, lanes: int) -> None:
+        """From `kth`, for a group of slots or with no lanes for one."""
+        kth, length, cancellation, tighten_at = (
+            self._of(row, first, lanes)
+            for row in (self.kth, self.length, self.cancellation, self.tighten_at)
+        )
+        limit = search_radius(self.bounds, kth, length, cancellation, self.squared)
+        limit = limit.where(tighten_at < _NEVER, -np.inf)
+        self.box_limit[first], self.point_limit[first] = limit, limit + cancellation
 
     def choose_form(self, count: Value) -> None:
         """Dot products take half the work of differences, but cancel where neighbors are close."""
         self.by_dot.set(self.tree.size > 4)
-        with loop(0, count) as slot:
-            accurate = (self.kth[slot] <= 0) | (self.kth[slot] > self._cancellation(slot) * 50)
-            self.by_dot.set(self.by_dot & accurate)
+        with when(self.by_dot), vector_loop(count, self.group) as (first, inside):
+            kth = self._of(self.kth, first)
+            accurate = (kth <= 0) | (kth > self._cancellation(first) * 50)
+            self.by_dot.set(self.by_dot & (inside & ~accurate).to_bits().equals(0))
         with when(self.by_dot):
-            with loop(0, count) as slot, when(~self.overflowed(slot)):
-                self.cancellation[slot] = self._cancellation(slot)
-                self._set_limits(slot, self.kth[slot])
+            with loop(0, count, self.group) as first:
+                self.cancellation[first] = self._cancellation(first)
+                self._set_limits(first, self.group)
             with when(self.tree.size > 16):
                 self._list_nonzeros(count)
 
-    def _cancellation(self, slot: Value) -> Value:
-        return self.bounds.cancellation * self.length[slot] * self.length[slot]  # type: ignore[no-any-return]
+    def _cancellation(self, first: Value) -> Value:
+        length = self._of(self.length, first)
+        return length * self.bounds.cancellation * length
 
     def _list_nonzeros(self, count: Value) -> None:
         """Lists are padded with zeros to one length, so that the loop over them is predictable."""
@@ -150,21 +194,49 @@ class BatchState:
             for padded in self.sparse_row(slot):
                 padded[first] = padded.full(0, self.lanes)
 
+    def note_held(self, slot: Value, held: Value) -> None:
+        """After a query has gained candidates."""
+        self.held[slot] = held
+        is_stale = (held >= self.stale_at[slot]).to(INT)
+        self.stale.set(self.stale | is_stale << (slot >> self.group.bit_length() - 1))
+        with when(held >= self.tighten_at[slot]):
+            self.tighten(slot)
+
+    def mark_all_stale(self, count: Value) -> None:
+        groups = (count + self.group - 1) // self.group
+        self.stale.set((constant(-1) >> constant(64) - groups).where(self.has_minima, 0))
+
+    def tighten_stale(self) -> None:
+        """Shrink the limits of the stale groups to their k-th minima."""
+        with while_loop(lambda: ~self.stale.equals(0)):
+            first = self.stale.lowest_bit() * self.group
+            self.stale.set(self.stale & (self.stale - 1))
+            spare = self.minima_of(self.stride)
+            kth = kth_of_each(self.minima_of(first), self.nearest, self.group, spare)
+            self.kth[first] = self._of(self.kth, first).min(kth)
+            self._set_limits(first, self.group)
+            self.stale_at[first] = self._of(self.held, first) + (self.nearest // 3 + 1)
+
+    def drop_distant(self, slot: Value) -> None:
+        held = keep_up_to(*self.candidates_of(slot), self.held[slot], self.point_limit[slot])
+        self.held[slot] = held
+
     def tighten(self, slot: Value) -> None:
         """Shrink a query's limits to its k-th candidate, and drop the candidates outside them."""
-        (estimates, candidates), capacity = self.candidates_of(slot), self.capacity - OVERRUN
-        with when((held := self.held[slot]) >= self.nearest):
-            self._set_limits(slot, self.kth[slot].min(self._kth_bound(estimates, held)))
-            self.held[slot] = keep_up_to(estimates, candidates, held, self.point_limit[slot])
+        k, capacity = self.nearest, self.capacity - OVERRUN
+        with when((held := self.held[slot]) >= k):
+            kth = select_near(self.candidates_of(slot)[0], held, k, k + k // 8 + 2)
+            self.kth[slot] = self.kth[slot].min(kth)
+            self._set_limits(slot, 0)
+            self.drop_distant(slot)
         held = self.held[slot]
-        self.tighten_at[slot] = (held + held // 2 + 1).min(capacity)
+        self.tighten_at[slot] = capacity.where(
+            self.has_minima, (held + held // 2 + 1).min(capacity)
+        )
+        self.stale_at[slot] = held.where(self.has_minima, _NEVER)
         with when(held > capacity - capacity // 8):
             self.tighten_at[slot] = _NEVER
             self.box_limit[slot] = self.point_limit[slot] = -np.inf
-
-    def _kth_bound(self, estimates: Pointer, held: Value) -> Value:
-        k, spare = self.nearest, self.memory.leaf_sums + self.slots * LEAF_SIZE
-        return select_quickly(estimates, held, k, k + k // 8, spare, rough=held <= 4 * MINIMA)
 
 
 def _manhattan_length(query: Pointer, size: Value) -> Value:

@@ -14,7 +14,8 @@ from nearwise.search.kdtree.batch import BatchState
 from nearwise.search.kdtree.layout import LEAF_SIZE
 from nearwise.search.kdtree.storage import leaf_block
 from nearwise.search.metrics import TreeMetric
-from nearwise.search.simd.control_flow import Var, if_else, loop, when
+from nearwise.search.simd.control_flow import Var, if_else, loop
+from nearwise.search.simd.selection import MINIMA
 from nearwise.search.simd.values import REGISTERS, Pointer, Value, constant
 
 # A tile is this many vectors of points by up to six queries: three quarters of the registers.
@@ -131,12 +132,16 @@ def collect(batch: BatchState, leaf: Value, passed: Value) -> None:
         slot, sums = batch.active[place], batch.memory.leaf_sums + place * LEAF_SIZE
         (estimates, candidates), held = batch.candidates_of(slot), batch.held[slot]
         limit, offset = batch.point_limit[slot], batch.square[slot].where(batch.by_dot, 0)
-        for first in range(0, LEAF_SIZE, batch.lanes):
+        minima = batch.minima_of(slot.where(batch.has_minima, 0))
+        least = [(minima + first).load() for first in range(0, MINIMA, batch.lanes)]
+        for part, first in enumerate(range(0, LEAF_SIZE, batch.lanes)):
             values = (sums + first).load().fma(factor, offset)
             near = (values <= limit) & (constant(first).arange(batch.lanes) < size)
             (estimates + held).compress_store(near, values)
             (candidates + held).compress_store(near, (points + first).load(batch.lanes))
             held += near.count()
-        batch.held[slot] = held
-        with when(held >= batch.tighten_at[slot]):
-            batch.tighten(slot)
+            own = least[part % len(least)]
+            least[part % len(least)] = values.min(own).where(near, own)
+        for part, own in enumerate(least):
+            minima[part * batch.lanes] = own
+        batch.note_held(slot, held)

@@ -14,13 +14,14 @@ from nearwise.search.metrics import TreeMetric
 from nearwise.search.simd.control_flow import Var, loop, while_loop
 from nearwise.search.simd.kernels import Struct, dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, transpose
-from nearwise.search.simd.values import INT, Pointer, Value
+from nearwise.search.simd.values import Pointer, Value
 
 # The fields of a node. Its left child is the next node; a leaf has 0 for its right.
 SIZE, RIGHT, LEAF_NUMBER, AXIS = range(4)
 NODE = 4
 
 _CHUNK_CELLS = 2**18
+_LOCATED_AT_ONCE = 64
 
 
 class TreeArrays(NamedTuple):
@@ -146,10 +147,10 @@ def _join_boxes(nodes: NDArray[np.int32], boxes: Reals, cuts: Reals, heights: In
 
 
 def nearer_child(tree: Struct, node: Value, query: Pointer) -> Value:
-    beyond: Value = query[tree.nodes[node * NODE + AXIS]] > tree.cuts[node]
-    # Arithmetic, so that LLVM makes no branch of it: the side is as good as random.
-    right: Value = tree.nodes[node * NODE + RIGHT]
-    return node + 1 + beyond.to(INT) * (right - node - 1)
+    """A leaf gives itself, since its cut is infinite."""
+    beyond = query[tree.nodes[node * NODE + AXIS]] > tree.cuts[node]
+    right = tree.nodes[node * NODE + RIGHT]
+    return right.where(beyond, node + (right > 0))  # type: ignore[no-any-return]
 
 
 @dispatch_by(lambda tree, projection: tree.leaves.dtype)
@@ -172,16 +173,16 @@ def _find_start_nodes(
     tree: Struct, coordinates: Pointer, fewest: Value, start_nodes: Pointer
 ) -> None:
     """For each query, the smallest node on its side of every cut that has `fewest` points."""
-    with loop(0, start_nodes.shape[0], 4) as first:  # four at once, to overlap waits on memory
-        queries = [(first + step).min(start_nodes.shape[0] - 1) for step in range(4)]
-        nodes, moved = [Var(0) for _ in queries], Var(tree.nodes[RIGHT] > 0)
-        with while_loop(moved.now):
-            moved.set(False)
-            for query, node in zip(queries, nodes, strict=True):
-                inner = tree.nodes[node * NODE + RIGHT] > 0
-                child = nearer_child(tree, node * inner, coordinates + query * tree.size)
-                onward = inner & (tree.nodes[child * NODE + SIZE] >= fewest)
-                node.set(child.where(onward, node))
-                moved.set(moved | onward)
-        for query, node in zip(queries, nodes, strict=True):
-            start_nodes[query] = node
+    # Many queries go down a level at a time, so that no step waits for the one before it.
+    with loop(0, start_nodes.shape[0], _LOCATED_AT_ONCE) as first:
+        stop, moved = (first + _LOCATED_AT_ONCE).min(start_nodes.shape[0]), Var(tree.nodes[RIGHT])
+        with loop(first, stop) as query:
+            start_nodes[query] = 0
+        with while_loop(lambda: moved > 0):
+            moved.set(0)
+            with loop(first, stop) as query:
+                node = start_nodes[query]
+                child = nearer_child(tree, node, coordinates + query * tree.size)
+                step = (child - node) * (tree.nodes[child * NODE + SIZE] >= fewest)
+                start_nodes[query] = node + step
+                moved.set(moved | step)

@@ -100,7 +100,7 @@ class Traversal:
                 with when(~at_start):
                     batch.choose_form(count)
             self._activate_root(first.where(at_start, 0), stop.min(count))
-            self._descend(node.where(at_start, 0), at_start)
+            self._descend(node.where(at_start, 0), at_start, count.where(stop >= count, 0))
             first.set(stop)
 
     def _activate_root(self, start: Value, stop: Value) -> None:
@@ -115,7 +115,8 @@ class Traversal:
         self._stack(self.top)[_WAITING], self._stack(self.top)[_LEVEL] = node, level
         self.top.add(1)
 
-    def _descend(self, root: Value, at_start: Value) -> None:
+    def _descend(self, root: Value, at_start: Value, finishing: Value) -> None:
+        """At the end, the limits of the first `finishing` slots are brought up to date."""
         self._push(root, constant(0))
         with while_loop(lambda: self.top > 0):
             self.top.add(-1)
@@ -126,13 +127,17 @@ class Traversal:
             with when(after[0] > 0), if_else(right > 0) as (inner, leaf):
                 with inner:  # the order that suits one query in the middle suits most
                     entry = after[after[0] // 2 + 1]
-                    slot = (entry >> 32) + ((entry - 1) & ~entry).call("ctpop")
+                    slot = (entry >> 32) + entry.lowest_bit()
                     near = nearer_child(self.tree, node, self.batch.row(slot))
                     self._push(right + node + 1 - near, level + 1)
                     self._push(near, level + 1)
                 with leaf:
                     number = self.tree.nodes[node * NODE + LEAF_NUMBER]
                     self._scan_leaf(number, self._list_active(after))
+            with when(is_over := self.top.equals(0) & (finishing > 0)):
+                self.batch.mark_all_stale(finishing)
+            with when(is_over | ~at_start):
+                self.batch.tighten_stale()
 
     def _test_box(self, node: Value, done: Value, before: Pointer, after: Pointer) -> None:
         """Note the queries near a node's box, except those whose start node is `done`."""
@@ -189,24 +194,28 @@ class Traversal:
 
 def _load_queries(located: Struct, batch: BatchState, chosen: Pointer, count: Value) -> None:
     with loop(0, count) as slot:
-        query, ahead = chosen[slot], chosen[(slot + 8).min(count - 1)]
+        query, ahead = chosen[slot], chosen[(slot + 16).min(count - 1)]
         (located.start_nodes + ahead).prefetch()
         _prefetch_row(located.coordinates, ahead)
+        _prefetch_row(located.queries, query, lines=1)
         row = located.coordinates + query * batch.tree.size
-        batch.load_query(slot, row, located.start_nodes[query], located.radius)
+        batch.load_query(slot, row, located.start_nodes[query])
+    batch.begin(count, located.radius)
 
 
 def _tighten_all(batch: BatchState, count: Value) -> None:
     """Tighten once more, since a candidate costs more to measure than to drop."""
-    many = batch.nearest + batch.nearest // 4 + 1
+    many = batch.nearest + batch.nearest // 4 + 4
+    with when(batch.has_minima), loop(0, count) as slot, when(~batch.overflowed(slot)):
+        batch.drop_distant(slot)
     with loop(0, count) as slot, when((batch.held[slot] > many) & ~batch.overflowed(slot)):
         batch.tighten(slot)
 
 
-def _prefetch_row(rows: Pointer, number: Value) -> None:
+def _prefetch_row(rows: Pointer, number: Value, lines: int = 6) -> None:
     """Its first cache lines; the processor itself follows a longer row."""
     line = 64 * rows.lanes // REGISTER_BYTES
-    with loop(0, rows.shape[1].min(6 * line) + line, line) as first:
+    with loop(0, rows.shape[1].min(lines * line) + line, line) as first:
         (rows + number * rows.shape[1] + first).prefetch()
 
 

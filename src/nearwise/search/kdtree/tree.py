@@ -10,7 +10,7 @@ from nearwise.runtime.threads import chunks, thread_count
 from nearwise.search.brute.long_lists import scan_long_lists
 from nearwise.search.chunking import map_chunks, map_row_chunks
 from nearwise.search.duplicates import stable_argsort
-from nearwise.search.kdtree.batch import OVERRUN
+from nearwise.search.kdtree.batch import MOST_SLOTS, OVERRUN
 from nearwise.search.kdtree.error_bounds import error_bounds, radius_estimate
 from nearwise.search.kdtree.layout import TreeLayout, build_layout
 from nearwise.search.kdtree.projection import (
@@ -34,8 +34,7 @@ _CHUNK_WORK = 1e10  # multiplications: a fraction of a second, even if nothing i
 _CHUNK_ENTRIES = 2**20
 _LEAST_SCANNED = 8192  # candidates, below which sorting them costs too little to matter
 _PILOT = 8  # queries
-_BATCH = 256  # queries that share each leaf while it is in cache
-_BATCH_CELLS = 2**17  # their coordinates must stay in cache too
+_BATCH_CELLS = 2**17  # the coordinates of a batch's queries must stay in cache
 
 
 class KDTree:
@@ -151,7 +150,7 @@ class KDTree:
         n, n_queries = len(self.points), len(located.chosen)
         capacity, mean_length = min(capacity, 2 * n) + OVERRUN, min(mean_length, n)
         slots = max(
-            1, min(_BATCH, _BATCH_CELLS // self.projection.size, _CHUNK_ENTRIES // capacity)
+            1, min(MOST_SLOTS, _BATCH_CELLS // self.projection.size, _CHUNK_ENTRIES // capacity)
         )
 
         def answer(chunk: slice) -> tuple[Ints, bool]:
@@ -176,7 +175,9 @@ class KDTree:
         most = max(1, min(4096, int(_CHUNK_WORK / work), _CHUNK_ENTRIES // mean_length))
         if queries * (work + 1e5) < 4e7 or (threads := thread_count()) == 1:
             return most
-        rounds = max(math.ceil(queries / (most * threads)), min(4, queries // (_BATCH * threads)))
+        rounds = max(
+            math.ceil(queries / (most * threads)), min(4, queries // (MOST_SLOTS * threads))
+        )
         return math.ceil(queries / (rounds * threads))
 
 

@@ -20,4 +20,5 @@ every call is inlined. What is left for run time is said with `loop`, `while_loo
     routines        copying, products, transposing, logarithms
     byte_products   sums of products of bytes, by the processor's own instruction
     selection       the k-th smallest, and filtering
+    networks        the k-th smallest of many short lists at once
 """

@@ -39,19 +39,19 @@ def matmul(left: Pointer, rows: Value, right: Pointer, out: Pointer, stride: Val
 
 def transpose(rows: list[Pointer], size: Value, block: Pointer, stride: int) -> None:
     """Store TRANSPOSED rows column by column, `stride` apart. It overwrites one column more."""
-    half = TRANSPOSED // 2
-    zipped = [lane + side for lane in range(TRANSPOSED) for side in (0, TRANSPOSED)]
     with vector_loop(size, TRANSPOSED) as (first, inside):
-        square = [row[first, inside] for row in rows]
-        for _ in range(TRANSPOSED.bit_length() - 1):
-            pairs = zip(square[:half], square[half:], strict=True)
-            square = [
-                a.shuffle(part, b)
-                for a, b in pairs
-                for part in (zipped[:TRANSPOSED], zipped[TRANSPOSED:])
-            ]
-        for step, values in enumerate(square):
+        for step, values in enumerate(transposed([row[first, inside] for row in rows])):
             block[(first + step).min(size) * stride] = values
+
+
+def transposed(square: list[Value]) -> list[Value]:
+    """As many vectors as each has lanes, with rows and columns exchanged."""
+    n = len(square)
+    zipped = [lane + side for lane in range(n) for side in (0, n)]
+    for _ in range(n.bit_length() - 1):
+        pairs = zip(square[: n // 2], square[n // 2 :], strict=True)
+        square = [a.shuffle(part, b) for a, b in pairs for part in (zipped[:n], zipped[n:])]
+    return square
 
 
 def log2(value: Value) -> Value:

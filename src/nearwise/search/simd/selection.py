@@ -3,12 +3,16 @@
 Keys and outputs need room for a whole vector after their last entry.
 """
 
+import functools
+
 import numpy as np
 
-from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, while_loop
-from nearwise.search.simd.values import DOUBLE, INT32, Operand, Pointer, Value, constant
+from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when, while_loop
+from nearwise.search.simd.values import DOUBLE, Operand, Pointer, Value, constant
 
 MINIMA = 32  # see `_select_roughly`
+_UNROLLED = 4
+_SHORT_LIST = 512
 
 
 def count_up_to(keys: Pointer, n: Value, pivot: Value) -> tuple[Value, Value, Value]:
@@ -51,12 +55,39 @@ def select(keys: Pointer, n: Value, fewest: Value, most: Value) -> tuple[Value, 
     return high.now(), before.where(through > most, high)
 
 
-def select_quickly(
-    keys: Pointer, n: Value, fewest: Value, most: Value, spare: Pointer, rough: Operand = True
-) -> Value:
+def count_below(keys: Pointer, n: Value, pivots: Value, inclusive: bool = False) -> Value:
+    """For each lane's pivot, how many keys are below it, as a float."""
+    counts = [Var(pivots.like(0)) for _ in range(_UNROLLED)]  # so that no sum waits for another
+
+    def count(place: Value, total: Var) -> None:
+        is_below = pivots >= keys[place] if inclusive else pivots > keys[place]
+        total.set((total + 1).where(is_below, total))
+
+    with loop(0, whole := n & -_UNROLLED, _UNROLLED) as first:
+        for step, total in enumerate(counts):
+            count(first + step, total)
+    with loop(whole, n) as place:
+        count(place, counts[0])
+    return functools.reduce(Value.__add__, counts)
+
+
+def select_near(keys: Pointer, n: Value, fewest: Value, most: Value) -> Value:
+    """A key as from `select`. In a short list, one of the keys at its ends often serves."""
+    bound, lanes = Var(keys.full(np.inf).reduce(Value.min)), keys.lanes
+    with when((n >= lanes) & (n <= _SHORT_LIST)):
+        pivots = keys.load().shuffle(range(2 * lanes), (keys + n + -lanes).load())
+        ranks = count_below(keys, n, pivots, inclusive=True)
+        suitable = (ranks >= fewest.to(keys.element)) & (ranks <= most.to(keys.element))
+        bound.set(pivots.where(suitable, np.inf).reduce(Value.min))
+    with when(bound.equals(np.inf)):
+        bound.set(select(keys, n, fewest, most)[0])
+    return bound.now()
+
+
+def select_quickly(keys: Pointer, n: Value, fewest: Value, most: Value, spare: Pointer) -> Value:
     """A key that at least `fewest` keys do not exceed, and usually not many more than `most`."""
     bound = Var(0.0)
-    with if_else((fewest <= MINIMA // 2) & rough) as (few, many):
+    with if_else(fewest <= MINIMA // 2) as (few, many):
         with few:
             bound.set(_select_roughly(keys, n, fewest, spare))
         with many:
@@ -73,11 +104,8 @@ def _select_roughly(keys: Pointer, n: Value, fewest: Value, spare: Pointer) -> V
     with vector_loop(n, MINIMA) as (first, inside):
         minima.set((keys + first).load(MINIMA).min(minima).where(inside, minima))
     spare[0] = minima
-    ranks = Var(constant(0).to(INT32).broadcast(MINIMA))
-    with loop(0, n.min(MINIMA), 4) as first:
-        for step in range(4):
-            ranks.set((ranks + 1).where(minima >= spare[first + step], ranks))
-    return minima.where(ranks >= fewest, np.inf).reduce(Value.min)
+    ranks = count_below(spare, constant(MINIMA), minima.now(), inclusive=True)
+    return minima.where(ranks >= fewest.to(keys.element), np.inf).reduce(Value.min)
 
 
 def take_between(

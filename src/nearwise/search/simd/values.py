@@ -127,7 +127,11 @@ class Value:
         return ir.VectorType(element, self.lanes) if self.lanes else element
 
     def where(self, condition: Value, otherwise: Operand) -> Value:
-        return Value(BUILDER.get().select(condition.raw, self.raw, self.like(otherwise).raw))
+        """It never becomes a branch, which would be mispredicted where the choice is irregular."""
+        builder = BUILDER.get()
+        chosen = builder.select(condition.raw, self.raw, self.like(otherwise).raw)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return Value(chosen)
 
     def min(self, other: Operand) -> Value:
         """The smaller; `other` where either is NaN."""
@@ -182,6 +186,10 @@ class Value:
         flags = ir.VectorType(ir.IntType(1), lanes)
         return Value(BUILDER.get().bitcast(self.to(ir.IntType(lanes)).raw, flags))
 
+    def lowest_bit(self) -> Value:
+        """The position of a whole number's lowest 1."""
+        return ((self - 1) & ~self).call("ctpop")
+
     def count(self) -> Value:
         """The number of lanes in which a comparison holds."""
         return self.to_bits().call("ctpop")
@@ -227,6 +235,9 @@ class Pointer:
             call_llvm(f"masked.store.{_suffix(given.type)}.p0", ir.VoidType(), arguments)
         else:
             BUILDER.get().store(given.raw, (self + where)._of(given.type), align=1)
+
+    def where(self, condition: Value, otherwise: Pointer) -> Pointer:
+        return Pointer(BUILDER.get().select(condition.raw, self.raw, otherwise.raw))
 
     def _of(self, kind: Any) -> Any:
         return BUILDER.get().bitcast(self.raw, kind.as_pointer())
