@@ -83,7 +83,9 @@ def may_have_duplicates(rows: Floats) -> bool:
     """False only where the rows are many, and a sample of them holds no copies."""
     if (stride := len(rows) // _SAMPLE) < 16:
         return True
-    sample = rows[_keys(_SAMPLE) % stride + np.arange(_SAMPLE) * stride]
+    places = _keys(_SAMPLE) % (stride - 1) + np.arange(_SAMPLE) * stride
+    # In a sorted table, copies lie side by side.
+    sample = rows.take(np.append(places, places[::16] + 1), axis=0)
     return len(merge_duplicates(sample).counts) > 0
 
 

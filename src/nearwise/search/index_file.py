@@ -65,7 +65,7 @@ def write_index(path: PathLike, space: Space, packed: bool, segment: Segment) ->
 
 
 def _arrays_of(segment: Segment) -> Arrays:
-    rows, layout = segment.rows(), segment.searcher.layout
+    layout, rows = segment.searcher.known_layout(), segment.rows()
     if isinstance(rows, SparseRows):
         return {name: getattr(rows, name) for name in _SPARSE_PARTS}
     arrays = {"bits": np.packbits(rows, axis=1)} if rows.dtype == bool else {"rows": rows}

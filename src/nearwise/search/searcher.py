@@ -15,12 +15,18 @@ from nearwise.search.brute.table import scan_table
 from nearwise.search.chunking import map_chunks
 from nearwise.search.duplicates import DistinctRows, may_have_duplicates, merge_duplicates, unmerged
 from nearwise.search.kdtree.layout import TreeLayout
-from nearwise.search.kdtree.projection import SPARSE_COST, unpruned_share
+from nearwise.search.kdtree.projection import (
+    SPARSE_COST,
+    Projection,
+    pca_projection,
+    plain_projection,
+    unpruned_share,
+)
 from nearwise.search.kdtree.tree import KDTree
 from nearwise.search.metrics import DistanceMetric, TreeMetric
 from nearwise.search.quantized.screen import QuantizedScreen, can_screen
 from nearwise.search.ranking import Cutoff
-from nearwise.search.results import Deliver, PartialNeighbors, copy_lists, empty_neighbors
+from nearwise.search.results import Deliver
 
 _TRAVERSAL_OVERHEAD = 20_000  # what a tree needs of Python beyond what a scan does
 _IMPRECISE_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
@@ -44,7 +50,12 @@ class Searcher:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Trees are left behind: they are large, and aligned for this process."""
-        return type(self), (self.metric, self._rows), {"layout": self.layout}
+        layout = self.known_layout()
+        return type(self), (self.metric, self._rows), {"layout": layout}
+
+    def known_layout(self) -> TreeLayout | None:
+        """That of a tree over the merged points, if one was given or has been built."""
+        return self.layout
 
     def rows(self) -> Floats:
         """Every row, in the form in which points are stored."""
@@ -98,6 +109,7 @@ class TreeSearcher(Searcher):
         self._imprecise = 0
         self._screen: QuantizedScreen | None = None
         self._may_screen, self._seem_distinct = True, False
+        self._rotation: Projection | None = None
         self._tree_prunes: bool | None = None
 
     def points_or_rows(self, queries: Floats) -> DistinctRows:
@@ -107,10 +119,7 @@ class TreeSearcher(Searcher):
         n = len(rows)
         if self._scan_is_cheaper(n, scan_cost(self.metric, n, len(queries))):
             return unmerged(rows)
-        is_flat = self._screens(rows, queries) or self._flat_is_cheaper(
-            n, self._flat_cost(n, queries)
-        )
-        return self._unmerged_if_distinct() if is_flat else self.points()
+        return self._unmerged_if_distinct()
 
     def _unmerged_if_distinct(self) -> DistinctRows:
         """Merging a few copies would gain nothing, and would copy borrowed or mapped rows."""
@@ -128,15 +137,27 @@ class TreeSearcher(Searcher):
         if self._is_screenable(values) and not self._prunes(values):
             self._screen_of(values)
             return None
-        return self.tree().layout
+        return self.tree(self.points()).layout
 
-    def tree(self) -> KDTree:
-        if self._tree is None:
-            self._tree = KDTree.split(self.metric, self.points().values, self._real, self.layout)
-            self.layout, self._flat = self._tree.layout, None
-            if self._is_screenable(self._tree.points) and self._prunes(self._tree.points):
+    def known_layout(self) -> TreeLayout | None:
+        tree = self._tree
+        return tree.layout if tree and tree.points is self.points().values else self.layout
+
+    def tree(self, points: DistinctRows) -> KDTree:
+        if (tree := self._tree) is None or tree.points is not points.values:
+            layout = self.layout if len(points.members) else None
+            tree = KDTree.split(
+                self.metric, points.values, self._real, self._projection(points.values), layout
+            )
+            self._tree, self._flat = tree, None
+            if self._is_screenable(tree.points) and self._prunes(tree.points):
                 self._may_screen, self._screen = False, None
-        return self._tree
+        return tree
+
+    def _projection(self, points: Floats) -> Projection:
+        if (projection := self._rotation) is None:
+            projection = self._rotation = pca_projection(self.metric, points, self._real)
+        return projection
 
     def search(
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
@@ -146,11 +167,7 @@ class TreeSearcher(Searcher):
         elif len(left := screen.search(queries, cutoff, deliver)):
             if not screen.pays:
                 self._may_screen, self._screen = False, None
-            queries, deliver = queries[left], _renumbering(deliver, left)
-            if not len(points.members) and len((merged := self.points_or_rows(queries)).members):
-                points, cutoff = merged, cutoff._replace(counts=merged.counts)  # as a tree needs
-                deliver = _as_rows(deliver, merged, cutoff.k) if len(merged.counts) else deliver
-            self._search_unscreened(points, queries, cutoff, deliver)
+            self._search_unscreened(points, queries[left], cutoff, _renumbering(deliver, left))
 
     def _search_unscreened(
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
@@ -158,8 +175,7 @@ class TreeSearcher(Searcher):
         if (tree := self._choose(points, queries)) is None:
             self._scan(points.values, queries, np.arange(len(queries)), cutoff, deliver)
         elif len(imprecise := tree.search(queries, cutoff, deliver)):
-            if len(points.members):
-                imprecise = self._search_in_float64(queries, imprecise, cutoff, deliver)
+            imprecise = self._search_in_float64(points.values, queries, imprecise, cutoff, deliver)
             self._scan(points.values, queries, imprecise, cutoff, deliver)
 
     def search_one(self, points: DistinctRows, query: Floats, k: int) -> tuple[Ints, Floats] | None:
@@ -208,7 +224,9 @@ class TreeSearcher(Searcher):
 
     def _prunes(self, points: Floats) -> bool:
         if self._tree_prunes is None:
-            self._tree_prunes = unpruned_share(self.metric, points) < _MOST_UNPRUNED
+            self._tree_prunes = (
+                unpruned_share(self.metric, self._projection(points), points) < _MOST_UNPRUNED
+            )
         return self._tree_prunes
 
     def _screen_of(self, points: Floats) -> QuantizedScreen:
@@ -217,15 +235,13 @@ class TreeSearcher(Searcher):
         return screen
 
     def _choose(self, points: DistinctRows, queries: Floats) -> KDTree | None:
-        """The tree for these queries, or None for a scan. A split tree holds only merged points."""
-        n, is_merged = len(points.values), len(points.members) > 0
+        """The tree for these queries, or None for a scan."""
+        n = len(points.values)
         if self._scan_is_cheaper(n, cost := scan_cost(self.metric, n, len(queries))):
             self._spent_scanning += cost
             return None
-        if is_merged and self._tree:
-            return self._tree
-        if not self._flat_is_cheaper(n, cost := self._flat_cost(n, queries)) and is_merged:
-            return self.tree()
+        if self._tree or not self._flat_is_cheaper(n, cost := self._flat_cost(n, queries)):
+            return self.tree(points)
         self._spent_flat += cost
         if (flat := self._flat) is None or flat.points is not points.values:
             flat = self._flat = KDTree.flat(self.metric, points.values, self._real)
@@ -247,32 +263,19 @@ class TreeSearcher(Searcher):
 
     def _flat_is_cheaper(self, n: int, cost: float) -> bool:
         tree_cost: int = 500_000 + 10_000 * self.metric.width + n * (120 + 8 * self.metric.width)
-        return self.layout is None and self._spent_flat + cost < tree_cost
+        return not (self.layout or self._tree) and self._spent_flat + cost < tree_cost
 
     def _search_in_float64(
-        self, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
+        self, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
     ) -> Ints:
         """Answer queries whose candidates float32 could not tell apart. Give those left to scan."""
         self._imprecise += len(chosen)
         if self._imprecise <= _IMPRECISE_SCANS or self._real is np.float64:
             return chosen
-        if self._float64_tree is None:
-            self._float64_tree = KDTree.split(self.metric, self.points().values, np.float64, None)
-        renumbered = _renumbering(deliver, chosen)
-        return chosen[self._float64_tree.search(queries[chosen], cutoff, renumbered)]
-
-
-def _as_rows(deliver: Deliver, points: DistinctRows, k: int) -> Deliver:
-    """For a search of merged points, on behalf of a caller that expects k rows."""
-
-    def expanded(part: PartialNeighbors) -> None:
-        lengths = np.where(part.lengths < 0, -1, k)
-        rows = empty_neighbors(np.append(0, lengths.clip(0).cumsum()))
-        places = np.arange(len(lengths))
-        copy_lists(places, *part[1:], points.member_starts, points.members, *rows)
-        deliver(PartialNeighbors(part.queries, lengths, *rows[1:]))
-
-    return expanded
+        if (tree := self._float64_tree) is None or tree.points is not points:
+            projection = plain_projection(self.metric, points, np.float64)
+            tree = self._float64_tree = KDTree.split(self.metric, points, np.float64, projection)
+        return chosen[tree.search(queries[chosen], cutoff, _renumbering(deliver, chosen))]
 
 
 def _renumbering(deliver: Deliver, chosen: Ints) -> Deliver:

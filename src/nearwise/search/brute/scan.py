@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.search.brute.screen import MOST_COLUMNS, screened
+from nearwise.search.brute.screen import MOST_COLUMNS, TILE, screened
 from nearwise.search.chunking import map_chunks
 from nearwise.search.metrics import Euclidean, TreeMetric
 from nearwise.search.metrics.base import PointReader
@@ -22,7 +22,8 @@ _SCREENED_QUERIES, _SCREENED_POINTS = 3, 2**14  # the fewest, and the most
 def scan_batch(metric: TreeMetric, points: Floats) -> int:
     """How many queries `scan` takes at once."""
     if _can_screen(metric, len(points)):
-        return max(1, min(_CHUNK_CELLS // 2 // len(points), 64 * _CHUNK_CELLS // points.size))
+        most = min(_CHUNK_CELLS // 2 // len(points), 16 * _CHUNK_CELLS // points.size)
+        return max(TILE, most - most % TILE)
     return max(1, _CHUNK_CELLS // (points.size + 4 * len(points)))
 
 

@@ -4,6 +4,8 @@ Blocks of points are transposed while in cache, so that a squared distance needs
 across lanes and no root. In float64 these squares are so nearly right that one tolerance is enough.
 """
 
+import itertools
+
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
@@ -14,10 +16,10 @@ from nearwise.search.simd.control_flow import Var, loop, vector_loop
 from nearwise.search.simd.kernels import dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, transpose
 from nearwise.search.simd.selection import MINIMA, select_quickly
-from nearwise.search.simd.values import DOUBLE, Pointer, Value
+from nearwise.search.simd.values import DOUBLE, REGISTERS, Pointer, Value
 
 MOST_COLUMNS = 2**16  # keeps the rounding of a sum far below the tolerance for ties
-_BLOCK, _VECTORS = 64, 8  # the points that are transposed at once, and the vectors summed at once
+_VECTORS, TILE = REGISTERS // 8, 4  # of points, and the queries that are summed with them at once
 
 
 def screened(
@@ -41,7 +43,7 @@ def _screen(
     spans: Pointer,
 ) -> Value:
     n, filled, spare = points.shape[0], Var(0), scratch(DOUBLE, MINIMA)
-    squares = scratch(DOUBLE, chosen.shape[0], (n + _BLOCK - 1) & -_BLOCK)
+    squares = scratch(DOUBLE, chosen.shape[0], (n + MINIMA - 1) & -MINIMA)
     _fill_squares(metric, points, queries, chosen, squares)
     with loop(0, chosen.shape[0]) as number:
         own = squares + number * squares.shape[1]
@@ -59,18 +61,25 @@ def _screen(
 def _fill_squares(
     metric: TreeMetric, points: Pointer, queries: Pointer, chosen: Pointer, squares: Pointer
 ) -> None:
-    (n, width), lanes = points.shape, queries.lanes
-    block, starts = scratch(DOUBLE, width + 1, _BLOCK), range(0, _VECTORS * lanes, lanes)
-    with loop(0, n, _BLOCK) as first:
-        with loop(0, _BLOCK, TRANSPOSED) as place:
+    (n, width), n_queries, lanes = points.shape, chosen.shape[0], queries.lanes
+    size = max(_VECTORS * lanes, TRANSPOSED)
+    block, starts = scratch(DOUBLE, width + 1, size), range(0, size, lanes)
+    with loop(0, n, size) as first:
+        with loop(0, size, TRANSPOSED) as place:
             rows = [points + (first + place + row).min(n - 1) * width for row in range(TRANSPOSED)]
-            transpose(rows, width, block + place, _BLOCK)
-        with loop(0, chosen.shape[0]) as number, loop(0, _BLOCK, starts.stop) as part:
-            query = queries + chosen[number] * width
+            transpose(rows, width, block + place, size)
+        with loop(0, n_queries, TILE) as number:
+            numbers = [(number + step).min(n_queries - 1) for step in range(TILE)]
+            tile = [queries + chosen[each] * width for each in numbers]
+            ahead = points + (first + size) * width
 
             def gaps(axis: Value) -> list[Value]:
-                return [(block + axis * _BLOCK + part + at).load() - query[axis] for at in starts]
+                for at in starts:
+                    (ahead + axis * size + at).prefetch()
+                values = [(block + axis * size + at).load() for at in starts]
+                return [own - query[axis] for query in tile for own in values]
 
-            sums = metric.estimate((0, width), gaps, [block.full(0)] * _VECTORS)
-            for at, total in zip(starts, sums, strict=True):
-                squares[number * squares.shape[1] + first + part + at] = total
+            sums = metric.estimate((0, width), gaps, [block.full(0)] * (len(starts) * TILE))
+            places = itertools.product(numbers, starts)
+            for (each, at), total in zip(places, sums, strict=True):
+                squares[each * squares.shape[1] + first + at] = total

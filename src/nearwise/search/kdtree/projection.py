@@ -78,12 +78,11 @@ def pca_projection(metric: TreeMetric, points: Floats, real: type) -> Projection
     )
 
 
-def unpruned_share(metric: TreeMetric, points: Floats) -> float:
+def unpruned_share(metric: TreeMetric, projection: Projection, points: Floats) -> float:
     """Roughly, the share of the points that a tree's leading axes fail to rule out for a query.
 
     It is judged within a sample, whose nearest row stands for the k-th nearest of all.
     """
-    projection = pca_projection(metric, points, np.float32)
     if not projection.axes.shape[1]:
         return 1.0
     sample = clipped_sample(metric, projection, points)

@@ -16,7 +16,6 @@ from nearwise.search.kdtree.layout import TreeLayout, build_layout
 from nearwise.search.kdtree.projection import (
     Projection,
     coordinates,
-    pca_projection,
     plain_projection,
 )
 from nearwise.search.kdtree.storage import build_arrays, locate
@@ -32,6 +31,7 @@ from nearwise.search.results import EMPTY, ZERO, Deliver, empty_partial
 
 _CHUNK_WORK = 1e10  # multiplications: a fraction of a second, even if nothing is pruned
 _CHUNK_ENTRIES = 2**20
+_CACHED_ENTRIES = 2**17  # room for a chunk's lists, of which under half is used as a rule
 _LEAST_SCANNED = 8192  # candidates, below which sorting them costs too little to matter
 _PILOT = 8  # queries
 _BATCH_CELLS = 2**17  # the coordinates of a batch's queries must stay in cache
@@ -58,9 +58,13 @@ class KDTree:
 
     @classmethod
     def split(
-        cls, metric: TreeMetric, points: Floats, real: type, layout: TreeLayout | None
+        cls,
+        metric: TreeMetric,
+        points: Floats,
+        real: type,
+        projection: Projection,
+        layout: TreeLayout | None = None,
     ) -> Self:
-        projection = pca_projection(metric, points, real)
         layout = layout or build_layout(
             coordinates(metric, projection, points, real, projection.n_boxed)
         )
@@ -172,7 +176,8 @@ class KDTree:
         if queries <= 1:
             return 1
         work = self.arrays.leaves.nbytes / 4 * self.metric.estimate_cost
-        most = max(1, min(4096, int(_CHUNK_WORK / work), _CHUNK_ENTRIES // mean_length))
+        in_cache = max(2 * MOST_SLOTS, _CACHED_ENTRIES // mean_length)
+        most = max(1, min(in_cache, int(_CHUNK_WORK / work), _CHUNK_ENTRIES // mean_length))
         if queries * (work + 1e5) < 4e7 or (threads := thread_count()) == 1:
             return most
         rounds = max(

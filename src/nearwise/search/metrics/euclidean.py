@@ -11,7 +11,9 @@ from nearwise.search.metrics.sums import (
     root_of_powers,
 )
 from nearwise.search.simd.control_flow import Var, loop, when
-from nearwise.search.simd.values import Pointer, Value, bytes_of
+from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value, bytes_of
+
+_LONG_LIST = 4096  # one so long is likely to be all the points in their order
 
 
 class Euclidean(TreeMetric):
@@ -37,6 +39,9 @@ class Euclidean(TreeMetric):
             rows = [points + listed[(first + step).min(n - 1)] * stride for step in range(4)]
             with when((self.width > 2 * LANES) & (first + 12 <= n)):
                 _prefetch_four(points, listed + first + 8, stride)
+            with when(n >= _LONG_LIST):
+                for row in rows:
+                    (row + PREFETCH_AHEAD).prefetch()
             squares = _four_totals(lane_totals(query, rows, self.width, lambda gap: gap * gap))
             out[first] = squares.call("sqrt")
             with when(is_unsafe(squares).to_bits() > 0):
