@@ -100,7 +100,9 @@ class _Batch:
         self.candidates = scratch(INT32, count, self.stride)
         # The slots that a block may have candidates for, and their sums with it.
         self.active, self.sums = scratch(INT32, count + 1), scratch(INT32, count + 1, BLOCK)
-        self.spare = scratch(SINGLE, MINIMA)
+        self.spare, self.margins = scratch(SINGLE, MINIMA), scratch(SINGLE, BLOCK)
+        # The most that any query's length and error are, in units of its scale.
+        self.most_length, self.most_error = Var(0.0), Var(0.0)
 
     def _query(self, slot: Value) -> Pointer:
         return self.queries + slot * self.queries.shape[1]
@@ -113,6 +115,8 @@ class _Batch:
         row = self.rounder.round(query, self.codes + slot * self.rounder.groups, 0, by_gaps)
         self.scale[slot], self.length[slot] = row.scale * -1, row.length * -(1 + ROUNDING)
         self.error[slot] = (row.error + row.length * ROUNDING) * -1
+        for most, term in (self.most_length, self.length), (self.most_error, self.error):
+            most.set((term[slot].to(DOUBLE) / row.scale * -(1 + ROUNDING)).max(most))
         if by_gaps:
             self.offset[slot], self.slack[slot] = row.square * 0.5, row.square * ROUNDING
         else:
@@ -133,6 +137,9 @@ class _Batch:
         codes = self.rounded.codes + block * self.rounded.codes.shape[1] * BLOCK
         terms, done = self.rounded.terms + block * TERMS * BLOCK, constant(0)
         self.passed.set(0)
+        for first in range(0, BLOCK, LANES):
+            errors, lengths = ((terms + row * BLOCK + first).load() for row in (ERROR, LENGTH))
+            self.margins[first] = errors.fma(self.most_length, lengths * self.most_error)
         for height in TILE, 2, 1:
             stop = self.count - (self.count - done) % height
             with loop(done, stop, height) as first:
@@ -177,12 +184,15 @@ class _Batch:
         return (sums.to(SINGLE) * term(SCALE)).fma(self.scale[slot], margin)
 
     def _keep_if_near(self, slot: Value, sums: list[Var], terms: Pointer) -> None:
-        lows = [self._low(slot, own, terms + part * LANES) for part, own in enumerate(sums)]
-        with when((functools.reduce(Value.min, lows) <= self.limit[slot]).to_bits() > 0):
-            for part, own in enumerate(sums):
-                self.sums[self.passed * BLOCK + part * LANES] = own
-            self.active[self.passed] = slot
-            self.passed.add(1)
+        """By a looser low bound, whose margins the batch shares. There is no branch."""
+        lows, scale = [], self.scale[slot]
+        for first, own in zip(range(0, BLOCK, LANES), sums, strict=True):
+            scales, halves = ((terms + row * BLOCK + first).load() for row in (SCALE, HALF_SQUARE))
+            products = own.to(SINGLE).fma(scales, (self.margins + first).load())
+            lows.append(products.fma(scale, halves))
+            self.sums[self.passed * BLOCK + first] = own
+        self.active[self.passed] = slot
+        self.passed.add((functools.reduce(Value.min, lows) <= self.limit[slot]).to_bits() > 0)
 
     def _collect(self, slot: Value, sums: Pointer, terms: Pointer, first_point: Value) -> None:
         held, in_block = (
@@ -212,7 +222,7 @@ class _Batch:
 
     def _tighten(self, slot: Value) -> None:
         lists, held, kept, k = self._lists(slot), self.held[slot], Var(0), self.k
-        self._lower_limit(slot, select_quickly(lists[1], held, k, k + k // 8, self.spare))
+        self._lower_limit(slot, select_quickly(lists[1], held, k, k + k // 8 + 2, self.spare))
         with vector_loop(held, LANES) as (first, inside):
             vectors = [(listed + first).load() for listed in lists]
             near = inside & (vectors[0] <= self.limit[slot])

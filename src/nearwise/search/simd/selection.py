@@ -91,7 +91,7 @@ def select_quickly(keys: Pointer, n: Value, fewest: Value, most: Value, spare: P
         with few:
             bound.set(_select_roughly(keys, n, fewest, spare))
         with many:
-            bound.set(select(keys, n, fewest, most)[0])
+            bound.set(select_near(keys, n, fewest, most))
     return bound
 
 
