@@ -24,16 +24,13 @@ from nearwise.search.kdtree.projection import (
 )
 from nearwise.search.kdtree.tree import KDTree
 from nearwise.search.metrics import DistanceMetric, TreeMetric
-from nearwise.search.quantized.screen import QuantizedScreen, can_screen
+from nearwise.search.quantized.screen import QuantizedScreen, can_screen, screen_cost
 from nearwise.search.ranking import Cutoff
 from nearwise.search.results import Deliver
 
 _TRAVERSAL_OVERHEAD = 20_000  # what a tree needs of Python beyond what a scan does
 _IMPRECISE_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
 _WIDEST_FOR_FLOAT32 = 20_000
-# A tree beats the screen where its leading axes leave less than this share of the points.
-_MOST_UNPRUNED = 0.04
-_SCREEN_SPEED = 3  # as a multiple of that of a flat float32 copy
 
 
 class Searcher:
@@ -205,7 +202,7 @@ class TreeSearcher(Searcher):
             cost, rounding = scan_cost(self.metric, n, len(queries)), n * (200 + 3 * width)
             if self._spent_scanning + cost <= rounding and self._scan_is_cheaper(n, cost):
                 return None
-        self._spent_flat += self._flat_cost(n, queries) / _SCREEN_SPEED
+        self._spent_flat += screen_cost(self.metric, n, len(queries))
         return self._screen_of(points)
 
     def _screens(self, points: Floats, queries: Floats) -> bool:
@@ -214,7 +211,7 @@ class TreeSearcher(Searcher):
             return False
         if self._tree_prunes is False:
             return True
-        cost = self._flat_cost(len(points), queries) / _SCREEN_SPEED
+        cost = screen_cost(self.metric, len(points), len(queries))
         return self._flat_is_cheaper(len(points), cost) or not self._prunes(points)
 
     def _is_screenable(self, points: Floats) -> bool:
@@ -224,9 +221,9 @@ class TreeSearcher(Searcher):
 
     def _prunes(self, points: Floats) -> bool:
         if self._tree_prunes is None:
-            self._tree_prunes = (
-                unpruned_share(self.metric, self._projection(points), points) < _MOST_UNPRUNED
-            )
+            share = unpruned_share(self.metric, self._projection(points), points)
+            # The screen gains less on narrow rows. This is where the two were measured to be level.
+            self._tree_prunes = share < 0.02 + 1.4 / self.metric.width
         return self._tree_prunes
 
     def _screen_of(self, points: Floats) -> QuantizedScreen:

@@ -7,7 +7,7 @@ import numpy as np
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.threads import thread_count
 from nearwise.search.chunking import aligned, map_chunks
-from nearwise.search.kdtree.projection import median, sample_rows, unit_scale
+from nearwise.search.kdtree.projection import SPARSE_COST, median, sample_rows, unit_scale
 from nearwise.search.metrics import TreeMetric
 from nearwise.search.quantized.rounding import BLOCK, TERMS, RoundedPoints, round_points
 from nearwise.search.quantized.scan import TILE, screen_batch
@@ -16,10 +16,10 @@ from nearwise.search.results import EMPTY, ZERO, Deliver, PartialNeighbors, empt
 from nearwise.search.simd.byte_products import INSTRUCTION
 
 _IS_QUICK = bool(INSTRUCTION)  # the portable form is slower than float32
-_LEAST_COLUMNS = 32  # on fewer, the bounds take longer than the products
-_LEAST_FILLED = 0.3  # of the cells: with fewer, float32 products that skip the zeros keep up
+_LEAST_COLUMNS = 16  # on fewer, a tree prunes so much that it is the quicker
+_MOST_WORK = 0.8  # as a share of float32's, which skips the zeros of its queries
 _MOST_COLUMNS = 20_000  # keeps the sums within 32 bits
-_LEAST_POINTS, _LEAST_CELLS = 2048, 2**19  # on less, it saves too little to be worth compiling
+_LEAST_POINTS, _LEAST_CELLS = 1024, 2**18  # on less, it saves too little to be worth compiling
 _UNITS = 2.0**-100, 2.0**100  # beyond these, a distance may have lost digits to underflow
 _MEASURE_COST = 48  # screening this many points in float32 takes as long as measuring one
 _BATCH, _BATCH_BYTES = 64 * TILE, 2**18  # queries that share each block; theirs must stay in cache
@@ -35,7 +35,19 @@ def can_screen(metric: TreeMetric, points: Floats) -> bool:
     if not (_IS_QUICK and metric.screened_by and _LEAST_COLUMNS <= metric.width <= _MOST_COLUMNS):
         return False
     sample = points[:: len(points) // 16]
-    return bool(np.count_nonzero(sample) >= _LEAST_FILLED * sample.size)
+    used = min(metric.width, SPARSE_COST * np.count_nonzero(sample) / len(sample))
+    return bool(_steps(metric.width) <= _MOST_WORK * (used + 8))
+
+
+def screen_cost(metric: TreeMetric, n: int, n_queries: int) -> float:
+    """In rough processor cycles. However few the queries, each call reads all of the points."""
+    width: int = metric.width
+    return n * max(n_queries * _steps(width) / 32, width / 3)
+
+
+def _steps(width: int) -> float:
+    """The instructions for one query and a vector of points: the products, and then the bounds."""
+    return width / 4 + 9
 
 
 class QuantizedScreen:
