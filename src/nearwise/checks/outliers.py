@@ -137,8 +137,7 @@ def _wild_cells(values: Floats) -> Flags:
     most = int(max(_MOST_WILD_ROWS, _MOST_WILD_SHARE * len(values)))
     with np.errstate(all="ignore"):
         distances = np.abs(values - np.median(values))
-        tail = np.sort(np.partition(distances, -most - _TAIL_ROWS - 1)[-most - _TAIL_ROWS - 1 :])
-        tail = tail[::-1]
+        tail = np.sort(distances)[::-1][: most + _TAIL_ROWS + 1]  # `partition` is slow on ties
         gaps, thinning = tail[:most] / tail[1 : most + 1], tail[1 : most + 1] / tail[-most:]
         beyond = np.flatnonzero(
             np.isfinite(thinning) & (gaps >= np.maximum(_WILD_RATIO, thinning**2))

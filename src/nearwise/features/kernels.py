@@ -1,89 +1,109 @@
 """The loops that run once per resample. Callers have checked every row number and width."""
 
-import math
-
-import numpy as np
+from typing import TypeAlias
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import helper, kernel
+from nearwise.runtime.compiling import kernel
+from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
+from nearwise.search.simd.kernels import vector_kernel
+from nearwise.search.simd.values import DOUBLE, Pointer, Value
 
 # Beyond this, the difference of two numbers could overflow.
 LARGEST = 1e300
-_ROWS_IN_CACHE = 64
+_ROWS_IN_CACHE = 256
+
+Columns: TypeAlias = tuple[Value, Value]  # a vector's first, and which of its lanes are in use
 
 
-@kernel
-def find_moments(values: Floats, rows: Ints, fill: Floats, out: Floats) -> None:
+@vector_kernel
+def find_moments(values: Pointer, rows: Pointer, fill: Pointer, out: Pointer) -> None:
     """Each column's least and greatest value, mean and deviation, into the first four of the six
     rows of `out`. A missing value counts as `fill`.
 
     One pass measures from the first row. Where that lost digits or overflowed, a second measures
     from the mean, or in units of the range.
     """
-    low, high, total, squares, shift, unit = out[0], out[1], out[2], out[3], out[4], out[5]
-    count, width = len(rows), len(fill)
-    for j in range(width):
-        first = values[rows[0], j]
-        low[j] = high[j] = shift[j] = first if first == first else fill[j]
-        unit[j] = 1.0
-    for _ in range(2):
-        for j in range(width):
-            total[j] = squares[j] = 0.0
-        for start in range(0, count, _ROWS_IN_CACHE):
-            for j in range(width):
-                _add_moments(values, rows, start, j, fill[j], out)
-        if _settle(out, count):
-            break
-    for j in range(width):
-        total[j] = shift[j] + total[j] / unit[j]
-        squares[j] = math.sqrt(squares[j]) / unit[j] if squares[j] > 0 else 0.0
+    count, width, again = rows.shape[0], fill.shape[0], Var(True)
+    moments = low, high, total, squares, shift, unit = [out + row * width for row in range(6)]
+    with vector_loop(width, out.lanes) as columns:
+        low[columns] = high[columns] = shift[columns] = _filled(values, rows[0], fill, columns)
+        unit[columns] = out.full(1)
+    with loop(0, 2), when(again):
+        with vector_loop(width, out.lanes) as columns:
+            total[columns] = squares[columns] = out.full(0)
+        with loop(0, count, _ROWS_IN_CACHE) as start, vector_loop(width, out.lanes) as columns:
+            some = start, (start + _ROWS_IN_CACHE).min(count)
+            _add_moments(values, rows, some, fill, columns, moments)
+        again.set(False)
+        with vector_loop(width, out.lanes) as columns:
+            again.set(again | ~_settle(moments, columns, count.to(DOUBLE)))
+    with vector_loop(width, out.lanes) as columns:
+        total[columns] = shift[columns] + total[columns] / unit[columns]
+        variance = squares[columns]
+        squares[columns] = (variance.call("sqrt") / unit[columns]).where(variance > 0, 0)
 
 
-@helper
-def _add_moments(values: Floats, rows: Ints, start: int, j: int, fill: float, out: Floats) -> None:
-    """One column of a few rows, so that its sums stay in registers."""
-    low, high, total, squares = out[0, j], out[1, j], out[2, j], out[3, j]
-    shift, unit = out[4, j], out[5, j]
-    for i in range(start, min(start + _ROWS_IN_CACHE, len(rows))):
-        value = values[np.uint64(rows[np.uint64(i)]), j]
-        value = value if value == value else fill
-        low, high = value if value < low else low, value if value > high else high
-        gap = (value - shift) * unit
-        total, squares = total + gap, squares + gap * gap
-    out[0, j], out[1, j], out[2, j], out[3, j] = low, high, total, squares
+def _filled(values: Pointer, row: Value, fill: Pointer, columns: Columns) -> Value:
+    own = (values + row * values.shape[1])[columns]
+    return own.where(own.equals(own), fill[columns])
 
 
-@helper
-def _settle(out: Floats, count: int) -> bool:
+def _add_moments(
+    values: Pointer,
+    rows: Pointer,
+    some: tuple[Value, Value],
+    fill: Pointer,
+    columns: Columns,
+    moments: list[Pointer],
+) -> None:
+    sums = low, high, total, squares, shift, unit = [Var(row[columns]) for row in moments]
+    with loop(*some) as place:
+        own = _filled(values, rows[place], fill, columns)
+        low.set(own.min(low))
+        high.set(own.max(high))
+        gap = (own - shift) * unit
+        total.add(gap)
+        squares.add(gap * gap)
+    for row, updated in zip(moments[:4], sums, strict=False):
+        row[columns] = updated
+
+
+def _settle(moments: list[Pointer], columns: Columns, count: Value) -> Value:
     """Turn sums into means and variances. False if some column wants another shift and unit."""
-    settled = True
-    for j in range(out.shape[1]):
-        span, offset = out[1, j] - out[0, j], out[2, j] / count
-        variance = (out[3, j] - out[2, j] * offset) / (count - 1) if count > 1 else 0.0
-        out[2, j], out[3, j] = offset, variance
-        in_range = 1e-100 < span < 1e100
-        if span > 0 and out[5, j] == 1 and not (in_range and offset * offset < 900 * variance):
-            out[4, j] += offset if in_range else 0.0
-            # Any unit but 1 marks the column as moved, and halving rounds nothing.
-            out[5, j] = 0.5 if in_range else 1 / (span + 1e-300)
-            settled = False
-    return settled
+    low, high, total, squares, shift, unit = (row[columns] for row in moments)
+    span, offset = high - low, total / count
+    variance = ((squares - total * offset) / (count - 1)).where(count > 1, 0)
+    in_range = (span > 1e-100) & (span < 1e100)
+    moves = (span > 0) & unit.equals(1) & ~(in_range & (offset * offset < variance * 900))
+    # Any unit but 1 marks the column as moved, and halving rounds nothing.
+    new_unit = span.like(0.5).where(in_range, span.like(1) / (span + 1e-300))
+    settled = (
+        offset,
+        variance,
+        shift + offset.where(moves & in_range, 0),
+        new_unit.where(moves, unit),
+    )
+    for row, own in zip(moments[2:], settled, strict=True):
+        row[columns] = own
+    return moves.to_bits().equals(0)
 
 
-@kernel
+@vector_kernel
 def write_scaled(
-    values: Floats, rows: Ints, fill: Floats, center: Floats, scale: Floats, out: Floats, start: int
+    values: Pointer,
+    rows: Pointer,
+    fill: Pointer,
+    center: Pointer,
+    scale: Pointer,
+    out: Pointer,
+    start: Value,
 ) -> None:
     """Write (value - center) / scale for some rows. A missing value counts as `fill`."""
-    for i in range(len(rows)):
-        row, written = values[rows[i]], out[i]
-        for j in range(len(row)):
-            value, filler = row[j], fill[j]
-            value = value if value == value else filler
-            scaled = (value - center[j]) / scale[j] + 0.0  # adding 0 turns -0 into 0
-            scaled = LARGEST if scaled > LARGEST else scaled
-            # An unsigned index needs no test for wrapping around, so the loop is vectorised.
-            written[np.uint64(start + j)] = -LARGEST if scaled < -LARGEST else scaled
+    with loop(0, rows.shape[0]) as place, vector_loop(fill.shape[0], out.lanes) as columns:
+        own = _filled(values, rows[place], fill, columns)
+        scaled = (own - center[columns]) / scale[columns] + 0.0  # adding 0 turns -0 into 0
+        clipped = scaled.like(-LARGEST).max(scaled.like(LARGEST).min(scaled))  # NaN stays
+        (out + place * out.shape[1] + start)[columns] = clipped
 
 
 @kernel

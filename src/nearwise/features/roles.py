@@ -39,7 +39,7 @@ def unusable_columns(frame: pl.DataFrame, candidates: Collection[str]) -> dict[s
         if is_constant_column(frame.get_column(column)):
             found[column] = "constant"
     scalars = [c for c in candidates if c not in found and frame.get_column(c).dtype != pl.List]
-    varied = [c for c in scalars if not _has_few_values(frame.get_column(c))]
+    varied = _without_few_values(frame, scalars)
     found |= _unique_to_rows(frame, varied)
     # Rows that were pasted in again repeat their identifiers, so look once more without them.
     repeating = [c for c in varied if c not in found and _repeats_little(frame.get_column(c))]
@@ -63,11 +63,16 @@ def is_constant_column(series: pl.Series) -> bool:
     return (is_number or not series.has_nulls()) and series.min() == series.max()
 
 
-def _has_few_values(series: pl.Series) -> bool:
-    """Whether a sample shows a long column to be far from unique, which saves counting it all."""
-    if series.len() < 4 * _SAMPLE or series.has_nulls():
-        return False
-    return series.sample(_SAMPLE, with_replacement=True, seed=0).n_unique() < _SAMPLE // 10
+def _without_few_values(frame: pl.DataFrame, columns: list[str]) -> list[str]:
+    """Leave out long columns that a sample shows to be far from unique, to save counting them."""
+    if frame.height < 4 * _SAMPLE or not columns:
+        return columns
+    sample = frame[columns].sample(_SAMPLE, with_replacement=True, seed=0)
+    return [
+        series.name
+        for series in sample
+        if frame.get_column(series.name).has_nulls() or series.n_unique() >= _SAMPLE // 10
+    ]
 
 
 def _unique_to_rows(

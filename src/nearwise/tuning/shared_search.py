@@ -19,8 +19,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.runtime.compiling import helper, kernel
+from nearwise.runtime.compiling import kernel
 from nearwise.search import TIE_TOLERANCE, Distance, Index, Neighbors, rerank
+from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
+from nearwise.search.simd.kernels import scratch, vector_kernel
+from nearwise.search.simd.values import DOUBLE, Pointer, Value
 from nearwise.tuning.resamples import Resamples
 from nearwise.tuning.spaces import Space
 
@@ -93,8 +96,9 @@ class SharedSearch:
         # No Minkowski norm is above the sum, nor, from the Euclidean one up, above that.
         summed = (self.distance.power or 0) < 2
         remainders = (self.coordinates, own, self.space.scales, scales)
+        unproven = np.empty(len(held_out), np.int64)
         lists = (found.starts, found.distances, self.horizons)
-        return _unproven(*remainders, fitted, held_out, *lists, summed)
+        return unproven[: _list_unproven(*remainders, fitted, held_out, *lists, summed, unproven)]
 
     def _aligned(self, coordinates: Floats, space: Space) -> tuple[Floats, Floats]:
         """A resample's coordinate and scale for each shared one; zeros where it has none.
@@ -117,58 +121,75 @@ def _equal_rows(coordinates: Floats, rows: Ints, partners: Ints) -> bool:
     return True
 
 
-@kernel
-def _unproven(
-    shared: Floats,
-    own: Floats,
-    shared_scales: Floats,
-    own_scales: Floats,
-    fitted: Ints,
-    held_out: Ints,
-    starts: Ints,
-    distances: Floats,
-    horizons: Floats,
-    summed: bool,
-) -> Ints:
-    width, least = shared.shape[1], math.inf
-    stretch, low, high = np.empty(width), np.empty(width), np.empty(width)
-    for j in range(width):
-        ratio = shared_scales[j] / own_scales[j]  # a constant column has an infinite scale
-        stretch[j], low[j], high[j] = ratio if 0 < ratio < math.inf else 1.0, math.inf, -math.inf
-        least = min(least, stretch[j])
-    _widen_to_remainders(shared, own, stretch, fitted, low, high)
-    unproven, count = np.empty(len(held_out), np.int64), 0
-    for place, row in enumerate(held_out):
-        slack = 0.0
-        for j in range(width):
-            lower, upper = _remainder(shared[row, j] * stretch[j], own[row, j])
-            gap = max(upper - low[j], high[j] - lower)
-            slack += gap if summed else gap * gap
-        bound = least * horizons[row] - (slack if summed else math.sqrt(slack))
-        last = starts[place + 1] - 1
-        if not (last >= starts[place] and distances[last] * (1 + 4 * TIE_TOLERANCE) < bound):
-            unproven[count] = place
-            count += 1
-    return unproven[:count]
+@vector_kernel
+def _list_unproven(
+    shared: Pointer,
+    own: Pointer,
+    shared_scales: Pointer,
+    own_scales: Pointer,
+    fitted: Pointer,
+    held_out: Pointer,
+    starts: Pointer,
+    distances: Pointer,
+    horizons: Pointer,
+    summed: Value,
+    unproven: Pointer,
+) -> Value:
+    remainders, count = _Remainders(shared, own, shared_scales, own_scales), Var(0)
+    remainders.cover(fitted)
+    with loop(0, held_out.shape[0]) as place:
+        row, last, is_proven = held_out[place], starts[place + 1] - 1, Var(False)
+        bound = remainders.least_stretch * horizons[row] - remainders.slack(row, summed)
+        with when(last >= starts[place]):
+            is_proven.set(distances[last] * (1 + 4 * TIE_TOLERANCE) < bound)
+        unproven[count] = place
+        count.add(~is_proven)
+    return count
 
 
-@helper
-def _widen_to_remainders(
-    shared: Floats, own: Floats, stretch: Floats, rows: Ints, low: Floats, high: Floats
-) -> None:
-    """A column at a time, which keeps its extremes in registers, over rows that stay in cache."""
-    for first in range(0, len(rows), _ROWS_IN_CACHE):
-        for j in range(len(stretch)):
-            least, most = low[j], high[j]
-            for place in range(first, min(first + _ROWS_IN_CACHE, len(rows))):
-                row = np.uint64(rows[np.uint64(place)])  # unsigned: no test for wrapping around
-                lower, upper = _remainder(shared[row, j] * stretch[j], own[row, j])
-                least, most = lower if lower < least else least, upper if upper > most else most
-            low[j], high[j] = least, most
+class _Remainders:
+    """Emits how a resample's coordinates differ from the stretched shared ones."""
 
+    def __init__(
+        self, shared: Pointer, own: Pointer, shared_scales: Pointer, own_scales: Pointer
+    ) -> None:
+        self.shared, self.own, self.width = shared, own, shared.shape[1]
+        self.stretch, self.low, self.high = (scratch(DOUBLE, self.width + 8) for _ in range(3))
+        least = Var(own.full(np.inf))
+        with vector_loop(self.width, own.lanes) as (first, inside):
+            ratio = shared_scales[first, inside] / own_scales[first, inside]
+            # A constant column has an infinite scale.
+            self.stretch[first] = stretch = ratio.where((ratio > 0) & (ratio < np.inf), 1)
+            self.low[first], self.high[first] = own.full(np.inf), own.full(-np.inf)
+            least.set(stretch.min(least).where(inside, least))
+        self.least_stretch = least.reduce(Value.min)
 
-@helper
-def _remainder(expected: float, value: float) -> tuple[float, float]:
-    """The least and the most that it can be, given rounding."""
-    error = _ROUNDING * (abs(value) + abs(expected))
-    return value - expected - error, value - expected + error
+    def _of(self, row: Value, first: Value, inside: Value) -> tuple[Value, Value]:
+        """The least and the most that they can be, given rounding."""
+        start = row * self.width + first
+        value = self.own[start, inside]
+        expected = self.shared[start, inside] * (self.stretch + first).load()
+        error = (abs(value) + abs(expected)) * _ROUNDING
+        return value - expected - error, value - expected + error
+
+    def cover(self, rows: Pointer) -> None:
+        """Find each column's extremes among these rows."""
+        with (
+            loop(0, rows.shape[0], _ROWS_IN_CACHE) as start,
+            vector_loop(self.width, self.own.lanes) as (first, inside),
+        ):
+            low, high = Var((self.low + first).load()), Var((self.high + first).load())
+            with loop(start, (start + _ROWS_IN_CACHE).min(rows.shape[0])) as place:
+                lower, upper = self._of(rows[place], first, inside)
+                low.set(lower.min(low))
+                high.set(upper.max(high))
+            self.low[first], self.high[first] = low, high
+
+    def slack(self, row: Value, summed: Value) -> Value:
+        total = Var(self.own.full(0))
+        with vector_loop(self.width, self.own.lanes) as (first, inside):
+            lower, upper = self._of(row, first, inside)
+            gap = (upper - (self.low + first).load()).max((self.high + first).load() - lower)
+            total.add(gap.where(summed, gap * gap))
+        slack = total.reduce(Value.__add__)
+        return slack.where(summed, slack.call("sqrt"))

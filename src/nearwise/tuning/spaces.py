@@ -61,5 +61,6 @@ class ArraySpace:
 def index_for(
     coordinates: Floats, categorical: Flags | None, distance: Distance, layout: State | None = None
 ) -> Index:
+    """The index borrows the coordinates."""
     codes = categorical if distance.encoding == "mixed" else None
-    return Index(coordinates, str(distance), categorical=codes, layout=layout)
+    return Index(coordinates, str(distance), categorical=codes, copy=False, layout=layout)
