@@ -24,7 +24,7 @@ def find_moments(values: Pointer, rows: Pointer, fill: Pointer, out: Pointer) ->
     from the mean, or in units of the range.
     """
     count, width, again = rows.shape[0], fill.shape[0], Var(True)
-    moments = low, high, total, squares, shift, unit = [out + row * width for row in range(6)]
+    moments = low, high, total, squares, shift, unit = [out + width * row for row in range(6)]
     with vector_loop(width, out.lanes) as columns:
         low[columns] = high[columns] = shift[columns] = _filled(values, rows[0], fill, columns)
         unit[columns] = out.full(1)

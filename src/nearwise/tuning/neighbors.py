@@ -13,6 +13,7 @@ from nearwise.tuning.spaces import Space, index_for
 from nearwise.voting import VoteCounter, Voters
 
 _QUERIES_BETWEEN_REPORTS = 16_384
+_MOST_SCANNED = 16  # so few queries are quicker to measure against all points than to index for
 
 
 class Fold(NamedTuple):
@@ -44,7 +45,7 @@ class QueryBatch(NamedTuple):
 def from_shared_search(
     shared: SharedSearch, folds: Sequence[Fold], spaces: Sequence[Space]
 ) -> list[tuple[list[QueryBatch], Ints]]:
-    """For each fold, the shared search's batch if it is of use, and the queries left unproven."""
+    """For each fold, the batches that the shared search gives, and the queries left unproven."""
     every_row = np.arange(len(shared.coordinates))
     placed = [space.coordinates(every_row) for space in spaces]
     counters = [
@@ -61,8 +62,12 @@ def from_shared_search(
     ):
         queries = np.arange(len(fold.held_out))
         unproven = shared.unproven(near, points, space, fold.fitted, fold.held_out)
-        is_of_use = len(unproven) < len(queries)
-        results.append(([QueryBatch(queries, near, counter)] if is_of_use else [], unproven))
+        batches = [QueryBatch(queries, near, counter)] if len(unproven) < len(queries) else []
+        if batches and 0 < len(unproven) <= _MOST_SCANNED:
+            own = points, fold.held_out[unproven], counter.counts, fold.depth
+            batches.append(QueryBatch(unproven, shared.reranked(*own, among_all=True), counter))
+            unproven = unproven[:0]
+        results.append((batches, unproven))
     return results
 
 

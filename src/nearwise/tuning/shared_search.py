@@ -10,7 +10,7 @@ any Minkowski distance,
 where a query's slack is the furthest that its remainders lie from those of any fitted row. Rows
 outside a query's candidates are at least its `horizon` away in the shared coordinates. So where
 its k-th candidate is nearer than the bound at the horizon, its neighbors are proven. The other
-queries get a fresh search: sharing changes the time taken and never the answer.
+queries are searched afresh: sharing changes the time taken and never the answer.
 """
 
 import math
@@ -20,7 +20,9 @@ import numpy as np
 
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.compiling import kernel
-from nearwise.search import TIE_TOLERANCE, Distance, Index, Neighbors, rerank
+from nearwise.search import TIE_TOLERANCE, Distance, Index, Neighbors
+from nearwise.search.brute.rerank import measure_spans
+from nearwise.search.ranking import Cutoff
 from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
 from nearwise.search.simd.kernels import scratch, vector_kernel
 from nearwise.search.simd.values import DOUBLE, Pointer, Value
@@ -57,8 +59,8 @@ class SharedSearch:
     coordinates: Floats
     point_of_row: Ints
     later_rows: Ints  # those that are not the first of their point
-    list_of_row: Ints
-    nearest: Neighbors
+    candidates: Ints  # the lists, end to end, and last a list of every point
+    spans: Ints  # by row: where its list starts and stops
     horizons: Floats  # by row
 
     @classmethod
@@ -70,15 +72,22 @@ class SharedSearch:
         horizons = np.where(np.diff(starts) == index.n_points, np.inf, distances[starts[1:] - 1])
         point_of_row = first_rows[lists]
         later_rows = np.flatnonzero(point_of_row != np.arange(len(lists)))
-        nearest = Neighbors(starts, first_rows[points], distances)
-        return cls(
-            distance, space, coordinates, point_of_row, later_rows, lists, nearest, horizons[lists]
-        )
+        candidates = np.concatenate([first_rows[points], first_rows])
+        spans = np.column_stack([starts[lists], starts[lists + 1]])
+        by_row = spans, horizons[lists]
+        return cls(distance, space, coordinates, point_of_row, later_rows, candidates, *by_row)
 
-    def reranked(self, coordinates: Floats, held_out: Ints, counts: Floats, k: int) -> Neighbors:
-        lists, queries = self.list_of_row.take(held_out), coordinates.take(held_out, axis=0)
-        sizes = counts.astype(np.int64)
-        return rerank(self.nearest, lists, queries, coordinates, sizes, k, self.distance)
+    def reranked(
+        self, coordinates: Floats, rows: Ints, counts: Floats, k: int, among_all: bool = False
+    ) -> Neighbors:
+        """The rows' neighbors in a resample's coordinates, among their candidates or all points."""
+        spans = self.spans.take(rows, axis=0)
+        if among_all:
+            n_points = len(self.point_of_row) - len(self.later_rows)
+            spans[:] = len(self.candidates) - n_points, len(self.candidates)
+        metric = self.distance.fit(coordinates, np.zeros(coordinates.shape[1], bool))
+        cutoff = Cutoff(k, np.inf, counts.astype(np.int64))
+        return measure_spans(metric, coordinates, rows, coordinates, self.candidates, spans, cutoff)
 
     def unproven(
         self,

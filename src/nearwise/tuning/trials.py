@@ -21,7 +21,7 @@ from nearwise.tuning.sparse_votes import sparse_votes
 from nearwise.voting import Voters, Votes, WeightFunction, apply_threshold, reweighted
 
 _MOST_SHARES_AT_ONCE = 16_000_000
-_LARGEST_BATCH, _MOST_CELLS_IN_A_BATCH = 13, 400_000
+_LARGEST_BATCH, _MOST_CELLS_IN_A_BATCH = 25, 500_000
 _TINY_NEIGHBORS = 4000
 
 

@@ -53,19 +53,32 @@ def _sum_by(point_of_row: Ints, values: Floats | None, n_points: int) -> Floats:
     return np.bincount(point_of_row, values, n_points).astype(np.float64, copy=False)
 
 
-@kernel
 def _to_csr(
     points: Ints, columns: Ints, amounts: Floats, n_points: int, width: int
 ) -> tuple[Ints, Ints, Floats]:
     """Group the cells by point, and add up those of a point that share a column."""
+    merged = np.empty(n_points + 1, np.int64), np.empty_like(columns), np.empty_like(amounts)
+    used = _merge_cells(points, columns, amounts, width, *merged)
+    return merged[0], merged[1][:used], merged[2][:used]
+
+
+@kernel
+def _merge_cells(
+    points: Ints,
+    columns: Ints,
+    amounts: Floats,
+    width: int,
+    starts: Ints,
+    merged_columns: Ints,
+    merged_amounts: Floats,
+) -> int:
+    n_points = len(starts) - 1
     first, following = np.empty(n_points, np.int64), np.empty(len(points), np.int64)
     slot_of = np.empty(width, np.int64)
     first[:], slot_of[:] = -1, -1
     for cell in range(len(points) - 1, -1, -1):
         following[cell], first[points[cell]] = first[points[cell]], cell
 
-    starts = np.empty(n_points + 1, np.int64)
-    merged_columns, merged_amounts = np.empty(len(points), np.int64), np.empty(len(points))
     used = 0
     for point in range(n_points):
         starts[point], cell = used, first[point]
@@ -77,4 +90,4 @@ def _to_csr(
             merged_amounts[slot_of[column]] += amounts[cell]
             cell = following[cell]
     starts[n_points] = used
-    return starts, merged_columns[:used], merged_amounts[:used]
+    return used

@@ -5,9 +5,10 @@ import numpy as np
 from nearwise.arrays import Floats, Ints, for_kernel
 from nearwise.errors import NearwiseError, check_count
 from nearwise.search.brute.scan import measure_lists
+from nearwise.search.metrics import DistanceMetric
 from nearwise.search.metrics.distance import Distance
 from nearwise.search.ranking import Cutoff
-from nearwise.search.results import Neighbors, empty_partial
+from nearwise.search.results import Neighbors
 
 
 def rerank(
@@ -34,11 +35,26 @@ def rerank(
         raise NearwiseError("rerank needs whole lists of candidates, as from Index.neighbors.")
     spans = np.array([starts[:-1][candidate_lists], starts[1:][candidate_lists]]).T
     cutoff = Cutoff(check_count("k", k), np.inf, for_kernel(counts, np.int64))
-    metric, sizes = distance.fit(points, np.zeros(points.shape[1], bool)), spans[:, 1] - spans[:, 0]
-    part = empty_partial(np.arange(len(queries)), sizes.sum())
-    selection = listed, spans.ravel(), 0, int(sizes.max(initial=0)), cutoff.k
-    if (filled := measure_lists(metric, queries, points, cutoff, *selection, *part)) < 0:
+    metric = distance.fit(points, np.zeros(points.shape[1], bool))
+    return measure_spans(metric, queries, np.arange(len(queries)), points, listed, spans, cutoff)
+
+
+def measure_spans(
+    metric: DistanceMetric,
+    queries: Floats,
+    chosen: Ints,
+    points: Floats,
+    listed: Ints,
+    spans: Ints,
+    cutoff: Cutoff,
+) -> Neighbors:
+    """`rerank` of arrays that the caller vouches for. Each chosen query has a span of `listed`."""
+    sizes, starts = spans[:, 1] - spans[:, 0], np.zeros(len(chosen) + 1, np.int64)
+    longest, room = int(np.maximum.reduce(sizes, initial=0)), np.add.reduce(sizes)
+    lists = starts[1:], np.empty(room, np.int64), np.empty(room)
+    selection = listed, spans.ravel(), 0, longest, cutoff.k
+    if (filled := measure_lists(metric, queries, points, cutoff, *selection, chosen, *lists)) < 0:
         raise NearwiseError(
             f"Each candidate must be one of the {len(points):,} points, with no NaN."
         )
-    return Neighbors(np.concatenate([[0], part.lengths.cumsum()]), *part.cut(filled)[2:])
+    return Neighbors(starts.cumsum(), lists[1][:filled], lists[2][:filled])

@@ -135,12 +135,15 @@ def _gather(
             held.set(stop - first)
             with loop(0, held, out.lanes) as place:
                 out[place] = (first + place).arange(out.lanes)
-        with is_listed, loop(first, stop) as entry:
-            point, count = listed[entry], Var(1)
-            valid.set(valid & (point >= 0) & (point < n_points))
-            with when(valid & (counts.shape[0] > 0)):
-                count.set(counts[point])
-            out[held] = point
-            held.add(valid & (count > 0))
-            rows.add(count)
+        with is_listed:
+            with vector_loop(stop - first, listed.lanes) as (entry, inside):
+                points = listed[first + entry, inside]
+                valid.set(valid & ((points < 0) | (points >= n_points)).to_bits().equals(0))
+            with loop(first, stop.where(valid, first)) as entry:
+                point, count = listed[entry], Var(1)
+                with when(counts.shape[0] > 0):
+                    count.set(counts[point])
+                out[held] = point
+                held.add(count > 0)
+                rows.add(count)
     return held.now(), rows.now()

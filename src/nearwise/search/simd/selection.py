@@ -72,10 +72,12 @@ def count_below(keys: Pointer, n: Value, pivots: Value, inclusive: bool = False)
 
 
 def select_near(keys: Pointer, n: Value, fewest: Value, most: Value) -> Value:
-    """A key as from `select`. In a short list, one of the keys at its ends often serves."""
+    """A key as from `select`. In a short list, one of a few of its keys often serves."""
     bound, lanes = Var(keys.full(np.inf).reduce(Value.min)), keys.lanes
     with when((n >= lanes) & (n <= _SHORT_LIST)):
-        pivots = keys.load().shuffle(range(2 * lanes), (keys + n + -lanes).load())
+        # A list is often nearly in order, and its last keys are its newest.
+        near, last = ((keys + start.min(n - lanes)).load() for start in (fewest - 1, n))
+        pivots = near.shuffle(range(2 * lanes), last)
         ranks = count_below(keys, n, pivots, inclusive=True)
         suitable = (ranks >= fewest.to(keys.element)) & (ranks <= most.to(keys.element))
         bound.set(pivots.where(suitable, np.inf).reduce(Value.min))
