@@ -32,8 +32,8 @@ def answered(monkeypatch):
         return part
 
     monkeypatch.setattr(screen.QuantizedScreen, "_screen", recorded)
-    monkeypatch.setattr(searcher, "_MOST_UNPRUNED", 0)
-    monkeypatch.setattr(screen, "_LEAST_FILLED", 0)
+    monkeypatch.setattr(searcher, "unpruned_share", lambda *_: 1)
+    monkeypatch.setattr(screen, "_MOST_WORK", np.inf)
     monkeypatch.setattr(searcher, "_IMPRECISE_SCANS", np.inf)
     for name, value in [("_IS_QUICK", True), ("_LEAST_POINTS", 200), ("_LEAST_CELLS", 0)]:
         monkeypatch.setattr(screen, name, value)
@@ -221,7 +221,9 @@ def test_a_tree_is_built_only_where_it_beats_the_screen(kind, has_tree, monkeypa
     points, queries = sample(kind, 9000, 64)
     layout = Index(points).layout()
     assert bool(layout) == has_tree
-    earlier = (own := Index(points)._searcher).tree(own.points()).layout._asdict()  # as a model file may hold
+    earlier = (
+        (own := Index(points)._searcher).tree(own.points()).layout._asdict()
+    )  # as a model file may hold
     assert_exact(
         Index(points, layout=earlier), queries[:9], 4, brute_distances(queries[:9], points)
     )

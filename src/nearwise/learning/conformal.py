@@ -43,7 +43,8 @@ class Conformal:
     @classmethod
     def of_classes(cls, actual: Ints, shares: Floats) -> "Conformal":
         leaders, n_classes = shares.argmax(axis=1), shares.shape[1]
-        confusions = np.vstack(np.unique([leaders, actual], axis=1, return_counts=True))
+        cells, counts = np.unique(leaders * n_classes + actual, return_counts=True)
+        confusions = np.vstack([*np.divmod(cells, n_classes), counts])
         # Each row is judged as a new one would be, by the counts of the others.
         rates = _rates(confusions, n_classes, leaders, actual, own=1)
         misses = 1 - shares[np.arange(len(actual)), actual] - _TIE_BREAK * rates

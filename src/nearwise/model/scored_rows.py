@@ -29,6 +29,8 @@ def scored_rows(
         if name is not None and name in rows.columns
     ]
     table = pl.DataFrame([pl.Series("row", numbers, pl.Int64), *named, actual, *predictions])
+    if answers.answered.all() and not actual.has_nulls():
+        return table
     return table.filter(pl.Series(answers.answered) & actual.is_not_null())
 
 

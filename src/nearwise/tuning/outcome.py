@@ -51,9 +51,10 @@ class Outcome:
                 f"The target {name} has {distinct:,} different values, and the limit is "
                 f"{MOST_MODEL_CLASSES:,} classes. Choose another column, or merge its rare values."
             )
-        unranked = cls(target, tuple(sorted_labels(values)))
-        counts = np.bincount(unranked.encode(values))
-        return cls(target, unranked.labels, choose_positive(unranked.labels, counts, positive))
+        labels, sizes = tuple(sorted_labels(values)), values.alias("label").value_counts()
+        size_of = dict(sizes.iter_rows())
+        counts = np.array([size_of[label] for label in labels])
+        return cls(target, labels, choose_positive(labels, counts, positive))
 
     @property
     def task(self) -> str:

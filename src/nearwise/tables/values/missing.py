@@ -1,6 +1,7 @@
 """The ways people write that a value is missing. Markers are listed in lower case."""
 
 import functools
+import math
 
 import polars as pl
 
@@ -51,7 +52,8 @@ def _by_value(text: pl.Series, decimal: str | None) -> pl.Series:
 
 def without_nan(values: pl.Series) -> pl.Series:
     """Null is the one way to be missing."""
-    return values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
+    may_have_nan = values.dtype.is_float() and math.isnan(values.sum())  # quicker than `is_nan`
+    return values.fill_nan(None) if may_have_nan else values
 
 
 def set_null(values: pl.Series, where: pl.Series) -> pl.Series:
