@@ -75,7 +75,7 @@ def test_one_query_at_a_time_passes_through_every_route(kind):
     for _ in range(3):
         answers = zip(*(index.query(query, 7) for query in queries), strict=True)
         assert_same(map(np.vstack, answers), expected)
-    assert index._searcher.layout is not None
+    assert index._searcher.known_layout() is not None
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "grid", "copies", "offset", "far clusters", "tiny"])

@@ -221,9 +221,8 @@ def test_a_tree_is_built_only_where_it_beats_the_screen(kind, has_tree, monkeypa
     points, queries = sample(kind, 9000, 64)
     layout = Index(points).layout()
     assert bool(layout) == has_tree
-    earlier = (
-        (own := Index(points)._searcher).tree(own.points()).layout._asdict()
-    )  # as a model file may hold
+    own = Index(points)._searcher
+    earlier = own.tree(own.points()).layout._asdict()  # as a model file may hold
     assert_exact(
         Index(points, layout=earlier), queries[:9], 4, brute_distances(queries[:9], points)
     )

@@ -83,7 +83,7 @@ class Tally:
         least, sizes = Var(np.inf), rule.class_sizes
 
         def summed_distance(label: Value) -> Value:
-            weight = rule.class_weights[label]
+            weight: Value = rule.class_weights[label]
             is_level = self.sums[label] * weight >= most * (1 - TIE_TOLERANCE)
             return (distances.sums[label] * weight).where(is_level, np.nan)
 

@@ -169,7 +169,7 @@ class BatchState:
 
     def _cancellation(self, first: Value) -> Value:
         length = self._of(self.length, first)
-        return length * self.bounds.cancellation * length
+        return length * length * self.bounds.cancellation  # type: ignore[no-any-return]
 
     def _list_nonzeros(self, count: Value) -> None:
         """Lists are padded with zeros to one length, so that the loop over them is predictable."""

@@ -137,9 +137,9 @@ class _Batch:
         codes = self.rounded.codes + block * self.rounded.codes.shape[1] * BLOCK
         terms, done = self.rounded.terms + block * TERMS * BLOCK, constant(0)
         self.passed.set(0)
-        for first in range(0, BLOCK, LANES):
-            errors, lengths = ((terms + row * BLOCK + first).load() for row in (ERROR, LENGTH))
-            self.margins[first] = errors.fma(self.most_length, lengths * self.most_error)
+        for part in range(0, BLOCK, LANES):
+            errors, lengths = ((terms + row * BLOCK + part).load() for row in (ERROR, LENGTH))
+            self.margins[part] = errors.fma(self.most_length, lengths * self.most_error)
         for height in TILE, 2, 1:
             stop = self.count - (self.count - done) % height
             with loop(done, stop, height) as first:

@@ -68,7 +68,7 @@ def count_below(keys: Pointer, n: Value, pivots: Value, inclusive: bool = False)
             count(first + step, total)
     with loop(whole, n) as place:
         count(place, counts[0])
-    return functools.reduce(Value.__add__, counts)
+    return functools.reduce(Value.__add__, [total.now() for total in counts])
 
 
 def select_near(keys: Pointer, n: Value, fewest: Value, most: Value) -> Value:
