@@ -40,7 +40,7 @@ def candidates_needed(k: int, rows_of_one_id: int, resamples: Resamples) -> int 
     if rows_of_one_id > _MOST_ROWS_OF_ONE_ID:
         return None
     n, depth = resamples.n_rows, k + rows_of_one_id
-    margin = 1.4 + resamples.most_held_out / n  # the more is left out, the more the scales move
+    margin = 1.5 + resamples.most_held_out / n  # the more is left out, the more the scales move
     count = min(n, math.ceil(margin * (depth * n / resamples.fewest_fitted + 9)))
     # Folds that hold each row out once make the same queries, and need shorter lists.
     pays = resamples.n_held_out >= 2 * n or len(resamples) > 20

@@ -19,8 +19,8 @@ from nearwise.voting.weighting import (
     DISTANCE,
     OPTIMAL,
     UNIFORM,
+    weigh_by_kernel,
     weigh_by_rank,
-    weight_by_distance,
 )
 
 TIES = ("share", "all")
@@ -86,15 +86,17 @@ class _Vote:
         with when(rule.weighting > DISTANCE):
             self.whole_places.clear()
             self.summed.set(0)
+            with when(rule.weighting < OPTIMAL):
+                weigh_by_kernel(rule.weighting, self.distances, self.end, edge, k, self.weights)
             with when(rule.weighting.equals(OPTIMAL)):
                 rows, ranked = self.rows_before[self.end], (self.distances, self.rows_before)
                 places = rows.min(k).where(rule.ties_share, rows)
                 weigh_by_rank(*ranked, self.end, places, rule.dimensions, self.weights)
-        self._add(self.whole_places, (self.summed, self.tie), constant(1.0), edge, k)
+        self._add(self.whole_places, (self.summed, self.tie), constant(1.0))
         self.summed.set(self.tie)
         with when(self.tie < self.end):
             self.whole_places.copy_to(self.with_ties)
-            self._add(self.with_ties, (self.tie, self.end), self.tie_share, edge, k)
+            self._add(self.with_ties, (self.tie, self.end), self.tie_share)
         return self.with_ties.where(self.tie < self.end, self.whole_places)
 
     def _find_voters(self, k: Value) -> Value:
@@ -121,18 +123,15 @@ class _Vote:
                 tie.set(end)
         return edge
 
-    def _add(
-        self, tally: Tally, entries: tuple[Value, Value], share: Value, edge: Value, k: Value
-    ) -> None:
-        weighting, distances = self.rule.weighting, self.distances
+    def _add(self, tally: Tally, entries: tuple[Value, Value], share: Value) -> None:
+        weighting = self.rule.weighting
         with loop(*entries) as entry:
             weight = Var(share)
-            with when(weighting > UNIFORM), if_else(weighting < OPTIMAL) as (by_distance, listed):
-                with by_distance:
-                    own = weight_by_distance(weighting, distances[entry], distances[0], edge, k)
-                    weight.set(own * share)
-                with listed:
-                    weight.set(self.weights[entry] * share)
+            with when(weighting > UNIFORM):
+                distance = self.distances[entry]
+                # Relative to the nearest, so that copies share the whole vote.
+                inverse = (self.distances[0] / distance).where(~distance.equals(0), 1)
+                weight.set(inverse.where(weighting.equals(DISTANCE), self.weights[entry]) * share)
             self.weights[entry] = weight
             tally.add(self.totals, self.points[entry], weight)
 

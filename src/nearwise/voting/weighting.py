@@ -21,23 +21,20 @@ GIVEN = len(WEIGHTS)  # the weighting under which the caller has filled `entry_w
 _EXPONENTIAL_RATE = 6  # steep, as in many dimensions the k nearest are all about as far away
 
 
-def weight_by_distance(
-    weighting: Value, distance: Value, nearest: Value, edge: Value, k: Value
-) -> Value:
-    """For a weighting before OPTIMAL. `edge` is the distance of the k-th row."""
-    one, weight = constant(1.0), Var(1.0)
-    with when(weighting.equals(DISTANCE) & ~distance.equals(0)):
-        weight.set(nearest / distance)  # so copies share the whole vote
-    with when((weighting > DISTANCE) & ~edge.equals(0)):
-        # The bandwidth reaches just past the k-th voter, whose weight is then small but not 0.
-        scaled = distance / (edge * (one + one / k))
-        weight.set(one - scaled.where(weighting.equals(_TRIANGULAR), scaled * scaled))
+def weigh_by_kernel(
+    weighting: Value, distances: Pointer, n: Value, edge: Value, k: Value, out: Pointer
+) -> None:
+    """For a weighting between DISTANCE and OPTIMAL. `edge` is the distance of the k-th row."""
+    one = constant(1.0)
+    # The bandwidth reaches just past the k-th voter, whose weight is then small but not 0.
+    bandwidth, rate = edge * (one + one / k), (one + k).call("log") * -1
+    with loop(0, n) as entry:
+        scaled = (distances[entry] / bandwidth).where(~edge.equals(0), 0)
+        out[entry] = one - scaled.where(weighting.equals(_TRIANGULAR), scaled * scaled)
         with when(weighting > _EPANECHNIKOV):
-            rate = (one + k).call("log") * -1
             steep = rate * _EXPONENTIAL_RATE * scaled
             power = steep.where(weighting.equals(_EXPONENTIAL), rate * scaled * scaled)
-            weight.set(power.call("exp"))
-    return weight.now()
+            out[entry] = power.call("exp")
 
 
 def weigh_by_rank(
