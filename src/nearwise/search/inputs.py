@@ -263,7 +263,11 @@ def _checked_copy(
 
 def checked_in_place(values: NDArray[Any]) -> Floats:
     """A view of C-contiguous points, if they are all finite."""
-    if sum(map_row_chunks(lambda own: _count_unusable(values[own]), *values.shape)):
+    if values.size <= _FEW_CELLS:
+        unusable = _count_unusable(values)
+    else:
+        unusable = sum(map_row_chunks(lambda own: _count_unusable(values[own]), *values.shape))
+    if unusable:
         raise _first_refusal(values, "points", missing=False)
     return values.view()
 

@@ -6,7 +6,7 @@ from nearwise.arrays import Ints
 from nearwise.search.simd.control_flow import Var, loop, vector_loop, when, while_loop
 from nearwise.search.simd.kernels import Struct, scratch
 from nearwise.search.simd.routines import copy
-from nearwise.search.simd.selection import count_below, keep_up_to, select_near
+from nearwise.search.simd.selection import count_below, keep_up_to, select_quickly
 from nearwise.search.simd.values import DOUBLE, INT, REGISTER_BYTES, Pointer, Value
 
 TIE_TOLERANCE = 1e-9
@@ -32,7 +32,7 @@ class NeighborBuffers(NamedTuple):
     distances: Pointer
     new_points: Pointer
     new_distances: Pointer
-    places: Pointer  # two rows, for sorting a run
+    places: Pointer  # two rows, for sorting a run or selecting
 
 
 def new_buffers(points: Pointer, distances: Pointer, longest: Value) -> NeighborBuffers:
@@ -49,7 +49,7 @@ def tie_limit(distance: Value) -> Value:
 def drop_distant(buffers: Struct, held: Value, k: Value, limit: Var) -> Value:
     """Lower the limit and drop what lies beyond it, since that is quicker than sorting it."""
     with when(held > k + 16):
-        kth = select_near(buffers.new_distances, held, k, k + 8)
+        kth = select_quickly(buffers.new_distances, held, k, k + 8, buffers.places)
         limit.set(tie_limit(kth).min(limit))
     return keep_up_to(buffers.new_distances, buffers.new_points, held, limit)
 

@@ -96,18 +96,21 @@ class TreeSearcher(Searcher):
 
     metric: TreeMetric
 
-    def __init__(self, metric: TreeMetric, rows: Floats | DistinctRows) -> None:
-        super().__init__(metric, rows)
-        self._real = np.float32 if metric.width <= _WIDEST_FOR_FLOAT32 else np.float64
-        self._flat: KDTree | None = None
-        self._tree: KDTree | None = None
-        self._float64_tree: KDTree | None = None
-        self._spent_scanning = self._spent_flat = 0.0
-        self._imprecise = 0
-        self._screen: QuantizedScreen | None = None
-        self._may_screen, self._seem_distinct = True, False
-        self._rotation: Projection | None = None
-        self._tree_prunes: bool | None = None
+    # What has been built so far.
+    _flat: KDTree | None = None
+    _tree: KDTree | None = None
+    _float64_tree: KDTree | None = None
+    _screen: QuantizedScreen | None = None
+    _rotation: Projection | None = None
+    # What has been learned of the points, and spent on queries.
+    _may_screen, _seem_distinct = True, False
+    _tree_prunes: bool | None = None
+    _spent_scanning = _spent_flat = 0.0
+    _imprecise = 0
+
+    @property
+    def _real(self) -> type:
+        return np.float32 if self.metric.width <= _WIDEST_FOR_FLOAT32 else np.float64
 
     def points_or_rows(self, queries: Floats) -> DistinctRows:
         rows = self._rows

@@ -12,7 +12,7 @@ from nearwise.arrays import Floats, Ints
 from nearwise.search.metrics import DistanceMetric, TreeMetric
 from nearwise.search.metrics.sums import SMALLEST_SAFE_SUM
 from nearwise.search.ranking import TIE_TOLERANCE
-from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
 from nearwise.search.simd.kernels import dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, transpose
 from nearwise.search.simd.selection import MINIMA, select_quickly
@@ -74,8 +74,9 @@ def _fill_squares(
             ahead = points + (first + size) * width
 
             def gaps(axis: Value) -> list[Value]:
-                for at in starts:
-                    (ahead + axis * size + at).prefetch()
+                with when(number.equals(0)):
+                    for at in starts:
+                        (ahead + axis * size + at).prefetch()
                 values = [(block + axis * size + at).load() for at in starts]
                 return [own - query[axis] for query in tile for own in values]
 

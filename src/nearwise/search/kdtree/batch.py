@@ -225,14 +225,12 @@ class BatchState:
         """Shrink a query's limits to its k-th candidate, and drop the candidates outside them."""
         k, capacity = self.nearest, self.capacity - OVERRUN
         with when((held := self.held[slot]) >= k):
-            kth = select_near(self.candidates_of(slot)[0], held, k, k + k // 8 + 2)
+            kth = select_near(self.candidates_of(slot)[0], held, k, k + k // 4 + 2)
             self.kth[slot] = self.kth[slot].min(kth)
             self._set_limits(slot, 0)
             self.drop_distant(slot)
         held = self.held[slot]
-        self.tighten_at[slot] = capacity.where(
-            self.has_minima, (held + held // 2 + 1).min(capacity)
-        )
+        self.tighten_at[slot] = capacity.where(self.has_minima, (held * 2 + 1).min(capacity))
         self.stale_at[slot] = held.where(self.has_minima, _NEVER)
         with when(held > capacity - capacity // 8):
             self.tighten_at[slot] = _NEVER

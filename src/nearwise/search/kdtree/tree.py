@@ -192,4 +192,4 @@ def _first_capacity(expected: int) -> int:
 
 def _start_size(nearest: int) -> int:
     """The fewest points in the node where a query finds its first limit."""
-    return nearest * 3 // 2
+    return nearest * 5 // 4
