@@ -5,6 +5,7 @@ across lanes and no root. In float64 these squares are so nearly right that one 
 """
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -73,12 +74,12 @@ def _fill_squares(
             tile = [queries + chosen[each] * width for each in numbers]
             ahead = points + (first + size) * width
 
-            def gaps(axis: Value) -> list[Value]:
+            def gaps(axis: Value) -> Iterator[Value]:
                 with when(number.equals(0)):
                     for at in starts:
                         (ahead + axis * size + at).prefetch()
                 values = [(block + axis * size + at).load() for at in starts]
-                return [own - query[axis] for query in tile for own in values]
+                return (own - query[axis] for query in tile for own in values)
 
             sums = metric.estimate((0, width), gaps, [block.full(0)] * (len(starts) * TILE))
             places = itertools.product(numbers, starts)

@@ -5,7 +5,7 @@ tile, and a query pays only for the leaves that it needs itself.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -91,11 +91,11 @@ class LeafScan:
     def _differences(self, slots: list[Value], first: Value) -> list[Value]:
         queries = [self.batch.row(slot) for slot in slots]
 
-        def gaps(axis: Value) -> list[Value]:
+        def gaps(axis: Value) -> Iterator[Value]:
             points = self._load(self.block + axis * LEAF_SIZE + first)
             if self.metric.encoding == "mixed":
                 points = [values.where(values >= 0, np.nan) for values in points]
-            return [values - query[axis] for query in queries for values in points]
+            return (values - query[axis] for query in queries for values in points)
 
         return self.metric.estimate(self.axes, gaps, [self.block.full(0)] * _VECTORS * len(slots))
 

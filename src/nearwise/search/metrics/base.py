@@ -1,6 +1,6 @@
 """What a distance declares: a little to be scanned, and more to be searched by the kd-tree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +11,8 @@ from nearwise.search.simd.kernels import scratch
 from nearwise.search.simd.values import DOUBLE, Operand, Pointer, Value, bytes_of
 
 # Emits the differences along one axis: a vector for each of the estimates that are being made.
-Gaps: TypeAlias = Callable[[Value], list[Value]]
+# Take them one at a time, since all at once would overflow the registers.
+Gaps: TypeAlias = Callable[[Value], Iterable[Value]]
 Axes: TypeAlias = tuple[Operand, Operand]  # start and stop
 
 BOTH_FLOATS = np.float32, np.float64
