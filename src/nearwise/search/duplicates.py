@@ -1,6 +1,7 @@
 """Identical rows become one point, so that heavy ties cost no more than light ones."""
 
 import functools
+import math
 import random
 from typing import Any, NamedTuple
 
@@ -17,8 +18,7 @@ from nearwise.search.simd.values import INT, INT32, PREFETCH_AHEAD, Pointer, Val
 from nearwise.search.sparse_rows import SparseRows
 
 _LOOK_AHEAD = 16
-_SAMPLE = 1024
-_QUERY_SAMPLE = 32
+_FEWEST_TO_SAMPLE, _FEWEST_QUERIES = 4096, 32
 _LEAST_PAIRS = 2**22  # of a query and a point: fewer take too little time to repay the sample
 _LOW_HALF = 2**32 - 1
 
@@ -73,17 +73,20 @@ def _number_sparse_rows(rows: Any, point_of_row: Ints) -> int:
 
 def merge_common_queries(queries: Any, n_points: int) -> DistinctRows | None:
     """The distinct queries, where a sample shows so many copies that asking each once pays."""
-    if len(queries) < _QUERY_SAMPLE or len(queries) * n_points < _LEAST_PAIRS:
+    if len(queries) < _FEWEST_QUERIES or len(queries) * n_points < _LEAST_PAIRS:
         return None
-    sample = merge_duplicates(queries[np.arange(_QUERY_SAMPLE) * len(queries) // _QUERY_SAMPLE])
-    return merge_duplicates(queries) if len(sample.counts) else None
+    return merge_duplicates(queries) if _sample_has_copies(queries) else None
 
 
 def may_have_duplicates(rows: Floats) -> bool:
     """False only where the rows are many, and a sample of them holds no copies."""
-    if (stride := len(rows) // _SAMPLE) < 16:
-        return True
-    places = _keys(_SAMPLE) % (stride - 1) + np.arange(_SAMPLE) * stride
+    return len(rows) < _FEWEST_TO_SAMPLE or _sample_has_copies(rows)
+
+
+def _sample_has_copies(rows: Any) -> bool:
+    """If the average row has one copy, a sample of this size holds about eight pairs."""
+    stride = max(2, math.isqrt(len(rows)) // 4)
+    places = _keys(len(rows) // stride) % (stride - 1) + np.arange(len(rows) // stride) * stride
     # In a sorted table, copies lie side by side.
     sample = rows.take(np.append(places, places[::16] + 1), axis=0)
     return len(merge_duplicates(sample).counts) > 0
