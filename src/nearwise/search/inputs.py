@@ -12,9 +12,9 @@ from nearwise.formatting import counted, printable
 from nearwise.runtime.memory import check_fits
 from nearwise.search.chunking import aligned, map_row_chunks
 from nearwise.search.metrics.distance import Distance
-from nearwise.search.simd.control_flow import Var, vector_loop
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
 from nearwise.search.simd.kernels import dispatch_by, vector_kernel
-from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value
+from nearwise.search.simd.values import PREFETCH_AHEAD, Pointer, Value, constant
 from nearwise.search.sparse_rows import SparseRows
 
 _MOST_ROWS = 2**31 - 1  # the kernels number points in 32 bits
@@ -171,7 +171,9 @@ def _holds_only(values: NDArray[Any], most: int) -> bool:
 
 
 def as_categorical(given: ArrayLike | None, width: int) -> Flags:
-    flags = np.zeros(width, bool) if given is None else np.asarray(given)
+    if given is None:
+        return np.zeros(width, bool)
+    flags = np.asarray(given)
     if flags.shape != (width,) or flags.dtype != bool:
         raise NearwiseError(
             f"categorical must be True or False for each column: the points have "
@@ -264,9 +266,9 @@ def _checked_copy(
 def checked_in_place(values: NDArray[Any]) -> Floats:
     """A view of C-contiguous points, if they are all finite."""
     if values.size <= _FEW_CELLS:
-        unusable = _count_unusable(values)
+        unusable = _has_unusable(values)
     else:
-        unusable = sum(map_row_chunks(lambda own: _count_unusable(values[own]), *values.shape))
+        unusable = sum(map_row_chunks(lambda own: _has_unusable(values[own]), *values.shape))
     if unusable:
         raise _first_refusal(values, "points", missing=False)
     return values.view()
@@ -280,12 +282,15 @@ def _first_refusal(values: Floats, role: str, missing: bool) -> NearwiseError:
 
 @dispatch_by(lambda values: values.dtype)
 @vector_kernel
-def _count_unusable(values: Pointer) -> Value:
-    unusable = Var(0)
-    with vector_loop(values.shape[0] * values.shape[1], values.lanes) as (first, inside):
-        (values + first + PREFETCH_AHEAD).prefetch()
-        unusable.add((~(abs(values[first, inside]) < np.inf)).count())
-    return unusable
+def _has_unusable(values: Pointer) -> Value:
+    size, lanes = values.shape[0] * values.shape[1], 2 * values.lanes
+    whole = size & -lanes
+    zeros = Var(values[whole, constant(0).arange(lanes) < size - whole] * 0)  # NaN unless the values are finite
+    with loop(0, whole, lanes) as first:
+        for part in 0, values.lanes:
+            (values + first + part + PREFETCH_AHEAD).prefetch()
+        zeros.add((values + first).load(lanes) * 0)
+    return (~zeros.equals(0)).count()
 
 
 def _fill(values: NDArray[Any], copy: Floats, missing: bool) -> int:

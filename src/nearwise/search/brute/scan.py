@@ -57,22 +57,35 @@ def scan_one(
     metric: TreeMetric, points: Floats, query: Floats, cutoff: Cutoff
 ) -> tuple[Ints, Floats]:
     """A single query's points and distances. Many points are divided among the threads."""
-
-    def among(start: int, size: int, listed: Ints = EMPTY) -> tuple[Ints, Floats]:
-        out = np.empty(1, np.int64), np.empty(size, np.int64), np.empty(size)
-        n = measure_lists(metric, query, points, cutoff, listed, EMPTY, start, size, 0, ZERO, *out)
-        return out[1][:n].copy(), out[2][:n].copy()
-
-    most = _CHUNK_CELLS // (metric.width + 4) + 1
+    own, most = (metric, points, query), _CHUNK_CELLS // (metric.width + 4) + 1
     if len(points) <= most:
-        return among(0, len(points))
+        return _scan_among(*own, cutoff, 0, len(points))
     # Narrow rows take longer to select from than to measure, so the first few set a limit.
-    if most >= 8 * _FIRST_POINTS and len(first := among(0, _FIRST_POINTS)[1]) >= cutoff.k:
-        reach = float(first[-1] + 2 * TIE_TOLERANCE * abs(first[-1]))
-        cutoff = cutoff._replace(radius=min(reach, cutoff.radius))
-    best = map_chunks(lambda each: among(each.start, each.stop - each.start)[0], len(points), most)
+    if most >= 8 * _FIRST_POINTS:
+        first = _scan_among(*own, cutoff, 0, _FIRST_POINTS)[1]
+        if len(first) >= cutoff.k:
+            reach = float(first[-1] + 2 * TIE_TOLERANCE * abs(first[-1]))
+            cutoff = cutoff._replace(radius=min(reach, cutoff.radius))
+    best = map_chunks(
+        lambda run: _scan_among(*own, cutoff, run.start, run.stop - run.start)[0], len(points), most
+    )
     candidates = np.concatenate(best)
-    return among(0, len(candidates), candidates)
+    return _scan_among(*own, cutoff, 0, len(candidates), candidates)
+
+
+def _scan_among(
+    metric: TreeMetric,
+    points: Floats,
+    query: Floats,
+    cutoff: Cutoff,
+    start: int,
+    size: int,
+    listed: Ints = EMPTY,
+) -> tuple[Ints, Floats]:
+    """Among a run of the points, or of those listed."""
+    out = np.empty(1, np.int64), np.empty(size, np.int64), np.empty(size)
+    n = measure_lists(metric, query, points, cutoff, listed, EMPTY, start, size, 0, ZERO, *out)
+    return out[1][:n].copy(), out[2][:n].copy()
 
 
 @dispatch_by(lambda metric, queries, points: (type(metric), points.dtype))

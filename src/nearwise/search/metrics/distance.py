@@ -1,5 +1,6 @@
 """A distance as users name it."""
 
+import functools
 from dataclasses import dataclass
 from numbers import Real
 
@@ -66,7 +67,7 @@ class Distance:
             raise NearwiseError(f"The distance {quoted(str(text))} and p = {p} disagree. Give one.")
         return cls(name, power)
 
-    @property
+    @functools.cached_property
     def kind(self) -> type[DistanceMetric]:
         return METRICS[self.name]
 
@@ -88,7 +89,7 @@ class Distance:
 
     def fit(self, points: Floats | SparseRows, categorical: Flags) -> DistanceMetric:
         """The code that measures this distance among these points."""
-        if self.encoding != "mixed" and np.count_nonzero(categorical):
+        if self.kind.encoding != "mixed" and np.count_nonzero(categorical):
             raise NearwiseError(
                 f"categorical belongs to the gower distance, not to {self}. "
                 "Use 'gower', or turn each category into 0/1 columns."
