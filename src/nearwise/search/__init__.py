@@ -10,6 +10,7 @@ docs/search.md has the method and the proof. Each line below imports only from t
     segments                its rows, in runs, so that adding some rebuilds little
     filtering               searches among the rows that a mask allows
     searcher                chooses among the methods, and builds only what pays
+    costs                   what each method takes to build and to run
     quantized/              one method: a screen of every point in 8 bits
     kdtree/                 another: a tree in float32
     brute/                  the last: measuring every point

@@ -465,7 +465,7 @@ def _nearest_of_distinct(
 
 
 def _nearest(searcher: Searcher, queries: Floats, k: int) -> tuple[Floats, Ints]:
-    points = searcher.points_or_rows(queries)
+    points = searcher.points_or_rows(queries, k)
     single = len(queries) == 1 and not len(points.counts)
     if single and (own := searcher.search_one(points, queries, k)):
         return own[1][None, :k], own[0][None, :k]

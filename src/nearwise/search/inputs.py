@@ -75,6 +75,9 @@ def as_queries(given: Any, width: int, distance: Distance, row_format: str, pack
     values = _as_table(given, "queries", width)
     if row_format == "sparse":
         return _as_sparse(values, "queries")
+    is_ready = is_floats and values.dtype == np.float64 and values.flags.carray
+    if is_ready and np.float64 in distance.kind.given_types:
+        return checked_in_place(values, "queries")
     return _as_dense(values, "queries", distance, row_format, packed)
 
 
@@ -263,14 +266,14 @@ def _checked_copy(
     return copy
 
 
-def checked_in_place(values: NDArray[Any]) -> Floats:
-    """A view of C-contiguous points, if they are all finite."""
+def checked_in_place(values: NDArray[Any], role: str = "points") -> Floats:
+    """A view of C-contiguous rows, if they are all finite."""
     if values.size <= _FEW_CELLS:
         unusable = _has_unusable(values)
     else:
         unusable = sum(map_row_chunks(lambda own: _has_unusable(values[own]), *values.shape))
     if unusable:
-        raise _first_refusal(values, "points", missing=False)
+        raise _first_refusal(values, role, missing=False)
     return values.view()
 
 
@@ -285,7 +288,9 @@ def _first_refusal(values: Floats, role: str, missing: bool) -> NearwiseError:
 def _has_unusable(values: Pointer) -> Value:
     size, lanes = values.shape[0] * values.shape[1], 2 * values.lanes
     whole = size & -lanes
-    zeros = Var(values[whole, constant(0).arange(lanes) < size - whole] * 0)  # NaN unless the values are finite
+    zeros = Var(
+        values[whole, constant(0).arange(lanes) < size - whole] * 0
+    )  # NaN unless the values are finite
     with loop(0, whole, lanes) as first:
         for part in 0, values.lanes:
             (values + first + part + PREFETCH_AHEAD).prefetch()

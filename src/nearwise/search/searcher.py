@@ -1,8 +1,8 @@
 """Chooses how to search, and builds no more than the queries so far have paid for.
 
-There are three methods, each dearer to prepare and cheaper to ask: a scan, a flat float32 copy and
-a tree. For wide rows an 8-bit screen takes the place of the copy, and of a tree that would prune
-little. Costs are in rough processor cycles. They choose the method, and never change the answer.
+There are four methods, each dearer to prepare and cheaper to ask: a scan, a flat float32 copy, an
+8-bit screen and a tree. The one that is used is the cheapest to build and run, where all the time
+spent on earlier queries counts toward a build. So a stream of small calls ends on the quickest.
 """
 
 from typing import Any
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.search.brute.scan import scan, scan_batch, scan_cost, scan_one
+from nearwise.search.brute.scan import scan, scan_batch, scan_one
 from nearwise.search.brute.table import scan_table
 from nearwise.search.chunking import map_chunks
+from nearwise.search.costs import LEAST_RUN, Method, least_build, method_costs, scan_cost
 from nearwise.search.duplicates import DistinctRows, may_have_duplicates, merge_duplicates, unmerged
 from nearwise.search.kdtree.layout import TreeLayout
 from nearwise.search.kdtree.projection import (
-    SPARSE_COST,
     Projection,
     pca_projection,
     plain_projection,
@@ -24,11 +24,10 @@ from nearwise.search.kdtree.projection import (
 )
 from nearwise.search.kdtree.tree import KDTree
 from nearwise.search.metrics import DistanceMetric, TreeMetric
-from nearwise.search.quantized.screen import QuantizedScreen, can_screen, screen_cost
+from nearwise.search.quantized.screen import QuantizedScreen, can_screen
 from nearwise.search.ranking import Cutoff
 from nearwise.search.results import Deliver
 
-_TRAVERSAL_OVERHEAD = 20_000  # what a tree needs of Python beyond what a scan does
 _IMPRECISE_SCANS = 64  # queries that are scanned before a float64 tree is worth compiling
 _WIDEST_FOR_FLOAT32 = 20_000
 
@@ -67,7 +66,7 @@ class Searcher:
             rows = self._rows = merge_duplicates(rows)
         return rows
 
-    def points_or_rows(self, queries: Floats) -> DistinctRows:
+    def points_or_rows(self, queries: Floats, k: int) -> DistinctRows:
         """For a search whose answer is rows, which need not be merged unless that saves time."""
         return self.points()
 
@@ -105,20 +104,20 @@ class TreeSearcher(Searcher):
     # What has been learned of the points, and spent on queries.
     _may_screen, _seem_distinct = True, False
     _tree_prunes: bool | None = None
-    _spent_scanning = _spent_flat = 0.0
+    _spent = 0.0
     _imprecise = 0
 
     @property
     def _real(self) -> type:
         return np.float32 if self.metric.width <= _WIDEST_FOR_FLOAT32 else np.float64
 
-    def points_or_rows(self, queries: Floats) -> DistinctRows:
+    def points_or_rows(self, queries: Floats, k: int) -> DistinctRows:
         rows = self._rows
         if isinstance(rows, DistinctRows):
             return rows
-        n = len(rows)
-        if self._scan_is_cheaper(n, scan_cost(self.metric, n, len(queries))):
-            return unmerged(rows)
+        n, width = len(rows), self.metric.width
+        if self._spent + scan_cost(self.metric, n, len(queries), k) <= least_build(n, width):
+            return unmerged(rows)  # they will be scanned, in less time than it takes to merge them
         return self._unmerged_if_distinct()
 
     def _unmerged_if_distinct(self) -> DistinctRows:
@@ -162,29 +161,73 @@ class TreeSearcher(Searcher):
     def search(
         self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
     ) -> None:
-        if not (screen := self._may_screen and self._choose_screen(points.values, queries, cutoff)):
-            self._search_unscreened(points, queries, cutoff, deliver)
-        elif len(left := screen.search(queries, cutoff, deliver)):
-            if not screen.pays:
+        method = self._choose(points, queries, cutoff)
+        if isinstance(method, QuantizedScreen):
+            if not len(left := method.search(queries, cutoff, deliver)):
+                return
+            if not method.pays:
                 self._may_screen, self._screen = False, None
-            self._search_unscreened(points, queries[left], cutoff, _renumbering(deliver, left))
-
-    def _search_unscreened(
-        self, points: DistinctRows, queries: Floats, cutoff: Cutoff, deliver: Deliver
-    ) -> None:
-        if (tree := self._choose(points, queries)) is None:
+            queries, deliver = queries[left], _renumbering(deliver, left)
+            method = self._choose(points, queries, cutoff, may_screen=False)
+        if method is None:
             self._scan(points.values, queries, np.arange(len(queries)), cutoff, deliver)
-        elif len(imprecise := tree.search(queries, cutoff, deliver)):
+        elif len(imprecise := method.search(queries, cutoff, deliver)):
             imprecise = self._search_in_float64(points.values, queries, imprecise, cutoff, deliver)
             self._scan(points.values, queries, imprecise, cutoff, deliver)
 
     def search_one(self, points: DistinctRows, query: Floats, k: int) -> tuple[Ints, Floats] | None:
         cutoff = Cutoff(k, np.inf, points.counts)
-        if self._may_screen and (screen := self._choose_screen(points.values, query, cutoff)):
-            return screen.search_one(query, cutoff)
-        if (tree := self._choose(points, query)) is None:
+        if (method := self._choose(points, query, cutoff)) is None:
             return scan_one(self.metric, points.values, query, cutoff)
-        return tree.search_one(query, cutoff)
+        return method.search_one(query, cutoff)
+
+    def _choose(
+        self, points: DistinctRows, queries: Floats, cutoff: Cutoff, may_screen: bool = True
+    ) -> KDTree | QuantizedScreen | None:
+        """What will answer these queries, built; or None for a scan."""
+        values = points.values
+        if scan_cost(self.metric, len(values), len(queries), cutoff.k) <= LEAST_RUN:
+            return None
+        may_screen = may_screen and self._may_screen and QuantizedScreen.serves(cutoff, len(values))
+        if self._tree and not may_screen:
+            return self.tree(points)
+        if self._screen and may_screen and self._tree_prunes is False:
+            return self._screen_of(values)
+        costs = self._cheapest(len(values), queries, cutoff)
+        method = next(each for each in costs if self._suits(each, values, may_screen))
+        self._spent += costs[method]
+        if method == "screen":
+            return self._screen_of(values)
+        if method == "flat":
+            return self._flat_of(values)
+        return self.tree(points) if method == "tree" else None
+
+    def _cheapest(self, n: int, queries: Floats, cutoff: Cutoff) -> dict[Method, float]:
+        """Each method's cost to run, in order of that and what is left to pay for its build."""
+        scanning = scan_cost(self.metric, n, len(queries), cutoff.k)
+        built = {"flat": self._flat, "screen": self._screen, "tree": self._tree}
+        if self._spent + scanning <= least_build(n, self.metric.width) and not any(built.values()):
+            return {"scan": scanning}
+        k = cutoff.k if cutoff.radius == np.inf else 1
+        costs = method_costs(self.metric, n, queries, k, self.layout is not None)
+        options: list[tuple[float, Method, float]] = [(scanning, "scan", scanning)]
+        for method, (build, run) in costs.items():
+            options.append(
+                (run + (0 if built[method] else max(build - self._spent, 0)), method, run)
+            )
+        return {method: run for _, method, run in sorted(options)}
+
+    def _suits(self, method: Method, points: Floats, may_screen: bool) -> bool:
+        """The cost of a tree supposes that it prunes. Where it does not, a screen is quicker."""
+        if method not in ("screen", "tree"):
+            return True
+        may_screen = may_screen and self._is_screenable(points)
+        return may_screen if method == "screen" else not may_screen or self._prunes(points)
+
+    def _flat_of(self, points: Floats) -> KDTree:
+        if (flat := self._flat) is None or flat.points is not points:
+            flat = self._flat = KDTree.flat(self.metric, points, self._real)
+        return flat
 
     def _scan(
         self, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
@@ -192,30 +235,8 @@ class TreeSearcher(Searcher):
         map_chunks(
             lambda chunk: deliver(scan(self.metric, points, queries, chosen[chunk], cutoff)),
             len(chosen),
-            scan_batch(self.metric, points),
+            scan_batch(self.metric, points, cutoff.k),
         )
-
-    def _choose_screen(
-        self, points: Floats, queries: Floats, cutoff: Cutoff
-    ) -> QuantizedScreen | None:
-        if not (self._screens(points, queries) and QuantizedScreen.serves(cutoff, len(points))):
-            return None
-        n, width = len(points), self.metric.width
-        if self._screen is None:
-            cost, rounding = scan_cost(self.metric, n, len(queries)), n * (200 + 3 * width)
-            if self._spent_scanning + cost <= rounding and self._scan_is_cheaper(n, cost):
-                return None
-        self._spent_flat += screen_cost(self.metric, n, len(queries))
-        return self._screen_of(points)
-
-    def _screens(self, points: Floats, queries: Floats) -> bool:
-        """Whether the screen would answer these queries sooner than a flat copy or a tree."""
-        if not (len(queries) and self._is_screenable(points)):
-            return False
-        if self._tree_prunes is False:
-            return True
-        cost = screen_cost(self.metric, len(points), len(queries))
-        return self._flat_is_cheaper(len(points), cost) or not self._prunes(points)
 
     def _is_screenable(self, points: Floats) -> bool:
         if self._may_screen and self._screen is None:
@@ -233,37 +254,6 @@ class TreeSearcher(Searcher):
         if (screen := self._screen) is None or screen.points is not points:
             screen = self._screen = QuantizedScreen(self.metric, points)
         return screen
-
-    def _choose(self, points: DistinctRows, queries: Floats) -> KDTree | None:
-        """The tree for these queries, or None for a scan."""
-        n = len(points.values)
-        if self._scan_is_cheaper(n, cost := scan_cost(self.metric, n, len(queries))):
-            self._spent_scanning += cost
-            return None
-        if self._tree or not self._flat_is_cheaper(n, cost := self._flat_cost(n, queries)):
-            return self.tree(points)
-        self._spent_flat += cost
-        if (flat := self._flat) is None or flat.points is not points.values:
-            flat = self._flat = KDTree.flat(self.metric, points.values, self._real)
-        return flat
-
-    def _scan_is_cheaper(self, n: int, cost: float) -> bool:
-        if cost <= _TRAVERSAL_OVERHEAD:
-            return True
-        built = self._flat is not None or self._tree is not None
-        preparing: int = 1_000_000 + n * (40 + 6 * self.metric.width)
-        return not built and self._spent_scanning + cost <= preparing
-
-    def _flat_cost(self, n: int, queries: Floats) -> float:
-        width, used = int(self.metric.width), float(self.metric.width * self.metric.estimate_cost)
-        if self.metric.squared:
-            used = min(used, SPARSE_COST * np.count_nonzero(queries[:4]) / len(queries[:4]))
-        # However few the queries, each call reads all of the points from memory.
-        return n * max(len(queries) * (used + 8) / 32, width)
-
-    def _flat_is_cheaper(self, n: int, cost: float) -> bool:
-        tree_cost: int = 500_000 + 10_000 * self.metric.width + n * (120 + 8 * self.metric.width)
-        return not (self.layout or self._tree) and self._spent_flat + cost < tree_cost
 
     def _search_in_float64(
         self, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearwise.arrays import Floats, Ints
-from nearwise.search.brute.screen import MOST_COLUMNS, TILE, screened
+from nearwise.search.brute.screen import MOST_COLUMNS, SQUARES_AT_ONCE, TILE, screened
 from nearwise.search.chunking import map_chunks
 from nearwise.search.metrics import Euclidean, TreeMetric
 from nearwise.search.metrics.base import PointReader
@@ -16,27 +16,26 @@ from nearwise.search.simd.values import Pointer, Value
 
 _CHUNK_CELLS = 2**18
 _FIRST_POINTS = 2048
-_SCREENED_QUERIES, _SCREENED_POINTS = 3, 2**14  # the fewest, and the most
+_MOST_SCREENED = 1024  # neighbors
+_FEWEST_IN_A_BATCH = 8 * TILE  # queries that share the transposing of the points
 
 
-def scan_batch(metric: TreeMetric, points: Floats) -> int:
+def scan_batch(metric: TreeMetric, points: Floats, k: int) -> int:
     """How many queries `scan` takes at once."""
-    if _can_screen(metric, len(points)):
-        most = min(_CHUNK_CELLS // 2 // len(points), 16 * _CHUNK_CELLS // points.size)
-        return max(TILE, most - most % TILE)
+    if is_screened(metric, len(points), k):
+        most = min(SQUARES_AT_ONCE // len(points), 16 * _CHUNK_CELLS // points.size)
+        return max(_FEWEST_IN_A_BATCH, most - most % TILE)
     return max(1, _CHUNK_CELLS // (points.size + 4 * len(points)))
 
 
-def scan_cost(metric: TreeMetric, n: int, n_queries: int) -> float:
-    """In rough processor cycles."""
-    width: int = metric.width
-    if n_queries >= _SCREENED_QUERIES and _can_screen(metric, n):
-        return n * (8 + width + n_queries * (2 + width / 6))
-    return n_queries * n * (12 + width * metric.measure_cost)
-
-
-def _can_screen(metric: TreeMetric, n: int) -> bool:
-    return type(metric) is Euclidean and n <= _SCREENED_POINTS and metric.width <= MOST_COLUMNS
+def is_screened(metric: TreeMetric, n: int, k: int) -> bool:
+    """Whether a scan of several queries starts with a quicker pass."""
+    return (
+        type(metric) is Euclidean
+        and 2 * k < n
+        and k <= _MOST_SCREENED
+        and metric.width <= MOST_COLUMNS
+    )
 
 
 def scan(
@@ -47,7 +46,7 @@ def scan(
     if len(chosen) == 1:
         nearest, distances = scan_one(metric, points, queries[chosen], cutoff)
         return PartialNeighbors(chosen, np.array([len(nearest)]), nearest, distances)
-    if len(chosen) >= _SCREENED_QUERIES and _can_screen(metric, n) and n > 2 * cutoff.k:
+    if is_screened(metric, n, cutoff.k):
         listed, spans = screened(metric, points, queries, chosen, cutoff.k)
     part = empty_partial(chosen, len(listed) or len(chosen) * n)
     return part.cut(measure_lists(metric, queries, points, cutoff, listed, spans, 0, n, 0, *part))

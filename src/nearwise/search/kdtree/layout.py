@@ -25,6 +25,7 @@ _MIN_LEAF = 16  # the fewest, unless there are fewer in all
 _SAMPLE = 32
 _PADDING = 16  # vector code reads and writes up to a vector past the end of its scratch arrays
 _LARGE_NODE = 16 * LEAF_SIZE  # from this size on, a part-filled leaf is not worth avoiding
+_LEAST_TASK = 12_000  # points: fewer take less time to split than to hand to a thread
 _GAP = 0.5  # standard deviations of empty space that make a cut worth part-filled leaves
 
 
@@ -34,7 +35,7 @@ class TreeLayout(NamedTuple):
 
 
 class _Subtree(NamedTuple):
-    slot: int  # a node of m points owns 2 * (m // _FEWEST) - 1 slots, so threads never meet
+    slot: int  # a node of m points owns 2 * (m // _MIN_LEAF) - 1 slots, so threads never meet
     start: int
     size: int
 
@@ -45,7 +46,8 @@ def build_layout(coordinates: Reals) -> TreeLayout:
     order, sizes = np.arange(n, dtype=np.int32), np.zeros(2 * (n // _MIN_LEAF) + 1, np.int64)
     layout = TreeLayout(order, sizes)
     # Large nodes are split a level at a time, which gives every thread work and lets Ctrl-C in.
-    one_task = min(max(n // (4 * thread_count()), 4096), 2**17) if thread_count() > 1 else 2**17
+    threads = thread_count() if n > _LEAST_TASK and coordinates.size else 1
+    one_task = min(max(n // (4 * threads), _LEAST_TASK), 2**17) if threads > 1 else 2**17
 
     def split(node: _Subtree) -> list[_Subtree]:
         keys = np.empty(node.size + _PADDING, coordinates.dtype)
@@ -143,7 +145,7 @@ def _widest_axis(coordinates: Pointer, order: Pointer, size: Value) -> tuple[Val
     return axis.to(INT), means.where(axes.equals(axis), 0).reduce(Value.__add__), widest
 
 
-def right_children(sizes: Ints) -> Ints:
+def _right_children(sizes: Ints) -> Ints:
     """Each node's right child: the first node to start where its left child ends. 0 for a leaf."""
     held = sizes * (sizes <= LEAF_SIZE)
     starts, inner = np.cumsum(held) - held, np.flatnonzero(sizes[:-1] > LEAF_SIZE)
@@ -177,7 +179,7 @@ def _is_tree(layout: TreeLayout) -> bool:
     if sizes[0] != n or sizes[-1] > LEAF_SIZE or sizes.min() < min(n, _MIN_LEAF):
         return False
     inner = np.flatnonzero(sizes > LEAF_SIZE)
-    right = right_children(sizes)[inner]
+    right = _right_children(sizes)[inner]
     if len(sizes) != 2 * len(inner) + 1 or (right >= len(sizes)).any():
         return False
     return bool((sizes[inner + 1] + sizes[right] == sizes[inner]).all())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from nearwise.arrays import Floats, Ints
 from nearwise.runtime.compiling import kernel
 from nearwise.search.chunking import aligned, map_chunks
-from nearwise.search.kdtree.layout import LEAF_SIZE, TreeLayout, right_children
+from nearwise.search.kdtree.layout import LEAF_SIZE, TreeLayout
 from nearwise.search.kdtree.projection import MISSING, Projection, Projector, Reals
 from nearwise.search.metrics import TreeMetric
 from nearwise.search.simd.control_flow import Var, loop, while_loop
@@ -42,8 +42,9 @@ def build_arrays(
     metric: TreeMetric, projection: Projection, points: Floats, layout: TreeLayout, real: type
 ) -> tuple[TreeArrays, int]:
     """The tree, and its height."""
-    tree = _empty_tree(projection, layout, real)
-    [leaf_nodes], n_leaves = (layout.sizes <= LEAF_SIZE).nonzero(), len(tree.leaf_sizes)
+    [leaf_nodes] = (layout.sizes <= LEAF_SIZE).nonzero()
+    tree = _empty_tree(projection, len(layout.sizes), layout.sizes[leaf_nodes], real)
+    n_leaves = len(leaf_nodes)
     starts = tree.leaf_sizes.cumsum() - tree.leaf_sizes
 
     def fill(leaves: slice) -> None:
@@ -56,20 +57,15 @@ def build_arrays(
     # Threads take long runs, so as not to clear the same huge pages.
     fewest = _CHUNK_CELLS // (LEAF_SIZE * (projection.size + 8)) + 1
     map_chunks(fill, n_leaves, min(max(n_leaves // 4 + 1, fewest), 16 * fewest))
-    heights = np.zeros(len(tree.nodes), np.int64)
-    _join_boxes(tree.nodes, tree.boxes, tree.cuts, heights)
-    return tree, int(heights[0])
+    subtrees = np.empty((len(tree.nodes), 2), np.int64)
+    return tree, _link_nodes(layout.sizes, tree.nodes, tree.boxes, tree.cuts, subtrees)
 
 
-def _empty_tree(projection: Projection, layout: TreeLayout, real: type) -> TreeArrays:
-    is_leaf = layout.sizes <= LEAF_SIZE
-    leaf_sizes, nodes = layout.sizes[is_leaf], np.zeros((len(is_leaf), NODE), np.int32)
-    nodes[:, SIZE], nodes[:, RIGHT] = layout.sizes, right_children(layout.sizes)
-    nodes[:, LEAF_NUMBER] = is_leaf.cumsum() - 1
+def _empty_tree(projection: Projection, n_nodes: int, leaf_sizes: Ints, real: type) -> TreeArrays:
     return TreeArrays(
-        nodes,
-        np.full(len(nodes), np.inf, real),
-        np.empty((len(nodes), 2, projection.n_boxed), real),
+        np.zeros((n_nodes, NODE), np.int32),
+        np.empty(n_nodes, real),
+        np.empty((n_nodes, 2, projection.n_boxed), real),
         aligned((len(leaf_sizes), projection.size + 2, LEAF_SIZE), real),
         aligned((len(leaf_sizes), LEAF_SIZE), np.int32),
         leaf_sizes,
@@ -129,13 +125,25 @@ def _fill_box_and_lengths(tree: Struct, block: Pointer, box: Pointer) -> None:
 
 
 @kernel
-def _join_boxes(nodes: NDArray[np.int32], boxes: Reals, cuts: Reals, heights: Ints) -> None:
-    """Give each inner node its height, its children's box, and the widest axis between them."""
-    for node in range(len(nodes) - 1, -1, -1):
-        left, right, widest = node + 1, nodes[node, RIGHT], 0.0
-        if right == 0:
+def _link_nodes(
+    sizes: Ints, nodes: NDArray[np.int32], boxes: Reals, cuts: Reals, subtrees: Ints
+) -> int:
+    """Fill in the nodes, from the leaves up, and give the tree's height.
+
+    An inner node gets its children's box, and the widest axis between them. `subtrees` is room for
+    the number of nodes and the height under each.
+    """
+    leaf = (len(sizes) + 1) // 2
+    for node in range(len(sizes) - 1, -1, -1):
+        nodes[node, SIZE], cuts[node] = sizes[node], np.inf
+        if sizes[node] <= LEAF_SIZE:
+            leaf -= 1
+            nodes[node, LEAF_NUMBER], subtrees[node, 0], subtrees[node, 1] = leaf, 1, 0
             continue
-        heights[node] = max(heights[left], heights[right]) + 1
+        left, widest = node + 1, 0.0
+        nodes[node, RIGHT] = right = left + subtrees[left, 0]
+        subtrees[node, 0] = 1 + subtrees[left, 0] + subtrees[right, 0]
+        subtrees[node, 1] = 1 + max(subtrees[left, 1], subtrees[right, 1])
         for axis in range(boxes.shape[2]):
             left_low, left_high = boxes[left, 0, axis], boxes[left, 1, axis]
             right_low, right_high = boxes[right, 0, axis], boxes[right, 1, axis]
@@ -144,6 +152,7 @@ def _join_boxes(nodes: NDArray[np.int32], boxes: Reals, cuts: Reals, heights: In
             if left_high <= right_low and widest < right_high - left_low:
                 widest = right_high - left_low
                 nodes[node, AXIS], cuts[node] = axis, (left_high + right_low) * 0.5
+    return int(subtrees[0, 1])
 
 
 def nearer_child(tree: Struct, node: Value, query: Pointer) -> Value:

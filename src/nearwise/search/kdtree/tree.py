@@ -178,7 +178,7 @@ class KDTree:
         work = self.arrays.leaves.nbytes / 4 * self.metric.estimate_cost
         in_cache = max(2 * MOST_SLOTS, _CACHED_ENTRIES // mean_length)
         most = max(1, min(in_cache, int(_CHUNK_WORK / work), _CHUNK_ENTRIES // mean_length))
-        if queries * (work + 1e5) < 4e7 or (threads := thread_count()) == 1:
+        if queries * (work + 400 * mean_length) < 4e7 or (threads := thread_count()) == 1:
             return most
         rounds = max(
             math.ceil(queries / (most * threads)), min(4, queries // (MOST_SLOTS * threads))

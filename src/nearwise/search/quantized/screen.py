@@ -19,7 +19,7 @@ _IS_QUICK = bool(INSTRUCTION)  # the portable form is slower than float32
 _LEAST_COLUMNS = 16  # on fewer, a tree prunes so much that it is the quicker
 _MOST_WORK = 0.8  # as a share of float32's, which skips the zeros of its queries
 _MOST_COLUMNS = 20_000  # keeps the sums within 32 bits
-_LEAST_POINTS, _LEAST_CELLS = 1024, 2**18  # on less, it saves too little to be worth compiling
+_LEAST_POINTS, _LEAST_CELLS = 512, 2**16  # on less, it saves too little to be worth compiling
 _UNITS = 2.0**-100, 2.0**100  # beyond these, a distance may have lost digits to underflow
 _MEASURE_COST = 48  # screening this many points in float32 takes as long as measuring one
 _BATCH, _BATCH_BYTES = 64 * TILE, 2**18  # queries that share each block; theirs must stay in cache
@@ -36,18 +36,8 @@ def can_screen(metric: TreeMetric, points: Floats) -> bool:
         return False
     sample = points[:: len(points) // 16]
     used = min(metric.width, SPARSE_COST * np.count_nonzero(sample) / len(sample))
-    return bool(_steps(metric.width) <= _MOST_WORK * (used + 8))
-
-
-def screen_cost(metric: TreeMetric, n: int, n_queries: int) -> float:
-    """In rough processor cycles. However few the queries, each call reads all of the points."""
-    width: int = metric.width
-    return n * max(n_queries * _steps(width) / 32, width / 3)
-
-
-def _steps(width: int) -> float:
-    """The instructions for one query and a vector of points: the products, and then the bounds."""
-    return width / 4 + 9
+    # The instructions for one query and a vector of points: the products, and then the bounds.
+    return bool(metric.width / 4 + 9 <= _MOST_WORK * (used + 8))
 
 
 class QuantizedScreen:
