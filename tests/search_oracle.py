@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from nearwise.search import Distance, Index
+from nearwise.search import Distance, Index, searcher
 
 
 def brute_distances(queries, points, distance="euclidean", categorical=None):
@@ -19,6 +19,12 @@ def brute_distances(queries, points, distance="euclidean", categorical=None):
     largest = gaps.max(axis=2)
     shares = gaps / np.where(largest > 0, largest, 1)[..., None]
     return largest * np.linalg.norm(shares, distance.power, axis=2)
+
+
+def prefer(method, monkeypatch):
+    """Use this method of search whatever it costs, or a flat copy where it cannot serve."""
+    monkeypatch.setattr(searcher, "LEAST_RUN", -1)
+    monkeypatch.setattr(searcher.TreeSearcher, "_cheapest", lambda *_: {method: 0, "flat": 0})
 
 
 def with_tree(points, *arguments, **options):

@@ -1,11 +1,15 @@
 """Every way of searching gives brute force's answer, on data chosen to break rounding."""
 
+import pickle
+
 import numpy as np
 import pytest
-from search_oracle import assert_exact, assert_same, brute_distances, with_tree
+from search_oracle import assert_exact, assert_same, brute_distances, prefer, with_tree
 from search_samples import DATA, sample
 
+from nearwise import NearwiseError
 from nearwise.search import Index, searcher
+from nearwise.search.brute import screen
 
 
 @pytest.mark.parametrize(("rows", "columns", "k"), [(1500, 2, 1), (1200, 9, 12), (900, 41, 5)])
@@ -14,10 +18,27 @@ def test_euclidean_is_brute_force_by_every_route(kind, rows, columns, k, monkeyp
     points, queries = sample(kind, rows, columns)
     apart, tree = brute_distances(queries, points), with_tree(points)
     assert_exact(tree, queries, k, apart)
-    for few in queries[:2], queries[-20:]:  # scanned, then screened first
-        assert_same(Index(points).neighbors(few, k), tree.neighbors(few, k))
-    monkeypatch.setattr(searcher, "scan_cost", lambda *_: np.inf)
-    assert_same(Index(points).neighbors(queries, k), tree.neighbors(queries, k))  # flat
+    for method in "scan", "flat":
+        prefer(method, monkeypatch)
+        for asked in queries[:2], queries:
+            assert_same(Index(points).neighbors(asked, k), tree.neighbors(asked, k))
+
+
+@pytest.mark.parametrize("k", [15, 16, 17, 300])
+@pytest.mark.parametrize("kind", ["gaussian", "grid", "sorted", "far clusters"])
+def test_each_way_of_selecting_and_sorting_is_brute_force(kind, k):
+    points, queries = sample(kind, 2000, 7)
+    assert_exact(with_tree(points), queries, k, brute_distances(queries, points))
+
+
+@pytest.mark.parametrize("k", [3, 40])
+@pytest.mark.parametrize("kind", DATA)
+def test_a_scan_in_sections_and_runs_is_brute_force(kind, k, monkeypatch):
+    prefer("scan", monkeypatch)
+    for name, value in [("SQUARES_AT_ONCE", 256), ("_RUN_WORK", 400_000)]:
+        monkeypatch.setattr(screen, name, value)
+    points, queries = sample(kind, 5003, 3)
+    assert_exact(Index(points), queries[-7:], k, brute_distances(queries[-7:], points))
 
 
 @pytest.mark.parametrize("distance", ["manhattan", "chebyshev", "minkowski:1.5", "minkowski:40"])
@@ -50,15 +71,50 @@ def test_equals_come_lowest_row_first(kind, k):
     np.testing.assert_array_equal(with_tree(points).query(queries, k)[1], expected)
 
 
+@pytest.mark.parametrize("method", ["flat", "tree"])
 @pytest.mark.parametrize("kind", ["gaussian", "far clusters", "outliers"])
-def test_a_few_copies_among_many_rows_need_no_merging(kind):
+def test_a_few_copies_among_many_rows_need_no_merging(kind, method, monkeypatch):
     points, queries = sample(kind, 40_000, 5)
     points[[7, 20_001, 39_000]] = queries[0]
     index, tree = Index(points), with_tree(points)
+    prefer(method, monkeypatch)
     assert_same(index.query(queries, 4), tree.query(queries, 4))
     assert_same(index.query(queries[0], 2), ([[0, 0]], [[7, 20_001]]))
-    assert len(index._searcher._flat.points) == 40_000
+    assert len(getattr(index._searcher, f"_{method}").points) == 40_000
     assert_same(index.neighbors(queries[:5], 4), tree.neighbors(queries[:5], 4))
+
+
+def test_copies_that_a_sample_misses_still_come_lowest_row_first(monkeypatch):
+    monkeypatch.setattr(searcher, "may_have_duplicates", lambda rows: False)
+    prefer("tree", monkeypatch)
+    points, queries = sample("gaussian", 6000, 3)
+    points[::3] = queries[0]
+    index = Index(points)
+    expected = np.argsort(np.square(queries[:, None] - points).sum(axis=2), axis=1, kind="stable")
+    np.testing.assert_array_equal(index.query(queries, 5)[1], expected[:, :5])
+    # The tree of all rows is of no use to a copy of the index, which holds the distinct points.
+    copy = pickle.loads(pickle.dumps(index))
+    np.testing.assert_array_equal(copy.query(queries, 5)[1], expected[:, :5])
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan", "minkowski:3", "cosine"])
+def test_queries_are_left_as_they_were_given(distance):
+    points, queries = sample("gaussian", 500, 6)
+    queries[0, 0] = -0.0
+    before = queries.tobytes()
+    Index(points, distance).query(queries, 3)
+    assert queries.tobytes() == before
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize(("row", "column"), [(0, 0), (5, 1), (10, 2)])
+def test_rows_that_are_checked_in_place_are_refused_by_their_bad_cell(row, column, bad):
+    rows = np.ones((11, 3))
+    rows[row, column] = bad
+    with pytest.raises(NearwiseError, match=f"queries .* row {row}, column {column}"):
+        Index(np.eye(3)).query(rows, 1)
+    with pytest.raises(NearwiseError, match=f"points .* row {row}, column {column}"):
+        Index(rows.astype(np.float32), copy=False)
 
 
 def test_a_thousand_distinct_points_can_tie():

@@ -37,6 +37,13 @@ def answered(monkeypatch):
     monkeypatch.setattr(searcher, "_IMPRECISE_SCANS", np.inf)
     for name, value in [("_IS_QUICK", True), ("_LEAST_POINTS", 200), ("_LEAST_CELLS", 0)]:
         monkeypatch.setattr(screen, name, value)
+    costs = searcher.method_costs
+    monkeypatch.setattr(searcher, "least_build", lambda *_: 0)
+    monkeypatch.setattr(
+        searcher,
+        "method_costs",
+        lambda *given: costs(*given) | ({"screen": (0, 0)} if len(given[2]) > 1 else {}),
+    )
     return outcomes
 
 
@@ -49,7 +56,8 @@ def scanned(points, queries, k, distance):
 
 @pytest.mark.parametrize(("rows", "columns", "k"), [(700, 33, 1), (1001, 70, 20)])
 @pytest.mark.parametrize("kind", DATA)
-def test_the_screen_is_brute_force(kind, rows, columns, k, answered):
+def test_the_screen_is_brute_force(kind, rows, columns, k, answered, monkeypatch):
+    monkeypatch.setattr(searcher, "may_have_duplicates", lambda rows: False)
     points, queries = sample(kind, rows, columns)
     assert_exact(Index(points), queries[-45:], k, brute_distances(queries[-45:], points))
     assert answered

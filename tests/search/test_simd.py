@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nearwise.search.simd import routines, selection
+from nearwise.search.simd import networks, routines, selection
 from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when, while_loop
 from nearwise.search.simd.kernels import dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.values import DOUBLE, Value
@@ -122,6 +122,23 @@ def test_selection_keeps_the_k_smallest_and_their_ties(n, k):
     np.testing.assert_array_equal(items[:kept], np.flatnonzero(given[:n] <= kth))
     np.testing.assert_array_equal(keys[:kept], given[items[:kept]])
     assert bound[0] >= kth
+
+
+@vector_kernel
+def kth_of_lists(lists, k, out):
+    spare = scratch(lists.element, selection.MINIMA, lists.lanes)
+    with loop(0, lists.shape[0], lists.lanes) as first:
+        out[first] = networks.kth_of_each(lists + first * selection.MINIMA, k, lists.lanes, spare)
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_the_sorting_network_finds_the_kth_of_every_list(real):
+    lists = RNG.normal(size=(320, selection.MINIMA)).round(1).astype(real)
+    lists[RNG.random(lists.shape) < np.linspace(0, 1, 320)[:, None]] = np.inf
+    out = np.empty(len(lists), real)
+    for k in range(1, networks.HALF + 1):
+        kth_of_lists(lists, k, out)
+        np.testing.assert_array_equal(out, np.sort(lists)[:, k - 1])
 
 
 @dispatch_by(lambda values, offset: values.dtype)

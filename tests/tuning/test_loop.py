@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nearwise as nw
-from nearwise.tuning import loop, neighbors, shared_search, trials
+from nearwise.tuning import Scorer, loop, neighbors, shared_search, trials
 
 
 def tuned(table, **options):
@@ -142,6 +142,21 @@ def test_voting_on_a_few_ks_at_a_time_changes_nothing(monkeypatch):
     whole = tuned(as_table(*blobs()), **options).tuning
     monkeypatch.setattr(trials, "_MOST_SHARES_AT_ONCE", 100)
     assert_frame_equal(tuned(as_table(*blobs()), **options).tuning, whole)
+
+
+@pytest.mark.parametrize("ks", [[5], [1, 4, 9]])
+@pytest.mark.parametrize("classes", [0, 2, 12])
+def test_folds_scored_together_have_the_bits_of_those_scored_alone(classes, ks, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(203, 3))
+    y = rng.integers(classes, size=203) if classes else x[:, 0] + rng.normal(size=203)
+    task = "classification" if classes else "regression"
+    options = {"k": ks, "resampling": nw.CV(10, 3), "task": task}
+    if classes == 2:
+        options["balance"] = nw.Balance(threshold="tune")
+    together = tuned(as_table(x, y), **options).tuning
+    monkeypatch.setattr(Scorer, "_can_stack", lambda *_: False)
+    assert_frame_equal(tuned(as_table(x, y), **options).tuning, together, check_exact=True)
 
 
 def test_threads_change_nothing():

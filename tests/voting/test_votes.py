@@ -55,8 +55,9 @@ def eligible_distances(points, query, voters, own_id):
 @given(tables(), st.sampled_from(SCHEMES), st.booleans(), st.booleans(), st.sampled_from(TIES))
 def test_classes_match_brute_force(table, weights, weighted, with_ids, ties):
     rng, points, queries, ks = table
+    n, n_classes = len(points), int(rng.choice([3, 3, 8, 19]))  # the last take several vectors
     voters = Voters(
-        rng.integers(3, size=len(points)), 3, **extras(rng, len(points), weighted, with_ids)
+        rng.integers(n_classes, size=n), n_classes, **extras(rng, n, weighted, with_ids)
     )
     ids = rng.integers(-1, 6, len(queries))
     votes = vote(points, voters, queries, ks, weights, ids, ties)
@@ -64,7 +65,13 @@ def test_classes_match_brute_force(table, weights, weighted, with_ids, ties):
         distances = eligible_distances(points, query, voters, ids[q])
         for i, k in enumerate(ks):
             winner, shares = plain_knn.classify(
-                distances, voters.outcomes, 3, k, weights, voters.weights if weighted else 1.0, ties
+                distances,
+                voters.outcomes,
+                n_classes,
+                k,
+                weights,
+                voters.weights if weighted else 1.0,
+                ties,
             )
             assert votes.winners[i, q] == winner
             np.testing.assert_allclose(votes.means[i, q], shares, atol=1e-12)

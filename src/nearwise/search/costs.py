@@ -53,9 +53,9 @@ def method_costs(
     # Among points in no order, a query's limit must shrink again each time that they double.
     selecting, doublings = n_queries * (30 + 3 * k), math.log2(2 + n / 32)
     # A tree that prunes still visits the leaves around a query, which are much of a small table.
-    visited = min(1.0, 0.15 + min(width, 16) * (64 + 4 * k) / n)
+    visited = min(1.0, 0.1 + min(width, 16) * (64 + 4 * k) / n)
     copying = _BUILD_OVERHEAD + n * (8 + 0.6 * width)
-    splitting = copying if has_layout else n * (16 + 2.2 * width)
+    splitting = copying if has_layout else n * (25 + 0.7 * width + 1.5 * min(width, 24))
     return {
         "flat": Cost(copying, LEAST_RUN + in_float32 + selecting * doublings),
         "screen": Cost(
@@ -63,7 +63,7 @@ def method_costs(
             LEAST_RUN + in_bytes + 1.8 * selecting * doublings,
         ),
         "tree": Cost(
-            copying + splitting + 3000 * min(width, 300),
+            copying + splitting + 5000 * min(width, 500),
             LEAST_RUN + visited * in_float32 + selecting * max(2, 0.8 * visited * doublings),
         ),
     }

@@ -1,6 +1,5 @@
 """A distance as users name it."""
 
-import functools
 from dataclasses import dataclass
 from numbers import Real
 
@@ -67,7 +66,7 @@ class Distance:
             raise NearwiseError(f"The distance {quoted(str(text))} and p = {p} disagree. Give one.")
         return cls(name, power)
 
-    @functools.cached_property
+    @property
     def kind(self) -> type[DistanceMetric]:
         return METRICS[self.name]
 
@@ -89,14 +88,15 @@ class Distance:
 
     def fit(self, points: Floats | SparseRows, categorical: Flags) -> DistanceMetric:
         """The code that measures this distance among these points."""
-        if self.kind.encoding != "mixed" and np.count_nonzero(categorical):
+        kind = self.kind
+        if kind.encoding != "mixed" and np.count_nonzero(categorical):
             raise NearwiseError(
                 f"categorical belongs to the gower distance, not to {self}. "
                 "Use 'gower', or turn each category into 0/1 columns."
             )
         if isinstance(points, SparseRows):
             return SparseMetric(str(self.sparse_name))
-        return self.kind.fit(points, categorical, self.p)
+        return kind.fit(points, categorical, self.p)
 
     def __str__(self) -> str:
         return self.name if self.p is None else f"{self.name}:{str(self.p).removesuffix('.0')}"
