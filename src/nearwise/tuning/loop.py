@@ -9,7 +9,7 @@ import numpy as np
 
 from nearwise.runtime import progress
 from nearwise.runtime.memory import check_fits
-from nearwise.runtime.threads import chunks, parallel_map, thread_count
+from nearwise.runtime.threads import chunks, one_thread, parallel_map, thread_count
 from nearwise.tuning.grid import Metric, ParameterGrid, Setting
 from nearwise.tuning.predictions import (
     HeldOut,
@@ -35,6 +35,9 @@ _JACKKNIFE_GROUPS = 10
 # On more rows than this, a pilot on a few settles the range of k, so that all are searched once.
 _MOST_ROWS_TO_SEARCH_AGAIN, _PILOT_ROWS = 100_000, 8000
 _MOST_CELLS_SIDE_BY_SIDE = 4_000_000
+# Threads lose time in passing the GIL to and fro. With few neighbors in a resample they gain only
+# on its search and its vote, and with fewer still on nothing.
+_LEAST_SIDE_BY_SIDE, _LEAST_FOR_THREADS = 5000, 1500
 _SHORTCUT = (
     "To tune on a sample of the held-out rows instead, stop it and add tune_rows=20000 "
     "(--tune-rows 20000). The model still holds every row."
@@ -42,9 +45,13 @@ _SHORTCUT = (
 
 
 def run_here(trials: Trials, advance: progress.Advance) -> list[TrialResult]:
-    """Resamples side by side; or, where each takes much memory, in turn on a threaded search."""
+    """Resamples side by side; or, if they are small or take much memory, a stage at a time."""
     numbers = range(len(trials.resamples))
-    if trials.cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count() or trials.are_tiny:
+    if trials.neighbors_in_each < _LEAST_FOR_THREADS:
+        with one_thread():
+            return trials.run(numbers, advance)
+    is_small = trials.neighbors_in_each < _LEAST_SIDE_BY_SIDE
+    if is_small or trials.cells > _MOST_CELLS_SIDE_BY_SIDE or len(numbers) < thread_count():
         return trials.run(numbers, advance)
     parts = chunks(len(numbers), min(trials.batch_size, len(numbers) // thread_count()))
     results = parallel_map(lambda part: trials.run(numbers[part], advance), parts)

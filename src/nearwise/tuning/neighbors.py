@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.arrays import Ints
-from nearwise.runtime.threads import chunks
+from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.search import Distance, Neighbors
 from nearwise.tuning.shared_search import SharedSearch
 from nearwise.tuning.spaces import Space, index_for
@@ -52,10 +52,11 @@ def from_shared_search(
         VoteCounter(fold.voters, shared.point_of_row.take(fold.fitted), *points.shape)
         for fold, points in zip(folds, placed, strict=True)
     ]
-    found = [
-        shared.reranked(points, fold.held_out, counter.counts, fold.depth)
+    asked = [
+        (points, fold.held_out, counter.counts, fold.depth)
         for fold, points, counter in zip(folds, placed, counters, strict=True)
     ]
+    found = parallel_map(lambda each: shared.reranked(*each), asked)
     results = []
     for fold, space, points, counter, near in zip(
         folds, spaces, placed, counters, found, strict=True

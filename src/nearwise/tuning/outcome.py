@@ -101,7 +101,7 @@ def check_numbers(values: pl.Series, target: Target, first_row: int = 0) -> None
     """Refuse a target value that cannot be averaged, by its row in the whole column."""
     if not values.dtype.is_numeric():
         return
-    if len(rows := values.is_infinite().arg_true()):
+    if values.dtype.is_float() and len(rows := values.is_infinite().arg_true()):
         raise NearwiseError(
             f"The target {quoted(values.name)} is infinite in row {first_row + rows[0]:,}. "
             "Correct that value or leave it blank."

@@ -1,5 +1,6 @@
 """One resample: learn its coordinates, find its held-out rows' neighbors, vote and score."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from nearwise.arrays import Flags, Ints
 from nearwise.errors import NearwiseError
 from nearwise.runtime.progress import Advance, ignore
-from nearwise.runtime.threads import chunks
+from nearwise.runtime.threads import chunks, parallel_map
 from nearwise.scoring.shares import MOST_DENSE_CLASSES
 from nearwise.tuning.grid import Metric, ParameterGrid
 from nearwise.tuning.neighbors import Fold, QueryBatch, from_fresh_search, from_shared_search
@@ -22,7 +23,6 @@ from nearwise.voting import Voters, Votes, WeightFunction, apply_threshold, rewe
 
 _MOST_SHARES_AT_ONCE = 16_000_000
 _LARGEST_BATCH, _MOST_CELLS_IN_A_BATCH = 25, 500_000
-_TINY_NEIGHBORS = 4000
 
 
 class TrialResult(NamedTuple):
@@ -63,10 +63,10 @@ class Trials:
         return max(1, min(_LARGEST_BATCH, _MOST_CELLS_IN_A_BATCH // cells))
 
     @property
-    def are_tiny(self) -> bool:
-        """Whether threads would lose more in passing the GIL to and fro than they would gain."""
+    def neighbors_in_each(self) -> float:
+        """A measure of the work that a trial's kernels do. Infinite unless the table is small."""
         neighbors = self.resamples.most_held_out * self.grid.ks[-1]
-        return self.batch_size == _LARGEST_BATCH and neighbors <= _TINY_NEIGHBORS
+        return neighbors if self.batch_size == _LARGEST_BATCH else math.inf
 
     def run(self, numbers: range, advance: Advance = ignore) -> list[TrialResult]:
         """`advance` is told of each share of a trial that is done."""
@@ -114,7 +114,7 @@ class Trials:
             searched = list(zip(folds, self._search(metric, folds, advance), strict=True))
             for weights in self.grid.weights:
                 for part in chunks(len(ks), max(1, _MOST_SHARES_AT_ONCE // shares)):
-                    yield [self._vote(*each, ks[part], weights) for each in searched]
+                    yield self._votes(searched, ks[part], weights)
 
     def _search(
         self, metric: Metric, folds: Sequence[Fold], advance: Advance
@@ -133,6 +133,14 @@ class Trials:
                 batches.append(batch)
                 advance(len(batch.queries) * share)
         return [batches for batches, _ in begun]
+
+    def _votes(
+        self,
+        searched: list[tuple[Fold, list[QueryBatch]]],
+        ks: Sequence[int],
+        weights: str | WeightFunction,
+    ) -> list[HeldOut]:
+        return parallel_map(lambda each: self._vote(*each, ks, weights), searched)
 
     def _vote(
         self,
