@@ -25,6 +25,8 @@ from nearwise.voting.weighting import (
 
 TIES = ("share", "all")
 
+_POINTS_IN_CACHE = 2**14
+
 
 class VoteRule(NamedTuple):
     """All that decides a vote but the neighbors. For numbers, the class arrays are empty."""
@@ -47,12 +49,25 @@ def count_votes(
         longest.set((neighbors.starts[query + 1] - neighbors.starts[query]).max(longest))
     vote, (_, n_queries, width) = _Vote(totals, rule, votes, longest), votes.means.shape
     with loop(first, stop) as query:
+        with when((totals.counts.shape[0] > _POINTS_IN_CACHE) & (query + 2 < stop)):
+            _prefetch_totals(neighbors, totals, query)
         vote.begin(neighbors, query)
         with loop(0, rule.ks.shape[0]) as number:
             place = number * n_queries + query
             tally = vote.count(rule.ks[number].to(DOUBLE))
             tally.write_means(votes.means + place * width)
             votes.winners[place], votes.settled_by[place] = vote.decide(tally)
+
+
+def _prefetch_totals(neighbors: Struct, totals: Struct, query: Value) -> None:
+    """For the next two queries, since where a point's cells lie must itself be fetched first."""
+    first, second, stop = (neighbors.starts[query + step] for step in (1, 2, 3))
+    with loop(second, stop) as entry:
+        for by_point in totals.starts, totals.weights, totals.counts:
+            (by_point + neighbors.points[entry]).prefetch()
+    with loop(first, second) as entry:
+        for by_cell in totals.columns, totals.amounts:
+            (by_cell + totals.starts[neighbors.points[entry]]).prefetch()
 
 
 class _Vote:
