@@ -21,6 +21,17 @@ TARGETS = {
     "letter": "lettr", "magic": "class", "mpg": "mpg", "optdigits": "class", "pendigits": "class",
     "phoneme": "class", "telco": "Churn", "wine_white": "quality",
 }  # fmt: skip
+UNSEEN = {
+    "computers": "price", "deliveries": "time_to_delivery", "email": "spam", "health": "health",
+    "stackoverflow": "Remote", "wage": "wage",
+}  # fmt: skip
+BUNDLED = "breast_cancer", "diabetes"
+FILES = {
+    "air_quality": "messy/air_quality_decimal_comma.csv",
+    "credit_default": "messy/credit_default_two_headers.csv",
+    "credit_g": "messy/credit_g.arff",
+    "presidential": "course/presidential.csv",
+}
 
 
 @dataclass(frozen=True)
@@ -87,8 +98,8 @@ def made(group, maker, rows, columns, queries, k=10, distance="euclidean"):
     return Case(group, maker.__name__, make, k, distance, f"{rows}x{columns}x{queries}")
 
 
-def table(name):
-    return encoded(pl.read_parquet(SHARED / f"data/suite/{name}.parquet").drop(TARGETS[name]))
+def table(name, target):
+    return encoded(pl.read_parquet(SHARED / f"data/suite/{name}.parquet").drop(target))
 
 
 def bundled(name):
@@ -142,36 +153,38 @@ def all_cases() -> list[Case]:
         made("shapes", one_hot, 2_000, 200, 500),
         made("shapes", one_hot, 50_000, 40, 5_000),
         made("shapes", duplicates, 200_000, 10, 20_000),
+        made("shapes", uniform, 30_000, 6, 30_000, k=3),
+        made("shapes", gaussian, 20_000, 128, 2_000, k=20),
+        made("shapes", clustered, 300_000, 10, 500, k=50),
+        made("shapes", clustered, 8_000, 200, 8, k=5),
+        made("shapes", one_hot, 15_000, 100, 3_000, k=30),
+        made("shapes", duplicates, 50_000, 30, 5_000, k=100),
     ]
     for distance in ("manhattan", "chebyshev", "minkowski:3", "cosine"):
         cases.append(made("distances", uniform, 100_000, 4, 20_000, distance=distance))
         cases.append(made("distances", clustered, 20_000, 32, 1_000, distance=distance))
     cases.append(made("distances", mixed, 20_000, 12, 500, distance="gower"))
+    cases += [Case("tables", name, partial(bundled, name), k=5) for name in BUNDLED]
     if SHARED.is_dir():
-        cases += [Case("tables", name, partial(table, name)) for name in TARGETS]
+        cases += [Case("tables", name, partial(table, name, TARGETS[name])) for name in TARGETS]
+        cases += [Case("tables", name, partial(other_table, FILES[name]), k=15) for name in FILES]
     return cases + unseen_cases()
 
 
 def unseen_cases() -> list[Case]:
-    """A check on the rest. A case that comes to guide tuning belongs in another group."""
-    cases = [
-        made("unseen", uniform, 30_000, 6, 30_000, k=3),
-        made("unseen", gaussian, 20_000, 128, 2_000, k=20),
-        made("unseen", clustered, 300_000, 10, 500, k=50),
-        made("unseen", clustered, 8_000, 200, 8, k=5),
-        made("unseen", one_hot, 15_000, 100, 3_000, k=30),
-        made("unseen", duplicates, 50_000, 30, 5_000, k=100),
-        *(
-            Case("unseen", name, partial(bundled, name), k=5)
-            for name in ("breast_cancer", "diabetes")
-        ),
-    ]
-    files = {
-        "air_quality": "messy/air_quality_decimal_comma.csv",
-        "credit_default": "messy/credit_default_two_headers.csv",
-        "credit_g": "messy/credit_g.arff",
-        "presidential": "course/presidential.csv",
-    }
+    """A check on the rest. Once these have guided tuning, draw others with a new seed."""
+    rng, cases = np.random.default_rng(2027), []
+
+    def between(least, most):
+        return int(np.exp(rng.uniform(np.log(least), np.log(most))))
+
+    while len(cases) < 20:
+        maker, k = rng.choice([uniform, gaussian, clustered, one_hot]), between(1, 100)
+        rows, columns, queries = between(2_000, 500_000), between(2, 800), between(100, 30_000)
+        if maker is one_hot:
+            columns = columns // 5 * 5 + 30
+        if rows * columns <= 2e7 and rows * queries * max(columns, 20) <= 5e10:  # a few seconds
+            cases.append(made("unseen", maker, rows, columns, queries, k))
     if SHARED.is_dir():
-        cases += [Case("unseen", name, partial(other_table, files[name]), k=15) for name in files]
+        cases += [Case("unseen", name, partial(table, name, UNSEEN[name])) for name in UNSEEN]
     return cases
