@@ -35,7 +35,8 @@ def test_each_way_of_selecting_and_sorting_is_brute_force(kind, k):
 @pytest.mark.parametrize("kind", DATA)
 def test_a_scan_in_sections_and_runs_is_brute_force(kind, k, monkeypatch):
     prefer("scan", monkeypatch)
-    for name, value in [("SQUARES_AT_ONCE", 256), ("_RUN_WORK", 400_000)]:
+    monkeypatch.setattr(searcher, "may_have_duplicates", lambda rows: False)
+    for name, value in [("_SECTION", 128), ("_RUN_WORK", 400_000), ("SQUARES_AT_ONCE", 4000)]:
         monkeypatch.setattr(screen, name, value)
     points, queries = sample(kind, 5003, 3)
     assert_exact(Index(points), queries[-7:], k, brute_distances(queries[-7:], points))
@@ -82,6 +83,14 @@ def test_a_few_copies_among_many_rows_need_no_merging(kind, method, monkeypatch)
     assert_same(index.query(queries[0], 2), ([[0, 0]], [[7, 20_001]]))
     assert len(getattr(index._searcher, f"_{method}").points) == 40_000
     assert_same(index.neighbors(queries[:5], 4), tree.neighbors(queries[:5], 4))
+
+
+def test_a_few_queries_do_not_scan_a_crowd_of_copies():
+    points = np.random.default_rng(0).integers(2, size=(70_000, 3)).astype(float)
+    index, queries = Index(points), points[:2] + 0.1
+    expected = [np.flatnonzero((points == row).all(axis=1))[:4] for row in points[:2]]
+    np.testing.assert_array_equal(index.query(queries, 4)[1], expected)
+    assert len(index._searcher._rows.values) == 8
 
 
 def test_copies_that_a_sample_misses_still_come_lowest_row_first(monkeypatch):

@@ -19,6 +19,7 @@ from nearwise.search.sparse_rows import SparseRows
 
 _LOOK_AHEAD = 16
 _FEWEST_TO_SAMPLE, _FEWEST_QUERIES = 4096, 32
+_FEWEST_TO_CROWD, _CROWDED_SHARE = 2**16, 0.25
 _LEAST_PAIRS = 2**22  # of a query and a point: fewer take too little time to repay the sample
 _LOW_HALF = 2**32 - 1
 
@@ -75,21 +76,26 @@ def merge_common_queries(queries: Any, n_points: int) -> DistinctRows | None:
     """The distinct queries, where a sample shows so many copies that asking each once pays."""
     if len(queries) < _FEWEST_QUERIES or len(queries) * n_points < _LEAST_PAIRS:
         return None
-    return merge_duplicates(queries) if _sample_has_copies(queries) else None
+    return merge_duplicates(queries) if _sampled_copies(queries) else None
 
 
 def may_have_duplicates(rows: Floats) -> bool:
     """False only where the rows are many, and a sample of them holds no copies."""
-    return len(rows) < _FEWEST_TO_SAMPLE or _sample_has_copies(rows)
+    return len(rows) < _FEWEST_TO_SAMPLE or _sampled_copies(rows) > 0
 
 
-def _sample_has_copies(rows: Any) -> bool:
-    """If the average row has one copy, a sample of this size holds about eight pairs."""
+def has_crowded_points(rows: Floats) -> bool:
+    """Whether some rows have so many copies that even a scan of a few queries should merge them."""
+    return len(rows) >= _FEWEST_TO_CROWD and _sampled_copies(rows) > _CROWDED_SHARE
+
+
+def _sampled_copies(rows: Any) -> float:
+    """The share of copies in a sample. If the average row has one, it holds about eight pairs."""
     stride = max(2, math.isqrt(len(rows)) // 4)
     places = _keys(len(rows) // stride) % (stride - 1) + np.arange(len(rows) // stride) * stride
     # In a sorted table, copies lie side by side.
     sample = rows.take(np.append(places, places[::16] + 1), axis=0)
-    return len(merge_duplicates(sample).counts) > 0
+    return 1 - len(merge_duplicates(sample).values) / len(sample)
 
 
 def stable_argsort(groups: Ints) -> Ints:

@@ -14,7 +14,13 @@ from nearwise.search.brute.scan import scan, scan_batch, scan_one
 from nearwise.search.brute.table import scan_table
 from nearwise.search.chunking import map_chunks
 from nearwise.search.costs import LEAST_RUN, Method, least_build, method_costs, scan_cost
-from nearwise.search.duplicates import DistinctRows, may_have_duplicates, merge_duplicates, unmerged
+from nearwise.search.duplicates import (
+    DistinctRows,
+    has_crowded_points,
+    may_have_duplicates,
+    merge_duplicates,
+    unmerged,
+)
 from nearwise.search.kdtree.layout import TreeLayout
 from nearwise.search.kdtree.projection import (
     Projection,
@@ -91,7 +97,7 @@ class Searcher:
 
 
 class TreeSearcher(Searcher):
-    """Scans at first, and builds a flat copy or a tree once that costs less."""
+    """Scans at first, and builds a quicker method once that costs less."""
 
     metric: TreeMetric
 
@@ -100,7 +106,7 @@ class TreeSearcher(Searcher):
     _tree: KDTree | None = None
     _float64_tree: KDTree | None = None
     _screen: QuantizedScreen | None = None
-    _rotation: Projection | None = None
+    _pca: Projection | None = None
     # What has been learned of the points, and spent on queries.
     _may_screen, _seem_distinct = True, False
     _tree_prunes: bool | None = None
@@ -116,9 +122,10 @@ class TreeSearcher(Searcher):
         if isinstance(rows, DistinctRows):
             return rows
         n, width = len(rows), self.metric.width
-        if self._spent + scan_cost(self.metric, n, len(queries), k) <= least_build(n, width):
-            return unmerged(rows)  # they will be scanned, in less time than it takes to merge them
-        return self._unmerged_if_distinct()
+        if self._spent + scan_cost(self.metric, n, len(queries), k) > least_build(n, width):
+            return self._unmerged_if_distinct()
+        # They will be scanned, as a rule in less time than it takes to merge them.
+        return self.points() if len(queries) > 1 and has_crowded_points(rows) else unmerged(rows)
 
     def _unmerged_if_distinct(self) -> DistinctRows:
         """Merging a few copies would gain nothing, and would copy borrowed or mapped rows."""
@@ -154,8 +161,8 @@ class TreeSearcher(Searcher):
         return tree
 
     def _projection(self, points: Floats) -> Projection:
-        if (projection := self._rotation) is None:
-            projection = self._rotation = pca_projection(self.metric, points, self._real)
+        if (projection := self._pca) is None:
+            projection = self._pca = pca_projection(self.metric, points, self._real)
         return projection
 
     def search(
@@ -212,9 +219,8 @@ class TreeSearcher(Searcher):
         costs = method_costs(self.metric, n, queries, k, self.layout is not None)
         options: list[tuple[float, Method, float]] = [(scanning, "scan", scanning)]
         for method, (build, run) in costs.items():
-            options.append(
-                (run + (0 if built[method] else max(build - self._spent, 0)), method, run)
-            )
+            unpaid = 0 if built[method] else max(build - self._spent, 0)
+            options.append((unpaid + run, method, run))
         return {method: run for _, method, run in sorted(options)}
 
     def _suits(self, method: Method, points: Floats, may_screen: bool) -> bool:
@@ -233,7 +239,7 @@ class TreeSearcher(Searcher):
         self, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff, deliver: Deliver
     ) -> None:
         map_chunks(
-            lambda chunk: deliver(scan(self.metric, points, queries, chosen[chunk], cutoff)),
+            lambda chunk: scan(self.metric, points, queries, chosen[chunk], cutoff, deliver),
             len(chosen),
             scan_batch(self.metric, points, cutoff.k),
         )

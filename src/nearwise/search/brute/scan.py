@@ -8,7 +8,7 @@ from nearwise.search.chunking import map_chunks
 from nearwise.search.metrics import Euclidean, TreeMetric
 from nearwise.search.metrics.base import PointReader
 from nearwise.search.ranking import TIE_TOLERANCE, Cutoff, drop_distant, new_buffers, rank
-from nearwise.search.results import EMPTY, ZERO, PartialNeighbors, empty_partial
+from nearwise.search.results import EMPTY, ZERO, Deliver, PartialNeighbors, empty_partial
 from nearwise.search.simd.control_flow import Var, if_else, loop, vector_loop, when
 from nearwise.search.simd.kernels import Struct, dispatch_by, vector_kernel
 from nearwise.search.simd.selection import keep_up_to
@@ -39,17 +39,27 @@ def is_screened(metric: TreeMetric, n: int, k: int) -> bool:
 
 
 def scan(
-    metric: TreeMetric, points: Floats, queries: Floats, chosen: Ints, cutoff: Cutoff
-) -> PartialNeighbors:
+    metric: TreeMetric,
+    points: Floats,
+    queries: Floats,
+    chosen: Ints,
+    cutoff: Cutoff,
+    deliver: Deliver,
+) -> None:
     """Measure every point, for at most `scan_batch` queries."""
-    n, listed, spans = len(points), EMPTY, EMPTY
-    if len(chosen) == 1:
-        nearest, distances = scan_one(metric, points, queries[chosen], cutoff)
-        return PartialNeighbors(chosen, np.array([len(nearest)]), nearest, distances)
-    if is_screened(metric, n, cutoff.k):
-        listed, spans = screened(metric, points, queries, chosen, cutoff.k)
-    part = empty_partial(chosen, len(listed) or len(chosen) * n)
-    return part.cut(measure_lists(metric, queries, points, cutoff, listed, spans, 0, n, 0, *part))
+    n, lists = len(points), None
+    if len(chosen) > 1:
+        has_screen = is_screened(metric, n, cutoff.k)
+        lists = (
+            screened(metric, points, queries, chosen, cutoff.k) if has_screen else (EMPTY, EMPTY)
+        )
+    if lists is None:
+        for own in chosen[:, None]:
+            nearest, distances = scan_one(metric, points, queries[own], cutoff)
+            deliver(PartialNeighbors(own, np.array([len(nearest)]), nearest, distances))
+        return
+    part = empty_partial(chosen, len(lists[0]) or len(chosen) * n)
+    deliver(part.cut(measure_lists(metric, queries, points, cutoff, *lists, 0, n, 0, *part)))
 
 
 def scan_one(

@@ -32,24 +32,26 @@ _RUN_WORK = 2**24  # for a thread at a time: roughly subtractions, about half a 
 
 def screened(
     metric: TreeMetric, points: Floats, queries: Floats, chosen: Ints, k: int
-) -> tuple[Ints, Ints]:
-    """The points that may be among the k nearest or tie with them, and each query's span."""
+) -> tuple[Ints, Ints] | None:
+    """The points that may be among the k nearest or tie with them, and each query's span.
+
+    None where so many tie that the lists of all the queries should not be held at once.
+    """
     n, count = len(points), len(chosen)
     section = n if n <= min(SQUARES_AT_ONCE // count, 2 * _SECTION) else _section_size(count, k)
 
-    def screen_run(run: slice) -> tuple[Ints, Ints]:
+    def screen_run(run: slice) -> tuple[Ints, Ints] | None:
         size = run.stop - run.start
+        listed = np.empty(min(size * count, SQUARES_AT_ONCE + section) + MINIMA, np.int64)
         spans = np.empty(2 * count * math.ceil(size / section), np.int64)
         bounds = run.start, run.stop, min(section, size)
-        # Only ties need all the room, and a large array takes time even where it is not filled.
-        for room in min(size * count, SQUARES_AT_ONCE + section), size * count:
-            listed = np.empty(room + MINIMA, np.int64)
-            if (filled := _screen(metric, points, queries, chosen, k, *bounds, listed, spans)) >= 0:
-                break
-        return listed[:filled], spans
+        filled = _screen(metric, points, queries, chosen, k, *bounds, listed, spans)
+        return None if filled < 0 else (listed[:filled], spans)
 
-    longest = _RUN_WORK // ((count + 8) * (metric.width + 8)) + 4 * k
-    runs = map_chunks(screen_run, n, math.ceil(n / math.ceil(n / longest)))
+    n_runs = math.ceil(n / (_RUN_WORK // ((count + 8) * (metric.width + 8)) + 4 * k))
+    runs = list(filter(None, done := map_chunks(screen_run, n, math.ceil(n / n_runs))))
+    if len(runs) < len(done):
+        return None
     return runs[0] if len(runs) == 1 and n <= section else _by_query(runs, count)
 
 
@@ -81,20 +83,15 @@ def _screen(
     spans: Pointer,
 ) -> Value:
     """The points go a section at a time, so that their squares stay in cache. -1 is no room."""
-    count, filled, spare = chosen.shape[0], Var(0), scratch(DOUBLE, MINIMA)
-    squares, limits = (
-        scratch(DOUBLE, count, (section + MINIMA - 1) & -MINIMA),
-        scratch(DOUBLE, count),
-    )
-    block, sections, fits = scratch(DOUBLE, points.shape[1] + 1, _BLOCK), Var(0), Var(True)
-    with loop(start, stop, section) as first:
+    count, filled, fits, lists = chosen.shape[0], Var(0), Var(True), Var(0)
+    squares = scratch(DOUBLE, count, (section + MINIMA - 1) & -MINIMA)
+    limits, spare = scratch(DOUBLE, count), scratch(DOUBLE, MINIMA)
+    block = scratch(DOUBLE, points.shape[1] + 1, _BLOCK)
+    with loop(start, stop, section) as first, when(fits):
         n = (stop - first).min(section)
         _fill_squares(metric, points + first * points.shape[1], n, queries, chosen, block, squares)
         with loop(0, count) as number:
-            own, span = (
-                squares + number * squares.shape[1],
-                spans + sections * count * 2 + number * 2,
-            )
+            own, span = squares + number * squares.shape[1], spans + (lists + number) * 2
             fits.set(fits & (filled + n + MINIMA <= listed.shape[0]))
             with when(first.equals(start)):
                 limits[number] = _limit(own, n, k, spare)
@@ -104,7 +101,7 @@ def _screen(
                 filled.add(found)
                 with when((found > k * 2) & (first > start)):
                     limits[number] = _limit(own, n, k, spare).min(limits[number])
-        sections.add(1)
+        lists.add(count)
     return filled.where(fits, -1)
 
 

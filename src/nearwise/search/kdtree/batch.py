@@ -84,7 +84,7 @@ class BatchState:
         self.kth, self.length, self.cancellation = doubles
         # Limits are tightened when `held` reaches `tighten_at`. `active` is a list of slots.
         self.start_node, self.held, self.tighten_at, self.nonzeros, self.active = counters[:5]
-        # With minima, a group is stale once some slot's `held` reaches `stale_at`. It has a bit.
+        # A group of slots is stale once some `held` reaches `stale_at`. `stale` has a bit for each.
         self.has_minima, self.stale_at, self.stale = nearest <= HALF, counters[5], Var(0)
         self.group = max(self.lanes, MOST_SLOTS // 64)
         self.by_dot, self.by_sparse, self.most_nonzeros = Var(False), Var(False), Var(0)
@@ -135,18 +135,18 @@ class BatchState:
                 (self.kth, radius),
             ]:
                 row[first] = row.full(value, self.group)
-            self._set_limits(first, self.group)
+            self._set_limits(first)
             with when(self.has_minima), loop(first, first + self.group) as slot:
                 self.minima_of(slot)[0] = self.memory.minima.full(np.inf, MINIMA)
 
-    def _of(self, row: Pointer, first: Value, lanes: int | None = None) -> Value:
-        """The values of a group of slots, or with no lanes that of one slot."""
-        return row[first] if lanes == 0 else (row + first).load(self.group)
+    def _of(self, row: Pointer, first: Value) -> Value:
+        """The values of a group of slots."""
+        return (row + first).load(self.group)
 
-    def _set_limits(self, first: Value, lanes: int) -> None:
-        """From `kth`, for a group of slots or with no lanes for one."""
+    def _set_limits(self, first: Value, whole_group: bool = True) -> None:
+        """From `kth`."""
         kth, length, cancellation, tighten_at = (
-            self._of(row, first, lanes)
+            self._of(row, first) if whole_group else row[first]
             for row in (self.kth, self.length, self.cancellation, self.tighten_at)
         )
         limit = search_radius(self.bounds, kth, length, cancellation, self.squared)
@@ -163,7 +163,7 @@ class BatchState:
         with when(self.by_dot):
             with loop(0, count, self.group) as first:
                 self.cancellation[first] = self._cancellation(first)
-                self._set_limits(first, self.group)
+                self._set_limits(first)
             with when(self.tree.size > 16):
                 self._list_nonzeros(count)
 
@@ -198,13 +198,13 @@ class BatchState:
         """After a query has gained candidates."""
         self.held[slot] = held
         is_stale = (held >= self.stale_at[slot]).to(INT)
-        self.stale.set(self.stale | is_stale << (slot >> self.group.bit_length() - 1))
+        self.stale.set(self.stale | is_stale << (slot >> (self.group.bit_length() - 1)))
         with when(held >= self.tighten_at[slot]):
             self.tighten(slot)
 
     def mark_all_stale(self, count: Value) -> None:
         groups = (count + self.group - 1) // self.group
-        self.stale.set((constant(-1) >> constant(64) - groups).where(self.has_minima, 0))
+        self.stale.set((constant(-1) >> (constant(64) - groups)).where(self.has_minima, 0))
 
     def tighten_stale(self) -> None:
         """Shrink the limits of the stale groups to their k-th minima."""
@@ -214,7 +214,7 @@ class BatchState:
             spare = self.minima_of(self.stride)
             kth = kth_of_each(self.minima_of(first), self.nearest, self.group, spare)
             self.kth[first] = self._of(self.kth, first).min(kth)
-            self._set_limits(first, self.group)
+            self._set_limits(first)
             self.stale_at[first] = self._of(self.held, first) + (self.nearest // 3 + 1)
 
     def drop_distant(self, slot: Value) -> None:
@@ -227,7 +227,7 @@ class BatchState:
         with when((held := self.held[slot]) >= k):
             kth = select_near(self.candidates_of(slot)[0], held, k, k + k // 4 + 2)
             self.kth[slot] = self.kth[slot].min(kth)
-            self._set_limits(slot, 0)
+            self._set_limits(slot, whole_group=False)
             self.drop_distant(slot)
         held = self.held[slot]
         self.tighten_at[slot] = capacity.where(self.has_minima, (held * 2 + 1).min(capacity))

@@ -132,6 +132,7 @@ def collect(batch: BatchState, leaf: Value, passed: Value) -> None:
         slot, sums = batch.active[place], batch.memory.leaf_sums + place * LEAF_SIZE
         (estimates, candidates), held = batch.candidates_of(slot), batch.held[slot]
         limit, offset = batch.point_limit[slot], batch.square[slot].where(batch.by_dot, 0)
+        # Where minima are of no use, all slots share the first, which saves a branch.
         minima = batch.minima_of(slot.where(batch.has_minima, 0))
         least = [(minima + first).load() for first in range(0, MINIMA, batch.lanes)]
         for part, first in enumerate(range(0, LEAF_SIZE, batch.lanes)):
