@@ -13,6 +13,7 @@ and the resampling loop stay as they are, and every prediction is still a vote o
 
     embedding      what a learned space must provide, and `embeddings/` has a file for each
     nca            how the curves of `embeddings/curves.py` are fitted
+    vector_math    parts that the kernels of `nca` and `ensemble` share
     spaces         the function by which tuning learns one space inside each resample
 
     smoothing      shares of the vote as calibrated probabilities

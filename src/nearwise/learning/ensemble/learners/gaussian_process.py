@@ -5,6 +5,7 @@ are learned by the marginal likelihood of random batches. Classes are fitted by 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -13,11 +14,16 @@ import numpy as np
 from nearwise.arrays import Floats, Ints, Singles, State
 from nearwise.features.steps import require, stored_floats
 from nearwise.learning.ensemble.learner import Checkpoints, FoldData, Learner
-from nearwise.runtime.compiling import kernel
+from nearwise.learning.vector_math import FLOAT, TILE_VECTORS, exp
+from nearwise.runtime.threads import chunks
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.kernels import scratch, vector_kernel
+from nearwise.search.simd.values import DOUBLE, Pointer, Value
 
 _MOST_TABLE_ROWS = 5000  # on more, the other models do as well in less time
-_STEPS, _BATCH, _RATE = 16, 176, 0.22
+_STEPS, _BATCH, _RATE = 22, 120, 0.17
 _MOST_POINTS = 1280  # the final solve takes their cube
+_STRIP = 80  # rows of the covariance
 _COLUMN_PRIOR, _SHARED_PRIOR = 1.0, 0.1  # penalties on the squared log weights
 _LEAST_NOISE = 2e-3
 _LEAST_SHARE = 0.02  # least squares can give a class no share, which has no log
@@ -49,9 +55,7 @@ class GaussianProcess(Learner):
         found = likelihood.unpack(likelihood.maximise(rng))
         rows = rng.permutation(data.training)[:_MOST_POINTS]
         points, lines = likelihood.points[rows] * found.matern, data.features[rows] * found.linear
-        distances = _distances(points)
-        matern = np.exp(-distances) * (found.height * (1 + found.smoothness * distances))
-        dual = _solve(matern + lines @ lines.T, found.noise, likelihood.targets[rows])
+        dual = _solve(points, lines, found, likelihood.targets[rows])
         dual *= likelihood.scale
         slopes = np.vstack([found.linear[:, None] * (lines.T @ dual), likelihood.center])
         if data.targets.shape[1] == 2:  # the first class has what the second has not
@@ -150,7 +154,7 @@ class _Likelihood:
         """Of minus the log likelihood of these rows, by each log parameter."""
         now = self.unpack(logs)
         points, lines = self.points[rows] * now.matern, self.data.features[rows] * now.linear
-        distances = _distances(points)
+        distances = _distances(points, len(points))
         decay = now.height * np.exp(-distances)
         matern: Any = decay * (1 + now.smoothness * distances)
         inverse = _inverse(matern + lines @ lines.T, now.noise)
@@ -173,68 +177,97 @@ class _Likelihood:
         return np.asarray(gradient, np.float64)
 
 
-def _distances(points: Singles) -> Singles:
+def _distances(points: Singles, rows: int) -> Singles:
+    """From the first few points to them all."""
     lengths = np.einsum("ij,ij->i", points, points)
-    squares: Singles = (-2 * points) @ points.T
+    squares: Singles = (-2 * points[:rows]) @ points.T
     squares += lengths
-    squares += lengths[:, None]
+    squares += lengths[:rows, None]
     np.fill_diagonal(squares, 0)
     return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
-def _cholesky(covariance: Singles, noise: float) -> Singles:
-    """The lower factor, with the noise added, and as much more as float32's rounding calls for."""
+def _cholesky(strip_of: Callable[[slice], Singles], diagonal: Singles, noise: float) -> Singles:
+    """The upper factor, with the noise added, and as much more as float32's rounding calls for.
+
+    `strip_of` gives some rows of the covariance, from the diagonal on. By strips, which stay in the
+    cache, it is twice as quick as one call of LAPACK, and lets other threads run.
+    """
     from scipy.linalg import lapack
 
-    diagonal, jitter = covariance.diagonal().copy(), 1e-4 * covariance.diagonal().mean()
+    factor, jitter = np.zeros((len(diagonal),) * 2, np.float32), 1e-4 * diagonal.mean()
     for boost in 10.0 ** np.arange(8):
-        np.fill_diagonal(covariance, diagonal + noise + boost * jitter)
-        factor, failed = lapack.spotrf(covariance.T, lower=1)
-        if not failed:
-            return np.asarray(factor)
+        for some in chunks(len(factor), _STRIP):
+            above = factor[: some.start, some.start :]
+            strip = strip_of(some)
+            np.fill_diagonal(strip, diagonal[some] + noise + boost * jitter)
+            strip = strip - above[:, : len(strip)].T @ above
+            corner, failed = lapack.spotrf(strip[:, : len(strip)], lower=1)
+            if failed:
+                break
+            factor[some, some.start :] = lapack.strtri(corner, lower=1)[0] @ strip
+            factor[some, some] = corner.T
+        else:
+            return factor
     raise ArithmeticError("the kernel is not positive definite")
 
 
-def _solve(covariance: Singles, noise: float, targets: Singles) -> Floats:
+def _solve(points: Singles, lines: Singles, now: _Hyperparameters, targets: Singles) -> Floats:
     from scipy.linalg import lapack
 
-    return np.asarray(lapack.spotrs(_cholesky(covariance, noise), targets, lower=1)[0], np.float64)
+    def strip_of(some: slice) -> Singles:
+        distances = _distances(points[some.start :], _STRIP)
+        matern = np.exp(-distances) * (now.height * (1 + now.smoothness * distances))
+        return np.asarray(matern + lines[some] @ lines[some.start :].T)
+
+    factor = _cholesky(strip_of, now.height + np.square(lines).sum(axis=1), now.noise)
+    return np.asarray(lapack.spotrs(factor.T, targets, lower=1)[0], np.float64)
 
 
 def _inverse(covariance: Singles, noise: float) -> Singles:
     from scipy.linalg import lapack
 
-    root = lapack.strtri(_cholesky(covariance, noise), lower=1, overwrite_c=1)[0]
+    factor = _cholesky(
+        lambda some: covariance[some, some.start :], covariance.diagonal().copy(), noise
+    )
+    root = lapack.strtri(factor.T, lower=1, overwrite_c=1)[0]
     return np.asarray(root.T @ root)
 
 
-@kernel
+@vector_kernel
 def _predict(
-    rows: Singles,
-    owners: Ints,
-    weights: Singles,
-    points: Singles,
-    dual: Floats,
-    slopes: Floats,
-    smoothness: float,
-    out: Floats,
+    rows: Pointer,
+    owners: Pointer,
+    weights: Pointer,
+    points: Pointer,
+    dual: Pointer,
+    slopes: Pointer,
+    smoothness: Value,
+    out: Pointer,
 ) -> None:
-    query, kernel_values = np.empty(len(points), np.float32), np.empty(points.shape[1], np.float32)
-    for row in range(len(rows)):
-        query[:], kernel_values[:] = 0, 0
-        for feature, owner in enumerate(owners):
-            query[owner] += rows[row, feature] * weights[feature]
-        for axis in range(len(query)):
-            for point in range(len(kernel_values)):
-                gap = query[axis] - points[axis, point]
-                kernel_values[point] += gap * gap
-        for point in range(len(kernel_values)):
-            distance = np.sqrt(kernel_values[point])
-            kernel_values[point] = np.exp(-distance) * (1 + smoothness * distance)
-        for output in range(len(dual)):
-            total = slopes[output, len(owners)]
-            for feature in range(len(owners)):
-                total += slopes[output, feature] * rows[row, feature]
-            for point in range(len(kernel_values)):
-                total += dual[output, point] * kernel_values[point]
-            out[row, output] = total
+    (count, width), (axes, n_points), outputs = rows.shape, points.shape, out.shape[1]
+    queries = scratch(FLOAT, count, axes)
+    with loop(0, count) as row:
+        query, features = queries + row * axes, rows + row * width
+        with loop(0, axes) as axis:
+            query[axis] = 0.0
+        with loop(0, width) as at:
+            query[owners[at]] = query[owners[at]] + features[at] * weights[at]
+        with loop(0, outputs) as output:
+            own, line = slopes + output * (width + 1), Var(slopes.full(0))
+            with vector_loop(width, slopes.lanes) as some:
+                line.set(own[some].fma(features[some], line))
+            out[row * outputs + output] = line.reduce(Value.__add__) + own[width]
+    with (
+        vector_loop(n_points, TILE_VECTORS * points.lanes) as (first, inside),
+        loop(0, count) as row,
+    ):
+        squares = Var(points.full(0, inside.lanes))
+        with loop(0, axes) as axis:
+            gaps = points[axis * n_points + first, inside] - queries[row * axes + axis]
+            squares.add(gaps * gaps)
+        distances = squares.call("sqrt")
+        matern = (exp(distances * -1.0) * distances.fma(smoothness, 1.0)).to(DOUBLE)
+        with loop(0, outputs) as output:
+            terms, total = matern * dual[output * n_points + first, inside], out + row * outputs
+            total[output] = total[output] + terms.reduce(Value.__add__)

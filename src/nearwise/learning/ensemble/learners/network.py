@@ -1,31 +1,47 @@
 """A small neural network: two hidden layers, with a learned scale for each input.
 
-It is fitted by AdamW, and the weights that are kept are a running average.
+It is fitted by AdamW, in the kernel of `backpropagation`. The weights that are kept are a running
+average.
 """
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from nearwise.arrays import Floats, Ints, Singles, State
 from nearwise.features.steps import stored_floats
-from nearwise.learning.ensemble.learner import Checkpoints, FoldData, Learner, softmax
-from nearwise.runtime.compiling import helper, kernel
+from nearwise.learning.ensemble.learner import Checkpoints, FoldData, Learner
+from nearwise.learning.ensemble.learners.backpropagation import (
+    SCALE_RATE,
+    UNIT_BLOCK,
+    Layers,
+    Moments,
+    Schedule,
+    TrainingRows,
+    activated,
+    run_steps,
+)
+from nearwise.learning.vector_math import FLOAT, TILE_VECTORS
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.kernels import scratch, vector_kernel
+from nearwise.search.simd.values import Pointer, Value, constant
 
-Layers = list[Singles]  # the inputs' log scales, then each layer's weights and biases
-
-_NARROW, _WIDE, _ROWS_FOR_WIDE = 96, 160, 2500  # units in a hidden layer
-_RATE, _WEIGHT_DECAY, _WARM_UP = 0.015, 0.05, 20
-_RAMP_SCALE = 0.4  # a number has many ramps, which together should not outweigh a category
-_SCALE_RATE = 3  # the inputs' scales learn this much faster than the weights
+# Units in the two hidden layers, for a small table and a large one. Three or more classes have many
+# more boundaries to learn, so they get more units and more steps.
+_UNITS, _UNITS_FOR_CLASSES = ((64, 64), (128, 64)), ((128, 64), (192, 128))
+_ROWS_FOR_MORE_UNITS = 2500
+_RATE, _WEIGHT_DECAY, _WARM_UP = 0.011, 0.2, 20
+_RAMP_SCALE = 0.3  # a number has many ramps, which together should not outweigh a category
+_FALLING_SHARE = 0.7  # of the steps, over which the rate falls to 0
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 1200
-_LONGER_FOR_CLASSES = 2  # three or more classes have many more boundaries to learn
+_LONGER_FOR_CLASSES = 1.7
 _SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES_PER_EPOCH = 32, 192, 26
-_CHECKS, _PATIENCE = 12, 3
-_AVERAGED_SHARE = 8  # the average covers about the last 1/8 of the steps
-_ZERO, _QUARTER, _HALF, _ONE = (np.float32(value) for value in (0, 0.25, 0.5, 1))
+_ROWS_AT_ONCE = 4  # in predicting, they share each load of the weights
+_CHECKS, _PATIENCE, _CHECKED_ROWS = 12, 3, 3000
+_FIRST_CHECK = 0.04  # as a share of the steps
+_AVERAGED_SHARE, _AVERAGED_EVERY = 4, 4  # the average covers about the last 1/4 of the steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +61,19 @@ class Network(Learner):
 
     @classmethod
     def fit(cls, data: FoldData) -> Checkpoints:
-        scales = np.ones(data.encoder.width, np.float32)
-        scales[data.encoder.n_main :] = _RAMP_SCALE
-        stages, errors = _Training(data, scales).run()
+        training = _Training(data)
+        stages = training.run()
 
-        def at(stage: int) -> Learner:
-            log_scales, *layers = stages[:stage][-1]
-            layers[0] = layers[0] * (scales * np.exp(_SCALE_RATE * log_scales))[:, None]
-            return cls(*(np.vstack(layers[first : first + 2]) for first in (0, 2, 4)))
+        def at(steps: int) -> Learner:
+            layers = min(stages, key=lambda stage: abs(stage.steps - steps)).averaged
+            scales = training.rows.scales * np.exp(SCALE_RATE * layers.log_scales)
+            return cls(
+                np.vstack([layers.first * scales[:, None], layers.first_biases]),
+                np.vstack([layers.second, layers.second_biases]),
+                np.vstack([layers.last.T, layers.last_biases]).copy(),
+            )
 
-        return Checkpoints(int(np.argmin(errors)) + 1, at)
+        return Checkpoints(min(stages, key=lambda stage: stage.error).steps, at)
 
     def scores(self, features: Singles) -> Floats:
         out = np.empty((len(features), self.last.shape[1]))
@@ -69,150 +88,127 @@ class Network(Learner):
         return cls(first.astype(np.float32), second.astype(np.float32), last.astype(np.float32))
 
 
-class _Training:
-    """All the parameters lie in one flat array, so that a step of Adam is one call."""
+class _Stage(NamedTuple):
+    steps: int
+    averaged: Layers
+    error: float  # on the validation rows
 
-    def __init__(self, data: FoldData, scales: Singles) -> None:
-        self.data, self.scales, self.rng = data, scales, np.random.default_rng(data.seed)
-        width, outputs = len(scales), data.targets.shape[1]
-        n = _WIDE if len(data.training) >= _ROWS_FOR_WIDE else _NARROW
-        self.shapes = [(width,), (width, n), (n,), (n, n), (n,), (n, outputs), (outputs,)]
+
+class _Training:
+    """All the parameters lie in one flat array, so that a step of Adam is one pass."""
+
+    def __init__(self, data: FoldData) -> None:
+        self.data, self.rows, self.rng = data, _rows_of(data), np.random.default_rng(data.seed)
+        width, outputs = data.encoder.width, data.targets.shape[1]
+        is_large = len(data.training) >= _ROWS_FOR_MORE_UNITS
+        n, m = (_UNITS_FOR_CLASSES if outputs > 2 else _UNITS)[is_large]
+        self.shapes = [(width, n), (n,), (n, m), (m,), (outputs, m), (outputs,), (width,)]
         self.ends = np.cumsum([math.prod(shape) for shape in self.shapes])
 
-    def run(self) -> tuple[list[Layers], list[float]]:
-        """The averaged weights at each stage, and their errors on the validation rows."""
-        weights, gradient, mean, square, average = np.zeros((5, self.ends[-1]), np.float32)
-        layers, gradients = self._initialised(self._as_layers(weights)), self._as_layers(gradient)
-        batches = self._batches()
-        stages, errors, rows = [], [], self.data.validation
-        for step, batch in enumerate(batches, 1):
-            self._backward(layers, gradients, batch)
-            rate = _RATE * min(step / _WARM_UP, 1, 2.02 - 2 * step / len(batches))
-            _adam(weights, gradient, mean, square, average, rate, min(1, _AVERAGED_SHARE / step))
-            if step % (len(batches) // _CHECKS):
-                continue
-            stages.append(self._as_layers(average.copy()))
-            output = self._forward(stages[-1], rows)[0]
-            errors.append(float(np.square(self._errors(output, rows)).sum()))
-            if len(errors) - np.argmin(errors) > _PATIENCE:
+    def run(self) -> list[_Stage]:
+        """A noisy table is learned in the first few steps, so the checks start close together."""
+        moments = Moments(*_aligned_zeros(len(Moments._fields), int(self.ends[-1])))
+        layers = self._initialised(self._as_layers(moments.weights))
+        gradients, batches = self._as_layers(moments.gradient), self._batches()
+        rates, paces = _rates_and_paces(len(batches))
+
+        def loss(layers: Layers, batches: Ints, part: slice) -> float:
+            schedule = Schedule(batches, rates[part], paces[part], _WEIGHT_DECAY)
+            total = np.zeros(1)
+            run_steps(self.rows, layers, gradients, moments, schedule, total)
+            return float(total[0])
+
+        checked = self._validation_batches()
+        ends = np.geomspace(len(batches) * _FIRST_CHECK, len(batches), _CHECKS).round().astype(int)
+        stages: list[_Stage] = []
+        for part in map(slice, [0, *ends], ends):
+            loss(layers, batches[part], part)
+            averaged = self._as_layers(moments.average.copy())
+            stages.append(_Stage(int(part.stop), averaged, loss(averaged, checked, slice(0))))
+            if len(stages) - np.argmin([stage.error for stage in stages]) > _PATIENCE:
                 break
-        return stages, errors
+        return stages
 
     def _as_layers(self, flat: Singles) -> Layers:
-        parts = np.split(flat, self.ends[:-1])
-        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+        parts = np.split(flat, self.ends)[:-1]
+        return Layers(*map(np.reshape, parts, self.shapes))
 
     def _initialised(self, layers: Layers) -> Layers:
-        for weights, biases in (layers[1:3], layers[3:5]):
-            weights[:] = self.rng.standard_normal(weights.shape) / math.sqrt(len(weights))
+        for weights, biases in (layers[0:2], layers[2:4]):
+            weights[:] = self.rng.standard_normal(weights.shape, np.float32)
+            weights /= math.sqrt(len(weights))
             biases[:] = 0.3 * self.rng.standard_normal(len(biases))
-        if len(layers[-1]) > 1:  # start from the classes' shares
-            layers[-1][:] = np.log(self.data.targets[self.data.training].mean(axis=0) + 1e-4)
+        if len(layers.last) > 1:  # start from the classes' shares
+            shares = self.data.targets[self.data.training].mean(axis=0)
+            layers.last_biases[:] = np.log(shares + 1e-4)
         return layers
 
     def _batches(self) -> Ints:
         rows = self.data.training
         size = min(max(len(rows) // _BATCHES_PER_EPOCH, _SMALLEST_BATCH), _LARGEST_BATCH)
         steps = min(max(_EPOCHS * len(rows) // size, _FEWEST_STEPS), _MOST_STEPS)
-        steps *= _LONGER_FOR_CLASSES if self.data.targets.shape[1] > 2 else 1
+        steps = round(steps * (_LONGER_FOR_CLASSES if self.data.targets.shape[1] > 2 else 1))
         epochs = self.rng.permuted(np.tile(rows, (steps * size // len(rows) + 1, 1)), axis=1)
         return epochs.ravel()[: steps * size].reshape(steps, size)
 
-    def _forward(self, layers: Layers, rows: Ints) -> tuple[Singles, Layers, Layers]:
-        """The output, each layer's input, and the slopes of the hidden layers."""
-        inputs = self.data.features.take(rows, axis=0)
-        inputs *= self.scales
-        first = (inputs * np.exp(_SCALE_RATE * layers[0])) @ layers[1]
-        first_slopes = _activate(first, layers[2])
-        second = first @ layers[3]
-        second_slopes = _activate(second, layers[4])
-        return (
-            second @ layers[5] + layers[6],
-            [inputs, first, second],
-            [first_slopes, second_slopes],
-        )
-
-    def _errors(self, output: Singles, rows: Ints) -> Singles:
-        predicted = output if output.shape[1] == 1 else softmax(output)  # type: ignore[arg-type]
-        errors: Singles = predicted - self.data.targets.take(rows, axis=0)  # type: ignore[assignment]
-        if self.data.weights is not None:
-            errors *= self.data.weights[rows, None]
-        return errors
-
-    def _backward(self, layers: Layers, gradients: Layers, rows: Ints) -> None:
-        """Adam ignores a gradient's size, so the input scales are left out of the chain rule."""
-        output, inputs, slopes = self._forward(layers, rows)
-        errors = self._errors(output, rows)
-        for layer in (2, 1, 0):
-            np.dot(inputs[layer].T, errors, out=gradients[2 * layer + 1])
-            np.add.reduce(errors, out=gradients[2 * layer + 2])
-            if layer:
-                errors = np.dot(errors, layers[2 * layer + 1].T)
-                errors *= slopes[layer - 1]
-        np.einsum("ij,ij->i", gradients[1], layers[1], out=gradients[0])
+    def _validation_batches(self) -> Ints:
+        """Of rows that are spread evenly through the table."""
+        rows = self.data.validation
+        wanted = min(len(rows), _CHECKED_ROWS)
+        steps = math.ceil(wanted / _LARGEST_BATCH)
+        places = np.linspace(0, len(rows), wanted // steps * steps, endpoint=False, dtype=int)
+        return rows[places].reshape(steps, -1)
 
 
-@helper
-def _gate(value: np.float32) -> np.float32:
-    """The activation, hard swish, is a value times its gate."""
-    return min(max(value * _QUARTER + _HALF, _ZERO), _ONE)
+def _rates_and_paces(count: int) -> tuple[Singles, Singles]:
+    steps = np.arange(1, count + 1, dtype=np.float32)
+    rising, falling = steps / _WARM_UP, (1.01 - steps / count) / _FALLING_SHARE
+    paces = np.minimum(1, _AVERAGED_SHARE * _AVERAGED_EVERY / steps)
+    return _RATE * np.minimum(rising, falling).clip(max=1), paces * (steps % _AVERAGED_EVERY == 0)
 
 
-@kernel
-def _activate(sums: Singles, biases: Singles) -> Singles:
-    """Add the biases and apply the activation, in place. Give its slopes."""
-    slopes = np.empty_like(sums)
-    for row in range(sums.shape[0]):
-        for unit in range(sums.shape[1]):
-            value = sums[row, unit] + biases[unit]
-            gate = _gate(value)
-            sums[row, unit] = value * gate
-            slopes[row, unit] = gate + (value * _QUARTER if (gate > 0) & (gate < 1) else _ZERO)
-    return slopes
+def _rows_of(data: FoldData) -> TrainingRows:
+    encoder, n_main = data.encoder, data.encoder.n_main
+    n_dense = n_main - len(encoder.flag_columns)
+    scales, floors, chained = np.zeros((3, encoder.width), np.float32)
+    scales[:n_main], scales[n_main:] = 1, _RAMP_SCALE
+    floors[n_dense:n_main], floors[n_main:] = -encoder.offsets[n_dense:], -0.5
+    chained[n_main:-1] = np.diff(encoder.ramp_numbers) == 0
+    weights = np.ones(len(data.targets)) if data.weights is None else data.weights
+    return TrainingRows(
+        data.features, data.targets, weights.astype(np.float32), scales, floors, chained, n_dense
+    )
 
 
-@kernel
-def _adam(
-    weights: Singles,
-    gradient: Singles,
-    mean: Singles,
-    square: Singles,
-    average: Singles,
-    rate: float,
-    averaging: float,
+def _aligned_zeros(rows: int, least: int) -> Singles:
+    """Rows of whole vectors that start on a cache line, as a vector across two is slow."""
+    size = -(-least // UNIT_BLOCK) * UNIT_BLOCK
+    room = np.zeros(rows * size + UNIT_BLOCK, np.float32)
+    return room[-room.ctypes.data // 4 % UNIT_BLOCK :][: rows * size].reshape(rows, size)
+
+
+@vector_kernel
+def _predict(rows: Pointer, first: Pointer, second: Pointer, last: Pointer, out: Pointer) -> None:
+    """Each sum is taken in one order, so a row gets the same bits in any batch."""
+    one, two = (scratch(FLOAT, _ROWS_AT_ONCE, layer.shape[1]) for layer in (first, second))
+    with loop(0, rows.shape[0], _ROWS_AT_ONCE) as start:
+        count = (rows.shape[0] - start).min(_ROWS_AT_ONCE)
+        _apply_layer(rows + start * rows.shape[1], count, first, one, is_hidden=True)
+        _apply_layer(one, count, second, two, is_hidden=True)
+        _apply_layer(two, count, last, out + start * out.shape[1], is_hidden=False)
+
+
+def _apply_layer(
+    rows: Pointer, count: Value, layer: Pointer, out: Pointer, is_hidden: bool
 ) -> None:
-    step, pace, decay = np.float32(rate), np.float32(averaging), np.float32(_WEIGHT_DECAY)
-    tiny = np.float32(1e-20)  # keeps clear of denormal numbers, which are slow
-    for i in range(len(weights)):
-        mean[i] += np.float32(0.1) * (gradient[i] - mean[i]) + tiny
-        square[i] += np.float32(0.03) * (gradient[i] * gradient[i] - square[i]) + tiny
-        weights[i] -= step * (
-            mean[i] / (np.sqrt(square[i]) + np.float32(1e-8)) + decay * weights[i]
-        )
-        average[i] += pace * (weights[i] - average[i])
-
-
-@kernel
-def _predict(rows: Singles, first: Singles, second: Singles, last: Singles, out: Floats) -> None:
-    """Row by row, because a matrix product rounds differently for each size of batch."""
-    one, two = np.empty(first.shape[1], np.float32), np.empty(second.shape[1], np.float32)
-    output = np.empty(last.shape[1], np.float32)
-    for row in range(len(rows)):
-        _apply_layer(rows[row], first, one, True)
-        _apply_layer(one, second, two, True)
-        _apply_layer(two, last, output, False)
-        for unit in range(len(output)):
-            out[row, unit] = output[unit]
-
-
-@helper
-def _apply_layer(inputs: Singles, layer: Singles, out: Singles, activated: bool) -> None:
-    for unit in range(len(out)):
-        out[unit] = layer[len(inputs), unit]
-    for i in range(len(inputs)):
-        value = inputs[i]
-        for unit in range(len(out)):
-            out[unit] += value * layer[i, unit]
-    if activated:
-        for unit in range(len(out)):
-            out[unit] *= _gate(out[unit])
+    inputs, units = layer.shape[0] - 1, layer.shape[1]
+    lanes = layer.lanes * (TILE_VECTORS if is_hidden else 1)
+    with vector_loop(units, lanes) as (unit, inside):
+        own = [constant(row).min(count - 1) for row in range(_ROWS_AT_ONCE)]
+        sums = [Var(layer[inputs * units + unit, inside]) for _ in own]
+        with loop(0, inputs) as at:
+            weights = layer[at * units + unit, inside]
+            for row, total in zip(own, sums, strict=True):
+                total.add(weights * rows[row * inputs + at])
+        for row, total in zip(own, sums, strict=True):
+            out[row * units + unit, inside] = activated(total)[0] if is_hidden else total
