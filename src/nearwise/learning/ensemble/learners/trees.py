@@ -14,12 +14,14 @@ from nearwise.runtime.compiling import kernel
 
 Nodes = NDArray[np.int32]
 
-_MOST_ROUNDS, _MOST_TREES, _PATIENCE = 500, 700, 20
+_MOST_ROUNDS, _MOST_TREES, _PATIENCE = 450, 700, 15
+_ROUNDS_PER_CHECK = 3
 _LEAST_TOTAL_RATE = 20  # with few rounds to spend, each must take a longer step
 _MOST_CLASSES = 10  # a round grows a tree for each class
 # A tree looks at this many columns at most, or this share of a very wide table's.
 _MOST_COLUMNS, _LEAST_SHARE_OF_COLUMNS = 48, 0.1
-_MOST_BINS, _ROWS_PER_LEAF = 10_000, 30
+# The search for splits takes leaves times bins, however few the rows. A small table needs few.
+_MOST_BINS, _FEWEST_BINS, _ROWS_PER_BIN, _ROWS_PER_LEAF = 10_000, 24, 25, 120
 _ROWS_IN_CACHE = 256
 _COMMON = {
     "lambda_l2": 3,
@@ -28,7 +30,8 @@ _COMMON = {
     "feature_pre_filter": False,
     "num_threads": 1,
     "deterministic": True,
-    "force_col_wise": True,
+    # Quantized gradients would be quicker, but LightGBM then fails its own checks on some tables.
+    "force_row_wise": True,
     "verbose": -1,
 }
 
@@ -43,10 +46,9 @@ class BoostedTrees(Learner):
     kind: ClassVar[str] = "trees"
     settings: ClassVar[dict[str, Any]] = {
         "num_leaves": 31,
-        "learning_rate": 0.1,
+        "learning_rate": 0.15,
         "min_data_in_leaf": 3,
         "feature_fraction": 0.7,
-        "path_smooth": 3,
     }
 
     roots: Nodes
@@ -78,27 +80,23 @@ class BoostedTrees(Learner):
             )
 
         training = dataset(data.training)
-        booster = lightgbm.train(
-            settings,
-            training,
-            rounds,
-            [dataset(data.validation, training)],
-            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
-            keep_training_booster=True,
-        )
+        booster = lightgbm.Booster(settings, training)
+        booster.add_valid(dataset(data.validation, training), "validation")
+        best = _boost(booster, rounds)
         booster.free_dataset()
 
         def after(rounds: int) -> Learner:
             gains = booster.feature_importance("gain", rounds)
             return cls(*_flattened(booster.model_to_string(rounds)), gains, outputs)
 
-        return Checkpoints(max(booster.best_iteration, 1), after)
+        return Checkpoints(best, after)
 
     @classmethod
     def _settings(cls, data: FoldData, rounds: int) -> dict[str, Any]:
         """The limits bound the work on wide tables and on tiny ones."""
         own, width = cls.settings, data.encoder.n_main
         numbers = max(len(data.encoder.number_columns), 1)  # a flag has only two bins anyway
+        bins = min(_MOST_BINS // numbers, len(data.training) // _ROWS_PER_BIN)
         return {
             **_COMMON,
             **own,
@@ -108,7 +106,7 @@ class BoostedTrees(Learner):
             "feature_fraction": min(
                 own["feature_fraction"], max(_MOST_COLUMNS / width, _LEAST_SHARE_OF_COLUMNS)
             ),
-            "max_bin": min(max(_MOST_BINS // numbers, 15), 255),
+            "max_bin": min(max(bins, _FEWEST_BINS), 255),
             "num_leaves": min(own["num_leaves"], max(len(data.training) // _ROWS_PER_LEAF, 4)),
         }
 
@@ -162,12 +160,29 @@ class RandomisedTrees(BoostedTrees):
         return outputs <= _MOST_CLASSES and rows <= (5000 if outputs <= 2 else 2000)
 
 
+def _boost(booster: Any, rounds: int) -> int:
+    """Add trees until they stop helping, and give the best count of rounds.
+
+    On a small table a check takes as long as a round, so `lightgbm.train` would make too many.
+    """
+    best, least = 1, np.inf
+    for done in range(1, rounds + 1):
+        booster.update()
+        if done % _ROUNDS_PER_CHECK != 1:
+            continue
+        if (error := booster.eval_valid()[0][2]) < least:
+            best, least = done, error
+        elif done - best >= _PATIENCE:
+            break
+    return best
+
+
 def _flattened(text: str) -> tuple[Nodes, Nodes, Singles, Nodes, Singles]:
     """From LightGBM's text format, in which each tree has a line for each of its arrays."""
     trees = text.partition("end of trees")[0]
 
     def field(name: str) -> Floats:
-        return np.array(" ".join(re.findall(f"\n{name}=(.*)", trees)).split(), np.float64)
+        return np.fromstring(" ".join(filter(None, re.findall(f"\n{name}=(.*)", trees))), sep=" ")
 
     sizes = field("num_leaves").astype(np.int64)
     first_leaf = np.cumsum(sizes) - sizes
