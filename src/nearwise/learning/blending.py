@@ -126,7 +126,7 @@ class BlendSearch:
         )
 
     def _by_curves(self, numbers: range, rows: Ints) -> _Candidates:
-        return self._votes(self.spaces.by_curves(rows), numbers)
+        return self._votes(self.spaces.by_curves(rows, is_rough=True), numbers)
 
     def _votes(self, member: Member, numbers: range) -> _Candidates:
         """On some of the resamples.

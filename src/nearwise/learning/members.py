@@ -13,6 +13,7 @@ from nearwise.learning.embedding import Examples
 from nearwise.learning.embeddings.curves import Curves
 from nearwise.learning.embeddings.weighted import WeightedCoordinates
 from nearwise.learning.ensemble.fitting import FittedEnsemble
+from nearwise.learning.nca.styles import STYLES
 from nearwise.search import Distance
 from nearwise.tuning import Dataset
 
@@ -20,6 +21,10 @@ BY_ESTIMATE, BY_CURVES = "estimate", "full"
 
 _ESTIMATE_SCALE = 1.0  # its standard deviation as a coordinate, against 1 for all the columns
 _LEAST_DEVIATION = 0.03  # so that an estimate that hardly varies is not blown up
+# Beside the estimate, curves help by what the very nearest rows know, so their vote starts sharp.
+_CURVES = STYLES[BY_CURVES]._replace(initial_scale=6.0, log_rate=0.06)
+# In a resample they only settle their share, for which rough ones will do.
+_ROUGH_CURVES = _CURVES._replace(steps=80, voters=1024, log_rate=0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +50,10 @@ class MemberSpaces:
         weight = _ESTIMATE_SCALE / max(float(deviation), _LEAST_DEVIATION) / unit
         return Member(BY_ESTIMATE, columns, estimate_weight=weight)
 
-    def by_curves(self, rows: Ints | slice) -> Member:
+    def by_curves(self, rows: Ints | slice, is_rough: bool = False) -> Member:
         """Rows that are near under a distance learned from these `rows`."""
-        return Member(BY_CURVES, Curves.fit(self._examples(rows), BY_CURVES, self.seed))
+        style = _ROUGH_CURVES if is_rough else _CURVES
+        return Member(BY_CURVES, Curves.in_style(self._examples(rows), style, self.seed))
 
     def blend(
         self,

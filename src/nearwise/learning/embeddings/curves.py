@@ -10,6 +10,7 @@ import numpy as np
 from nearwise.arrays import Floats, Ints, State, for_kernel
 from nearwise.features.steps import require, stored_floats
 from nearwise.learning.embedding import Embedding, Examples
+from nearwise.learning.nca.descent import Style
 from nearwise.learning.nca.styles import STYLES, fit_curves
 from nearwise.runtime.compiling import kernel
 from nearwise.runtime.threads import chunks, parallel_map
@@ -40,7 +41,11 @@ class Curves(Embedding):
 
     @classmethod
     def fit(cls, examples: Examples, style: str, seed: int) -> Self:
-        basis, values = fit_curves(examples, STYLES[style], seed)
+        return cls.in_style(examples, STYLES[style], seed)
+
+    @classmethod
+    def in_style(cls, examples: Examples, style: Style, seed: int) -> Self:
+        basis, values = fit_curves(examples, style, seed)
         starts = np.append(0, np.cumsum(basis.counts + 1))
         own, shared = values[:, 0].copy(), values[:, 1:].copy()
         return cls(list(examples.sources), basis.inputs, starts, basis.knots, own, shared)

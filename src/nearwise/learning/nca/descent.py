@@ -11,9 +11,9 @@ from nearwise.learning.nca.basis import Basis
 from nearwise.learning.nca.loss import loss_gradient
 
 _QUERIES = 128
-_FEWEST_VOTERS, _MOST_VOTERS = 384, 1536
-_BATCH_CELLS = 150_000  # a wide table gets fewer voters, so that a step takes about as long
-_LOG_RATE, _PROJECTION_RATE = 0.1, 0.02
+# Past this many inputs a step has fewer voters, down to this share, so that it takes about as long.
+_WIDE, _LEAST_SHARE_OF_VOTERS = 100, 0.25
+_PROJECTION_RATE = 0.02
 _WARM_UP = 5
 _FIRST_SCORE_WEIGHT = 2.0
 
@@ -33,6 +33,8 @@ class Style(NamedTuple):
     scores: bool = False
     projection: bool = False
     projection_penalty: float = 15.0
+    voters: int = 1536  # in each step
+    log_rate: float = 0.1  # of the parameters that are logs
 
 
 @dataclass(eq=False)
@@ -79,9 +81,10 @@ class Descent:
     def run(self, targets: Singles, units: Ints | None, steps: int) -> None:
         """Adam, at a rate that warms up, holds, and falls to 0 over the second half."""
         values = self.parameters.arrays()
-        rates = [_PROJECTION_RATE if value.ndim == 2 else _LOG_RATE for value in values]
+        rates = [_PROJECTION_RATE if value.ndim == 2 else self.style.log_rate for value in values]
         means, squares = ([np.zeros_like(value) for value in values] for _ in range(2))
-        voters = min(max(_BATCH_CELLS // len(self.basis.inputs), _FEWEST_VOTERS), _MOST_VOTERS)
+        share = min(max(_WIDE / len(self.basis.inputs), _LEAST_SHARE_OF_VOTERS), 1)
+        voters = round(share * self.style.voters)
         for step in range(1, steps + 1):
             batch = self._rng.choice(len(targets), min(voters, len(targets)), replace=False)
             gradients = self.gradient(batch, targets, units).arrays()
@@ -95,12 +98,15 @@ class Descent:
                 value -= rate * pace * mean / (np.sqrt(square) + 1e-8)
 
     def points(self, ramps: Singles, scores: Singles) -> Singles:
-        weighted = scores * np.exp(self.parameters.scores)
-        projected = ramps @ self.parameters.projection
-        return np.hstack([self._own_curves(ramps, self.slopes), weighted, projected])
+        basis, slopes, now = self.basis, self.slopes, self.parameters
+        curved, ramped = basis.n_curved, basis.n_curved_ramps
+        mapped = ramps[:, :ramped] @ np.hstack([basis.summing(slopes), now.projection[:ramped]])
+        projected = mapped[:, curved:] + ramps[:, ramped:] @ now.projection[ramped:]
+        straight, weighted = ramps[:, ramped:] * slopes[ramped:], scores * np.exp(now.scores)
+        return np.hstack([mapped[:, :curved], straight, weighted, projected])
 
     def gradient(self, batch: Ints, targets: Singles, units: Ints | None) -> Parameters:
-        basis, now, ramps = self.basis, self.parameters, self.ramps[batch]
+        basis, now, ramps = self.basis, self.parameters, self.ramps.take(batch, axis=0)
         points = self.points(ramps, self.scores[batch])
         queries = min(_QUERIES, len(batch))
         by_point = loss_gradient(
@@ -108,14 +114,16 @@ class Descent:
         )
         own, scaled = len(now.weights), len(now.weights) + len(now.scores)
         by_log = np.einsum("ij,ij->j", by_point[:, :scaled], points[:, :scaled])
-        by_curve = ramps[:, : basis.n_curved_ramps].T @ by_point[:, : basis.n_curved]
+        by_mapped = np.hstack([by_point[:, : basis.n_curved], by_point[:, scaled:]])
+        by_curve, by_projection = np.hsplit((by_mapped.T @ ramps).T, [basis.n_curved])
+        by_bend = (by_curve[: basis.n_curved_ramps] * basis.summing(self.slopes)).sum(axis=1)
         prior = self.style.penalty / len(targets)
         return Parameters(
             scale=by_log[:own].sum(keepdims=True),
             weights=by_log[:own] + prior * now.weights,
-            bends=(by_curve * basis.summing(self.slopes)).sum(axis=1) + prior * now.bends,
+            bends=by_bend + prior * now.bends,
             scores=by_log[own:],
-            projection=ramps.T @ by_point[:, scaled:]
+            projection=by_projection
             + self.style.projection_penalty / len(targets) * now.projection,
         )
 

@@ -7,9 +7,12 @@ batch is a sample of the rows; its first few are predicted from all the others.
 import numpy as np
 
 from nearwise.arrays import Ints, Singles
+from nearwise.learning.vector_math import FLOAT, exp
+from nearwise.search.simd.control_flow import Var, loop, vector_loop
+from nearwise.search.simd.kernels import scratch, vector_kernel
+from nearwise.search.simd.values import Pointer, Value
 
 _SOFTENING = 0.01  # added to squared distances, whose root is otherwise too steep at 0
-_NEGLIGIBLE = -30.0  # exp() of anything less is slow, and changes nothing
 _BARRED = 1e9
 _LEAST_SHARE = 0.01  # bounds the pull of a row that no neighbor agrees with
 
@@ -20,47 +23,53 @@ def loss_gradient(points: Singles, targets: Singles, units: Ints | None, queries
     The loss is the log loss for 0/1 columns of classes, and half the log of the mean squared error
     for one column of numbers. Rows of one unit (copies, or a group) never vote for each other.
     """
-    distances = _distances(points, queries)
-    if units is None:
-        np.fill_diagonal(distances, _BARRED)
-    else:
-        distances[units[:queries, None] == units] = _BARRED
-    weights = distances.min(axis=1, keepdims=True) - distances
-    np.exp(np.maximum(weights, _NEGLIGIBLE, out=weights), out=weights)
-
-    outcomes = _with_ones(targets)
-    sums = weights @ outcomes
-    totals = sums[:, -1:]
-    predicted = sums[:, :-1] / totals
-    by_prediction = _prediction_gradient(predicted, targets[:queries])
-    offsets = (by_prediction * predicted).sum(axis=1, keepdims=True)
-    pulls = (np.hstack([-by_prediction, offsets]) / (totals * queries)) @ outcomes.T
-    pulls *= weights  # by each distance
-    pulls /= distances  # by each difference of points, per unit of it
-    return _point_gradient(points, pulls)
-
-
-def _distances(points: Singles, queries: int) -> Singles:
-    lengths = np.einsum("ij,ij->i", points, points)
-    squares: Singles = (-2 * points[:queries]) @ points.T
-    squares += lengths
-    squares += lengths[:queries, None] + _SOFTENING
-    return np.sqrt(np.maximum(squares, _SOFTENING / 2, out=squares), out=squares)
-
-
-def _prediction_gradient(predicted: Singles, actual: Singles) -> Singles:
-    if actual.shape[1] > 1:
-        return -actual / (predicted + _LEAST_SHARE)
-    errors = predicted - actual
-    return errors / (float(np.square(errors).mean()) + 1e-6)
-
-
-def _point_gradient(points: Singles, pulls: Singles) -> Singles:
-    queries = points[: len(pulls)]
-    gradient: Singles = pulls.sum(axis=0)[:, None] * points - pulls.T @ queries
-    gradient[: len(pulls)] += pulls.sum(axis=1)[:, None] * queries - pulls @ points
+    are_classes, asked = targets.shape[1] > 1, points[:queries]
+    outcomes = (targets.argmax(axis=1) if are_classes else targets[:, 0]).astype(np.float32)
+    codes = (np.arange(len(points)) if units is None else units).astype(np.int32)
+    pulls, lengths = asked @ points.T, np.einsum("ij,ij->i", points, points)
+    errors = np.empty(queries, np.float32)
+    _find_pulls(pulls, lengths, outcomes, codes, are_classes, errors)
+    gradient: Singles = (np.ones(queries, np.float32) @ pulls)[:, None] * points - pulls.T @ asked
+    gradient[:queries] += (pulls @ np.ones_like(lengths))[:, None] * asked - pulls @ points
+    gradient /= queries if are_classes else float(errors @ errors) + 1e-6 * queries
     return gradient
 
 
-def _with_ones(columns: Singles) -> Singles:
-    return np.hstack([columns, np.ones((len(columns), 1), np.float32)])
+@vector_kernel
+def _find_pulls(
+    pulls: Pointer,
+    lengths: Pointer,
+    outcomes: Pointer,
+    units: Pointer,
+    are_classes: Value,
+    errors: Pointer,
+) -> None:
+    """Replace each product of a query and a point by the gradient by their difference, per unit.
+
+    For classes, a voter's outcome is 1 if it has the query's class, and otherwise 0.
+    """
+    (queries, n), lanes = pulls.shape, pulls.lanes
+    weights = scratch(FLOAT, n)
+    with loop(0, queries) as query:
+        row, least = pulls + query * n, Var(pulls.full(_BARRED))
+        with vector_loop(n, lanes) as at:
+            squares = row[at].fma(-2.0, lengths[at] + (lengths[query] + _SOFTENING))
+            votes = at[1] & ~units[at].equals(units[query].to(units.element))
+            row[at] = distances = squares.max(_SOFTENING / 2).call("sqrt").where(votes, _BARRED)
+            least.set(distances.min(least))
+
+        def votes_of(at: tuple[Value, Value]) -> Value:
+            agrees = outcomes.full(1).where(outcomes[at].equals(outcomes[query]), 0.0)
+            return agrees.where(are_classes, outcomes[at])
+
+        nearest, totals, sums = least.reduce(Value.min), Var(pulls.full(0)), Var(pulls.full(0))
+        with vector_loop(n, lanes) as at:
+            weights[at] = own = exp(pulls.full(nearest) - row[at]).where(at[1], 0.0)
+            totals.add(own)
+            sums.set(own.fma(votes_of(at), sums))
+        total = totals.reduce(Value.__add__)
+        predicted = sums.reduce(Value.__add__) / total
+        errors[query] = error = predicted - outcomes[query]
+        by_vote = (error.like(-1.0) / (predicted + _LEAST_SHARE)).where(are_classes, error) / total
+        with vector_loop(n, lanes) as at:
+            row[at] = (pulls.full(predicted) - votes_of(at)) * by_vote * weights[at] / row[at]
