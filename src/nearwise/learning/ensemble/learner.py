@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Ints, Singles, State
 from nearwise.learning.ensemble.encoder import FeatureEncoder
@@ -23,7 +24,7 @@ class FoldData(NamedTuple):
 
 
 class Checkpoints(NamedTuple):
-    """A model in training: its best stage on the validation rows, from 1, and any stage."""
+    """A model in training: its best count of steps, and the model after about any count."""
 
     best: int
     at: Callable[[int], "Learner"]
@@ -61,7 +62,8 @@ class Learner(ABC):
         return None
 
 
-def softmax(logits: Floats) -> Floats:
-    powers: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    powers /= powers.sum(axis=-1, keepdims=True)
+def softmax(logits: NDArray[Any], axis: int = -1) -> Floats:
+    """Where speed matters, put the classes first: numpy is slow to reduce short rows."""
+    powers: Floats = np.exp(logits - logits.max(axis=axis, keepdims=True))
+    powers /= powers.sum(axis=axis, keepdims=True)
     return powers
