@@ -14,7 +14,7 @@ from nearwise.learning.ensemble.encoder import FeatureEncoder
 from nearwise.learning.ensemble.fitted import Ensemble, FoldModel, TargetScale, Trend, within_range
 from nearwise.learning.ensemble.learner import Checkpoints, FoldData, Learner, softmax
 from nearwise.learning.ensemble.learners import LEARNERS
-from nearwise.learning.ensemble.stacking import error_caps, least_squares_shares, logit_shares
+from nearwise.learning.ensemble.stacking import least_squares_shares, logit_shares
 from nearwise.learning.outliers import without_wild_values
 from nearwise.runtime import progress
 from nearwise.runtime.threads import parallel_map
@@ -23,8 +23,9 @@ from nearwise.voting import Voters
 Split = tuple[Ints, Ints]  # training rows, and validation rows
 Shares = Mapping[str, float]  # by kind of learner
 
-_PULL_ON_NUMBERS = 40  # toward equal shares, in rows
+_PULL_ON_NUMBERS = 70  # toward equal shares, in rows
 _LEAST_SHARE = 0.04  # a learner with less is left out
+_LATER = 1.25  # the folds' models are averaged, so each gains by going past its own best stage
 _SKEWED = 0.3
 _RIDGE = 0.01  # the penalty on a trend's slopes, for each row
 
@@ -214,7 +215,7 @@ def _cross_fit(
     def finish(job: tuple[type[Learner], int]) -> tuple[FoldModel, Floats]:
         # To stop where its own fold did best would flatter that fold, by a third on 20 rows.
         others = [trained[other].best for other in jobs if other[0] is job[0] and other != job]
-        return rows.finish(trained[job].at(round(np.mean(others))), splits[job[1]][1])
+        return rows.finish(trained[job].at(round(_LATER * np.mean(others))), splits[job[1]][1])
 
     finished = dict(zip(jobs, parallel_map(finish, jobs), strict=True))
     validations = []
@@ -273,8 +274,7 @@ def _shares(lifts: Floats, base: Floats, rows: Voters) -> Floats:
         if rows.n_classes:
             shares[kept] = logit_shares(lifts[kept], base, rows.outcomes, weights)
         else:
-            errors = base + lifts - rows.outcomes
-            errors *= error_caps(errors.mean(axis=0)) * np.sqrt(weights)[:, None]
+            errors = (base + lifts - rows.outcomes) * np.sqrt(weights)[:, None]
             shares[kept] = least_squares_shares(errors[kept], _PULL_ON_NUMBERS)
         return shares
 

@@ -5,7 +5,7 @@ import numpy as np
 from nearwise.arrays import Floats, Ints
 from nearwise.learning.ensemble.learner import softmax
 
-_PULL_ON_LOGITS = 10  # toward equal shares, in rows' worth of log loss
+_PULL_ON_LOGITS = 25  # toward equal shares, in rows' worth of log loss
 _LARGEST_ERROR = 3
 
 
@@ -40,15 +40,15 @@ def logit_shares(lifts: Floats, base: Floats, actual: Ints, weights: Floats) -> 
     """
     from scipy.optimize import minimize
 
-    flat, rows = lifts.reshape(len(lifts), -1), np.arange(len(actual))
+    flat, rows = lifts.transpose(0, 2, 1).reshape(len(lifts), -1), np.arange(len(actual))
 
     def loss_and_gradient(shares: Floats) -> tuple[float, Floats]:
-        probabilities = softmax(base + (shares @ flat).reshape(lifts.shape[1:]))
+        probabilities = softmax(base[:, None] + (shares @ flat).reshape(len(base), -1), axis=0)
         gaps, excess = shares - shares.mean(), max(shares.sum() - 1, 0)
         loss = _PULL_ON_LOGITS * (gaps @ gaps + excess**2) / 2
-        loss -= weights @ np.log(probabilities[rows, actual] + 1e-12)
-        probabilities[rows, actual] -= 1
-        gradient = flat @ (probabilities * weights[:, None]).ravel()
+        loss -= weights @ np.log(probabilities[actual, rows] + 1e-12)
+        probabilities[actual, rows] -= 1
+        gradient = flat @ (probabilities * weights).ravel()
         return loss, gradient + _PULL_ON_LOGITS * (gaps + excess)
 
     equal, bounds = np.full(len(lifts), 1 / len(lifts)), [(0, None)] * len(lifts)
