@@ -186,7 +186,7 @@ class _Batch:
         sum_rows(self.second_slopes, gradients.second_biases)
         with loop(0, n, TRANSPOSED) as first:
             some = [layers.second + (first + row) * m for row in range(TRANSPOSED)]
-            transpose(some, m, self.transposed + first, n)  # type: ignore[arg-type]
+            transpose(some, m, self.transposed + first, n)
         product(self.second_slopes, (size, m), self.transposed, _multiplying(self.first_slopes))
         sum_rows(self.first_slopes, gradients.first_biases)
 
