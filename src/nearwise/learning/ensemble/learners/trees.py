@@ -21,7 +21,7 @@ _MOST_CLASSES = 10  # a round grows a tree for each class
 # A tree looks at this many columns at most, or this share of a very wide table's.
 _MOST_COLUMNS, _LEAST_SHARE_OF_COLUMNS = 48, 0.1
 # The search for splits takes leaves times bins, however few the rows. A small table needs few.
-_MOST_BINS, _FEWEST_BINS, _ROWS_PER_BIN, _ROWS_PER_LEAF = 10_000, 24, 25, 120
+_MOST_BINS, _BINS_IF_SMALL, _ROWS_PER_BIN, _ROWS_PER_LEAF = 10_000, 24, 25, 120
 _ROWS_IN_CACHE = 256
 _COMMON = {
     "lambda_l2": 3,
@@ -96,7 +96,7 @@ class BoostedTrees(Learner):
         """The limits bound the work on wide tables and on tiny ones."""
         own, width = cls.settings, data.encoder.n_main
         numbers = max(len(data.encoder.number_columns), 1)  # a flag has only two bins anyway
-        bins = min(_MOST_BINS // numbers, len(data.training) // _ROWS_PER_BIN)
+        bins = min(_MOST_BINS // numbers, max(len(data.training) // _ROWS_PER_BIN, _BINS_IF_SMALL))
         return {
             **_COMMON,
             **own,
@@ -106,7 +106,7 @@ class BoostedTrees(Learner):
             "feature_fraction": min(
                 own["feature_fraction"], max(_MOST_COLUMNS / width, _LEAST_SHARE_OF_COLUMNS)
             ),
-            "max_bin": min(max(bins, _FEWEST_BINS), 255),
+            "max_bin": min(max(bins, 15), 255),
             "num_leaves": min(own["num_leaves"], max(len(data.training) // _ROWS_PER_LEAF, 4)),
         }
 
