@@ -36,7 +36,7 @@ _RATE, _WEIGHT_DECAY, _WARM_UP = 0.011, 0.2, 20
 _RAMP_SCALE = 0.3  # a number has many ramps, which together should not outweigh a category
 _FALLING_SHARE = 0.7  # of the steps, over which the rate falls to 0
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 1200
-_LONGER_FOR_CLASSES = 1.7
+_LONGER_FOR_CLASSES = 2
 _SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES_PER_EPOCH = 32, 192, 26
 _ROWS_AT_ONCE = 4  # in predicting, they share each load of the weights
 _CHECKS, _PATIENCE, _CHECKED_ROWS = 12, 3, 3000
@@ -147,7 +147,7 @@ class _Training:
         rows = self.data.training
         size = min(max(len(rows) // _BATCHES_PER_EPOCH, _SMALLEST_BATCH), _LARGEST_BATCH)
         steps = min(max(_EPOCHS * len(rows) // size, _FEWEST_STEPS), _MOST_STEPS)
-        steps = round(steps * (_LONGER_FOR_CLASSES if self.data.targets.shape[1] > 2 else 1))
+        steps *= _LONGER_FOR_CLASSES if self.data.targets.shape[1] > 2 else 1
         epochs = self.rng.permuted(np.tile(rows, (steps * size // len(rows) + 1, 1)), axis=1)
         return epochs.ravel()[: steps * size].reshape(steps, size)
 
