@@ -116,13 +116,8 @@ class _Vote:
 
     def _find_voters(self, k: Value) -> Value:
         """Move `tie` and `end` on, and give the distance of the k-th row."""
-        tie, kth, end, rows, distances = (
-            self.tie,
-            self.kth,
-            self.end,
-            self.rows_before,
-            self.distances,
-        )
+        tie, kth, end = self.tie, self.kth, self.end
+        rows, distances = self.rows_before, self.distances
         with while_loop(lambda: (kth + 1 < self.n) & (rows[kth + 1] < k)):
             kth.add(1)
         edge = distances[kth]
@@ -166,7 +161,5 @@ class _Vote:
     def _sum_distances(self) -> None:
         self.summed_distances.clear()
         with loop(0, self.end) as entry, when(self.weights[entry] > 0):
-            place = self.tie_share.where(entry >= self.tie, 1)
-            self.summed_distances.add(
-                self.totals, self.points[entry], self.distances[entry] * place
-            )
+            distance = self.distances[entry] * self.tie_share.where(entry >= self.tie, 1)
+            self.summed_distances.add(self.totals, self.points[entry], distance)
