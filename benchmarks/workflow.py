@@ -50,6 +50,12 @@ def best_of(runs, work):
     return min(seconds), result
 
 
+def in_turns(theirs, ours, our_runs):
+    """Each side's best of three turns, since a machine's speed drifts from second to second."""
+    turns = [(best_of(1, theirs), best_of(our_runs, ours)) for _ in range(3)]
+    return [min(side, key=lambda timed: timed[0]) for side in zip(*turns, strict=True)]
+
+
 def report(work, peer, theirs, ours):
     print(f"| {work} | {peer} | {theirs:.3g} | {ours:.3g} | {theirs / ours:.1f} |", flush=True)
 
@@ -67,9 +73,10 @@ def grid_search():
     pipeline = make_pipeline(StandardScaler(), KNeighborsClassifier())
     grid = {"kneighborsclassifier__n_neighbors": ks}
     search = GridSearchCV(pipeline, grid, cv=folds, scoring="roc_auc", n_jobs=-1)
-    theirs, _ = best_of(2, lambda: search.fit(x, y))
     options = {"k": ks, "score": "roc_auc", "resampling": folds, "test": 0, "audit": False}
-    ours, model = best_of(10, lambda: nw.train(table, "Win/Loss", **options))
+    (theirs, _), (ours, model) = in_turns(
+        lambda: search.fit(x, y), lambda: nw.train(table, "Win/Loss", **options), 10
+    )
     # The table has a copied row, and scikit-learn cuts ties at the k-th neighbor.
     check_agreement(model.tuning["roc_auc"], search.cv_results_["mean_test_score"], 1e-3)
     report("tune presidential, 10 x 10 folds, 10 k", "GridSearchCV", theirs, ours)
@@ -96,7 +103,7 @@ def against_expert(name, target):
     table = nw.read(DATA / f"suite/{name}.parquet")
     folds = list(KFold(10, shuffle=True, random_state=0).split(table))
     options = {"k": KS, "resampling": folds, "test": 0, "audit": False}
-    ours, model = best_of(3, lambda: nw.train(table, target, **options))
+    model = nw.train(table, target, **options)
 
     recipe = nw.Recipe(scale=None).fit(table, target)
     x, is_number = recipe.transform(table).to_numpy(), np.array(recipe.kinds) == "number"
@@ -106,7 +113,9 @@ def against_expert(name, target):
     heat = [(folds[0][0], folds[0][1][:1000])]  # part of one fold weeds out the slow peers
     able.sort(key=lambda p: best_of(1, lambda: expert_loop(p, *arrays, heat))[0])
     peer = min(able[:3], key=lambda p: best_of(2, lambda: expert_loop(p, *arrays, folds[:1]))[0])
-    theirs, scores = best_of(2, lambda: expert_loop(peer, *arrays, folds))
+    (theirs, scores), (ours, _) = in_turns(
+        lambda: expert_loop(peer, *arrays, folds), lambda: nw.train(table, target, **options), 2
+    )
     # The loop cuts ties at the k-th neighbor and settles split votes by label, so allow a little.
     check_agreement(model.tuning["accuracy" if model.labels else "rmse"] / scores, 1, 0.02)
     shape = f"{len(table):,} x {x.shape[1]}"

@@ -66,7 +66,7 @@ class Trials:
     def neighbors_in_each(self) -> float:
         """A measure of the work that a trial's kernels do. Infinite unless the table is small."""
         neighbors = self.resamples.most_held_out * self.grid.ks[-1]
-        return neighbors if self.batch_size == _LARGEST_BATCH else math.inf
+        return neighbors if self.batch_size >= _LARGEST_BATCH // 2 else math.inf
 
     def run(self, numbers: range, advance: Advance = ignore) -> list[TrialResult]:
         """`advance` is told of each share of a trial that is done."""
