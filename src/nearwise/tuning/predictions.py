@@ -14,6 +14,7 @@ from nearwise.scoring import SCORES, Score, score_classes, score_numbers
 Scores = dict[str, Floats]  # by name, a value for each setting
 
 _FEWEST_ROWS_TO_SCORE = 5
+_MOST_VALUES_TO_STACK = 2**15  # to copy more would cost more than the calls that it saves
 
 
 class HeldOut(NamedTuple):
@@ -106,7 +107,8 @@ class Scorer:
         return [scores[place] for place in range(len(parts))]
 
     def _can_stack(self, part: HeldOut) -> bool:
-        return self.weights is None and not self.extra and isinstance(part.means, np.ndarray)
+        is_small = isinstance(part.means, np.ndarray) and part.means.size <= _MOST_VALUES_TO_STACK
+        return is_small and self.weights is None and not self.extra
 
     def can_score(self, rows: Ints) -> bool:
         """Whether a fold is large and varied enough for every score to mean something."""
