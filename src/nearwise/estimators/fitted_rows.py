@@ -16,8 +16,9 @@ from nearwise.formatting import counted
 from nearwise.runtime.memory import check_fits
 from nearwise.runtime.threads import chunks
 from nearwise.search import Index, Neighbors, PrecomputedIndex
+from nearwise.search.answers import LongListsError
 from nearwise.search.duplicates import merge_common_queries
-from nearwise.search.index import LongListsError, limited_neighbors
+from nearwise.search.index import limited_neighbors
 from nearwise.search.results import without_own_rows
 from nearwise.voting import VoteCounter, Voters, WeightFunction, reweighted
 

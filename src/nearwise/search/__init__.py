@@ -6,6 +6,7 @@ docs/search.md has the method and the proof. Each line below imports only from t
 
     custom, contributions   the caller's own distances; each column's share of a distance
     index                   the public class
+    answers                 a searcher's parts, gathered into whole answers
     index_file              its file
     segments                its rows, in runs, so that adding some rebuilds little
     filtering               searches among the rows that a mask allows

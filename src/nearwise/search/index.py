@@ -1,7 +1,6 @@
 """The index: points in, exact neighbors out."""
 
 import itertools
-import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, Self
@@ -13,8 +12,7 @@ from nearwise.arrays import Floats, Ints
 from nearwise.errors import NearwiseError
 from nearwise.formatting import counted, quoted
 from nearwise.runtime.files import PathLike, check_writable
-from nearwise.runtime.memory import check_fits, fits
-from nearwise.search.duplicates import DistinctRows, merge_common_queries
+from nearwise.search.answers import nearest_rows, neighbor_lists, rows_within
 from nearwise.search.index_file import IndexFile, write_index
 from nearwise.search.inputs import (
     as_categorical,
@@ -28,13 +26,8 @@ from nearwise.search.inputs import (
 from nearwise.search.kdtree.layout import checked_layout
 from nearwise.search.metrics import DistanceMetric
 from nearwise.search.metrics.distance import Distance
-from nearwise.search.ranking import Cutoff
 from nearwise.search.results import (
     Neighbors,
-    PartialNeighbors,
-    concatenate_lists,
-    copy_lists,
-    empty_neighbors,
     merge_nearest,
     without_own_rows,
 )
@@ -42,9 +35,6 @@ from nearwise.search.searcher import Searcher, TreeSearcher
 from nearwise.search.segments import Segment, Space, appended, joined
 
 _CHECKED_AT_ONCE = 2**25  # bytes of a file: so few take a few hundredths of a second
-_FEWER = "Ask for fewer neighbors, or give fewer queries at a time."
-_ENTRY_BYTES = 16  # a row number and a distance
-_SAMPLED_QUERIES = 16  # at first; a sample is never more than a sixteenth of the queries
 
 
 class Index:
@@ -193,7 +183,7 @@ class Index:
                 f"k is {k:,}, but each row has only {counted(k - 1, 'other')}. Choose a smaller k."
             )
         searcher = searcher if among is None else self._filtered(among, k + is_own)
-        found = _nearest_of_distinct(searcher, self.n_rows, prepared, k + is_own, 1 + is_own)
+        found = nearest_rows(searcher, self.n_rows, prepared, k + is_own, 1 + is_own)
         return without_own_rows(*found) if is_own else found
 
     def neighbors(self, queries: ArrayLike, k: int, among: ArrayLike | None = None) -> Neighbors:
@@ -229,7 +219,7 @@ class Index:
         searcher = searcher if among is None else self._filtered(among, k)
         if len(prepared) == 1 and (own := searcher.search_one(searcher.points(), prepared, k)):
             return Neighbors(np.array((0, len(own[0]))), *own)
-        return _lists(searcher, prepared, k, np.inf)
+        return neighbor_lists(searcher, prepared, k, np.inf)
 
     def query_radius(self, queries: ArrayLike, radius: float) -> tuple[list[Floats], list[Ints]]:
         """Find all the rows within a distance of each query.
@@ -259,14 +249,7 @@ class Index:
         least = -np.inf if self._metric.signed else 0
         if isinstance(radius, bool) or not isinstance(radius, Real) or not float(radius) >= least:
             raise NearwiseError(f"The radius must be a number of at least 0, not {quoted(radius)}.")
-        prepared, points = self._prepared(queries), self._searcher.points()
-        self._check_radius_fits(prepared, float(radius))
-        found = _lists(self._searcher, prepared, self.n_rows + 1, float(radius))
-        if len(points.counts):
-            starts = _row_starts(found, points)
-            check_fits(_ENTRY_BYTES * starts[-1], f"{starts[-1]:,} neighbors", _FEWER)
-            part = PartialNeighbors(np.arange(len(prepared)), np.diff(found.starts), *found[1:])
-            _copy_rows(part, points, found := empty_neighbors(starts))
+        found = rows_within(self._searcher, self.n_rows, self._prepared(queries), float(radius))
         own = [slice(*ends) for ends in itertools.pairwise(found.starts.tolist())]
         return [found.distances[each] for each in own], [found.points[each] for each in own]
 
@@ -417,30 +400,9 @@ class Index:
                 n = filtered.n_rows
             if n:
                 prepared = self._prepared(queries, segment.metric)
-                distances, rows = _nearest_of_distinct(searcher, n, prepared, min(k, n), copies=6)
+                distances, rows = nearest_rows(searcher, n, prepared, min(k, n), copies=6)
                 parts = [merge_nearest([*parts, (distances, rows + start)], k)]
         return parts[0]
-
-    def _check_radius_fits(self, queries: Floats, radius: float) -> None:
-        """Refuse at once where a random sample of the queries leaves no doubt of too many rows."""
-        n, size = len(queries), _SAMPLED_QUERIES
-        most = 2.0 * n * self.n_rows  # the peak, in entries: the answer is built from a copy
-        while 16 * size <= n and not fits(_ENTRY_BYTES * most):
-            sample = queries[np.random.default_rng(0).choice(n, size, replace=False)]
-            found = _lists(self._searcher, sample, self.n_rows + 1, radius)
-            rows = np.diff(_row_starts(found, self._searcher.points()))
-            peaks = n * (rows + np.diff(found.starts))
-            # Five standard errors, so that a few queries with many neighbors cause no refusal.
-            error = 5 * peaks.std(ddof=1) / math.sqrt(size)
-            least, most, size = peaks.mean() - error, peaks.mean() + error, 4 * size
-            check_fits(_ENTRY_BYTES * least, f"About {n * rows.mean():,.0f} neighbors", _FEWER)
-
-
-class LongListsError(Exception):
-    """Ties made the lists longer than was allowed. Some of them had this mean length."""
-
-    def __init__(self, mean_length: float) -> None:
-        self.mean_length = mean_length
 
 
 def limited_neighbors(index: Index, queries: Any, k: int, most_entries: int) -> Neighbors:
@@ -448,62 +410,4 @@ def limited_neighbors(index: Index, queries: Any, k: int, most_entries: int) -> 
     if queries.shape[0] == 1:
         return index.neighbors(queries, k)
     prepared, k = index._prepared(queries), checked_k(k, index.n_rows)
-    return _lists(index._searcher, prepared, k, np.inf, most_entries)
-
-
-def _nearest_of_distinct(
-    searcher: Searcher, n_rows: int, queries: Floats, k: int, copies: int
-) -> tuple[Floats, Ints]:
-    """Refuses an answer of which the caller's `copies` would not fit in memory."""
-    if len(queries) > 1:  # one query's answer is smaller than the index
-        size = len(queries) * k
-        check_fits(copies * _ENTRY_BYTES * size, f"{size:,} neighbors", _FEWER)
-        if (distinct := merge_common_queries(queries, n_rows)) is not None:
-            distances, rows = _nearest(searcher, distinct.values, k)
-            return distances[distinct.point_of_row], rows[distinct.point_of_row]
-    return _nearest(searcher, queries, k)
-
-
-def _nearest(searcher: Searcher, queries: Floats, k: int) -> tuple[Floats, Ints]:
-    points = searcher.points_or_rows(queries, k)
-    single = len(queries) == 1 and not len(points.counts)
-    if single and (own := searcher.search_one(points, queries, k)):
-        return own[1][None, :k], own[0][None, :k]
-    found = empty_neighbors(np.arange(0, len(queries) * k + 1, k))
-    # The lowest k of some tied rows lie on the lowest k points, so no more are needed.
-    cutoff = Cutoff(k, np.inf, points.counts, keeps_ties=False)
-    searcher.search(points, queries, cutoff, lambda part: _copy_rows(part, points, found))
-    return found.distances.reshape(-1, k), found.points.reshape(-1, k)
-
-
-def _lists(
-    searcher: Searcher, queries: Floats, k: int, radius: float, most: float = np.inf
-) -> Neighbors:
-    parts: list[PartialNeighbors] = []
-    points, entries, checked = searcher.points(), 0, 0
-
-    def deliver(part: PartialNeighbors) -> None:
-        nonlocal entries, checked
-        # Copies free the space that the search did not use.
-        parts.append(PartialNeighbors(*part[:2], part.points.copy(), part.distances.copy()))
-        entries += len(part.points)
-        if entries > most:
-            raise LongListsError(len(part.points) / len(part.queries))
-        if entries > 1.25 * checked:  # the parts grow until the next check, and are then joined
-            checked = entries
-            check_fits(1.5 * _ENTRY_BYTES * entries, f"More than {entries:,} neighbors", _FEWER)
-
-    searcher.search(points, queries, Cutoff(k, radius, points.counts), deliver)
-    return concatenate_lists(parts, len(queries))
-
-
-def _row_starts(found: Neighbors, points: DistinctRows) -> Ints:
-    """Where each query's list would start if points were replaced by their rows."""
-    if not len(points.counts):
-        return found.starts
-    return np.concatenate([[0], points.counts[found.points].cumsum()])[found.starts]
-
-
-def _copy_rows(part: PartialNeighbors, points: DistinctRows, whole: Neighbors) -> None:
-    members = points.members if len(points.counts) else points.counts
-    copy_lists(*part, points.member_starts, members, *whole)
+    return neighbor_lists(index._searcher, prepared, k, np.inf, most_entries)
