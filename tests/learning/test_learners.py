@@ -32,7 +32,7 @@ def hard_swish(values):
 )
 def test_the_networks_gradient_is_that_of_its_loss(data):
     training, rng = network._Training(data), np.random.default_rng(1)
-    moments = backpropagation.Moments(*network._aligned_zeros(5, int(training.ends[-1])))
+    moments = network._zero_moments(int(training.ends[-1]))
     moments.weights[:] = rng.normal(0, 0.1, len(moments.weights))
     layers, gradients = training._as_layers(moments.weights), training._as_layers(moments.gradient)
     batch, still = rng.permutation(300)[:37], np.zeros(1, np.float32)

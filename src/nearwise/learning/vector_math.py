@@ -3,14 +3,10 @@
 import math
 from collections.abc import Callable
 
-from llvmlite import ir
-
 from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
-from nearwise.search.simd.values import INT32, REGISTERS, Pointer, Value
+from nearwise.search.simd.values import INT32, SINGLE, TILE_VECTORS, Pointer, Value
 
-FLOAT = ir.FloatType()
-# A tile of a product, with the factors that it is waiting for, fills the registers.
-_TILE_ROWS, TILE_VECTORS = 6, REGISTERS // 8
+_TILE_ROWS = 6
 _LARGEST_POWER = 40.0  # products of smaller results could be denormal numbers, which are slow
 _ROUGH_LOG_2 = 0.693359375  # so short that its multiples are exact
 
@@ -23,7 +19,7 @@ def exp(values: Value) -> Value:
     series = rest.like(1 / math.factorial(7))
     for power in reversed(range(7)):
         series = series.fma(rest, 1 / math.factorial(power))
-    return (series.bitcast(INT32) + (twos.to(INT32) << 23)).bitcast(FLOAT)
+    return (series.bitcast(INT32) + (twos.to(INT32) << 23)).bitcast(SINGLE)
 
 
 def product(

@@ -286,11 +286,10 @@ def _first_refusal(values: Floats, role: str, missing: bool) -> NearwiseError:
 @dispatch_by(lambda values: values.dtype)
 @vector_kernel
 def _has_unusable(values: Pointer) -> Value:
+    """Times 0, a finite value is 0 and any other is NaN."""
     size, lanes = values.shape[0] * values.shape[1], 2 * values.lanes
     whole = size & -lanes
-    zeros = Var(
-        values[whole, constant(0).arange(lanes) < size - whole] * 0
-    )  # NaN unless the values are finite
+    zeros = Var(values[whole, constant(0).arange(lanes) < size - whole] * 0)
     with loop(0, whole, lanes) as first:
         for part in 0, values.lanes:
             (values + first + part + PREFETCH_AHEAD).prefetch()

@@ -12,7 +12,7 @@ from nearwise.search.simd.values import DOUBLE, INT, REGISTER_BYTES, Pointer, Va
 TIE_TOLERANCE = 1e-9
 
 _RUN = 4 * REGISTER_BYTES  # entries that are sorted by counting; longer lists merge such runs
-_LONG_LIST = 256
+_LONG_LIST = 256  # see `_place_farthest`
 _PADDING = 8
 
 

@@ -7,10 +7,10 @@ batch is a sample of the rows; its first few are predicted from all the others.
 import numpy as np
 
 from nearwise.arrays import Ints, Singles
-from nearwise.learning.vector_math import FLOAT, exp
+from nearwise.learning.vector_math import exp
 from nearwise.search.simd.control_flow import Var, loop, vector_loop
 from nearwise.search.simd.kernels import scratch, vector_kernel
-from nearwise.search.simd.values import Pointer, Value
+from nearwise.search.simd.values import SINGLE, Pointer, Value
 
 _SOFTENING = 0.01  # added to squared distances, whose root is otherwise too steep at 0
 _BARRED = 1e9
@@ -49,7 +49,7 @@ def _find_pulls(
     For classes, a voter's outcome is 1 if it has the query's class, and otherwise 0.
     """
     (queries, n), lanes = pulls.shape, pulls.lanes
-    weights = scratch(FLOAT, n)
+    weights = scratch(SINGLE, n)
     with loop(0, queries) as query:
         row, least = pulls + query * n, Var(pulls.full(_BARRED))
         with vector_loop(n, lanes) as at:

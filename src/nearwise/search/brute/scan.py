@@ -47,13 +47,11 @@ def scan(
     deliver: Deliver,
 ) -> None:
     """Measure every point, for at most `scan_batch` queries."""
-    n, lists = len(points), None
-    if len(chosen) > 1:
-        has_screen = is_screened(metric, n, cutoff.k)
-        lists = (
-            screened(metric, points, queries, chosen, cutoff.k) if has_screen else (EMPTY, EMPTY)
-        )
-    if lists is None:
+    n, is_batch = len(points), len(chosen) > 1
+    lists: tuple[Ints, Ints] | None = EMPTY, EMPTY  # which stands for every point
+    if is_batch and is_screened(metric, n, cutoff.k):
+        lists = screened(metric, points, queries, chosen, cutoff.k)
+    if lists is None or not is_batch:
         for own in chosen[:, None]:
             nearest, distances = scan_one(metric, points, queries[own], cutoff)
             deliver(PartialNeighbors(own, np.array([len(nearest)]), nearest, distances))

@@ -20,11 +20,17 @@ from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
 from nearwise.search.simd.kernels import dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, transpose
 from nearwise.search.simd.selection import MINIMA, select_quickly
-from nearwise.search.simd.values import DOUBLE, REGISTER_BYTES, REGISTERS, Pointer, Value
+from nearwise.search.simd.values import (
+    DOUBLE,
+    REGISTER_BYTES,
+    TILE_VECTORS,
+    Pointer,
+    Value,
+)
 
 MOST_COLUMNS = 2**16  # keeps the rounding of a sum far below the tolerance for ties
 TILE = 4  # queries, whose sums with a block of points fill half the registers
-_BLOCK = max(REGISTERS // 8 * REGISTER_BYTES // 8, TRANSPOSED)
+_BLOCK = max(TILE_VECTORS * REGISTER_BYTES // 8, TRANSPOSED)
 SQUARES_AT_ONCE = 2**17
 _SECTION = 4096  # points: from more, it takes long to select
 _RUN_WORK = 2**24  # for a thread at a time: roughly subtractions, about half a millisecond's worth

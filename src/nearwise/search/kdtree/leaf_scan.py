@@ -16,12 +16,9 @@ from nearwise.search.kdtree.storage import leaf_block
 from nearwise.search.metrics import TreeMetric
 from nearwise.search.simd.control_flow import Var, if_else, loop
 from nearwise.search.simd.selection import MINIMA
-from nearwise.search.simd.values import REGISTERS, Pointer, Value, constant
+from nearwise.search.simd.values import TILE_VECTORS, Pointer, Value, constant
 
-# A tile is this many vectors of points by up to six queries: three quarters of the registers.
-_VECTORS = REGISTERS // 8
-
-# For some slots and a first point: each slot's sums over the axes, `_VECTORS` vectors apiece.
+# For some slots and a first point: each slot's sums over the axes, `TILE_VECTORS` vectors apiece.
 Sums: TypeAlias = Callable[[list[Value], Value], list[Value]]
 
 
@@ -65,13 +62,15 @@ class LeafScan:
     def _whole_leaf(self, slots: list[Value], sums: Sums) -> list[list[Value]]:
         """Where a tile is narrower than a leaf, its sums wait in the unused part of `leaf_sums`."""
         lanes, places = self.block.lanes, range(len(slots))
-        if lanes * _VECTORS == LEAF_SIZE:
+        if lanes * TILE_VECTORS == LEAF_SIZE:
             tile = sums(slots, constant(0))
-            return [tile[place * _VECTORS :][:_VECTORS] for place in places]
+            return [tile[place * TILE_VECTORS :][:TILE_VECTORS] for place in places]
         spare = self.leaf_sums + self.passed * LEAF_SIZE
-        with loop(0, LEAF_SIZE, lanes * _VECTORS) as first:
+        with loop(0, LEAF_SIZE, lanes * TILE_VECTORS) as first:
             for number, total in enumerate(sums(slots, first)):
-                spare[first + (number // _VECTORS * LEAF_SIZE + number % _VECTORS * lanes)] = total
+                spare[
+                    first + (number // TILE_VECTORS * LEAF_SIZE + number % TILE_VECTORS * lanes)
+                ] = total
         return [self._load(spare + place * LEAF_SIZE, LEAF_SIZE // lanes) for place in places]
 
     def _keep_if_near(self, slot: Value, sums: list[Value], by_dot: bool) -> None:
@@ -85,7 +84,7 @@ class LeafScan:
         batch.active[self.passed] = slot
         self.passed.add((best <= batch.point_limit[slot]).to_bits() > 0)
 
-    def _load(self, start: Pointer, vectors: int = _VECTORS) -> list[Value]:
+    def _load(self, start: Pointer, vectors: int = TILE_VECTORS) -> list[Value]:
         return [(start + number * start.lanes).load() for number in range(vectors)]
 
     def _differences(self, slots: list[Value], first: Value) -> list[Value]:
@@ -97,7 +96,9 @@ class LeafScan:
                 points = [values.where(values >= 0, np.nan) for values in points]
             return (values - query[axis] for query in queries for values in points)
 
-        return self.metric.estimate(self.axes, gaps, [self.block.full(0)] * _VECTORS * len(slots))
+        return self.metric.estimate(
+            self.axes, gaps, [self.block.full(0)] * TILE_VECTORS * len(slots)
+        )
 
     def _products(self, slots: list[Value], first: Value) -> list[Value]:
         """q.x - |x|^2 / 2, from which the squared distance is one step."""

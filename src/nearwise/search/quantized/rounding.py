@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numpy.typing import NDArray
 
 from nearwise.arrays import Floats, Singles
@@ -18,15 +17,15 @@ from nearwise.search.simd.values import (
     DOUBLE,
     INT32,
     REGISTER_BYTES,
-    REGISTERS,
+    SINGLE,
+    TILE_VECTORS,
     Pointer,
     Value,
     constant,
 )
 
-SINGLE = ir.FloatType()
 LANES = REGISTER_BYTES // 4
-BLOCK = LANES * REGISTERS // 8  # points whose sums with six queries fill 3/4 of the registers
+BLOCK = LANES * TILE_VECTORS  # points
 
 # The rows of a block's terms.
 SCALE, HALF_SQUARE, ERROR, LENGTH = range(4)

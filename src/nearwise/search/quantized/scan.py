@@ -19,7 +19,6 @@ from nearwise.search.quantized.rounding import (
     LENGTH,
     ROUNDING,
     SCALE,
-    SINGLE,
     TERMS,
     Rounder,
 )
@@ -29,7 +28,7 @@ from nearwise.search.simd.control_flow import Var, loop, vector_loop, when, whil
 from nearwise.search.simd.kernels import Struct, dispatch_by, scratch, vector_kernel
 from nearwise.search.simd.routines import dot
 from nearwise.search.simd.selection import MINIMA, select, select_quickly, take_between
-from nearwise.search.simd.values import DOUBLE, INT32, Pointer, Value, constant
+from nearwise.search.simd.values import DOUBLE, INT32, SINGLE, Pointer, Value, constant
 
 TILE = 6  # queries
 _OVERRUN = BLOCK + MINIMA  # what a block, and vector code after it, can touch past the capacity

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 
 from nearwise.search.simd.control_flow import Var, loop, vector_loop
-from nearwise.search.simd.values import Pointer, Value
+from nearwise.search.simd.values import Operand, Pointer, Value
 
 TRANSPOSED = 8  # the rows and columns that `transpose` turns at once
 
@@ -37,7 +37,7 @@ def matmul(left: Pointer, rows: Value, right: Pointer, out: Pointer, stride: Val
             out[row * stride + column, inside] = total
 
 
-def transpose(rows: list[Pointer], size: Value, block: Pointer, stride: int) -> None:
+def transpose(rows: list[Pointer], size: Value, block: Pointer, stride: Operand) -> None:
     """Store TRANSPOSED rows column by column, `stride` apart. It overwrites one column more."""
     with vector_loop(size, TRANSPOSED) as (first, inside):
         for step, values in enumerate(transposed([row[first, inside] for row in rows])):

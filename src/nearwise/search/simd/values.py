@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
-INT, INT32, DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
+INT, INT32, SINGLE, DOUBLE = ir.IntType(64), ir.IntType(32), ir.FloatType(), ir.DoubleType()
 
 BUILDER: ContextVar[Any] = ContextVar("builder")  # of the kernel that is being compiled
 
@@ -30,6 +30,8 @@ def _register_file() -> tuple[int, int]:
 
 
 REGISTER_BYTES, REGISTERS = _register_file()
+# The width of a tile of sums. Six rows of it fill three quarters of the registers.
+TILE_VECTORS = REGISTERS // 8
 
 # How many float64s ahead to prefetch in a long read: the processor itself stops at every page.
 PREFETCH_AHEAD = 512

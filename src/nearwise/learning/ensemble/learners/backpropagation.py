@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from nearwise.arrays import Ints, Singles
-from nearwise.learning.vector_math import FLOAT, TILE_VECTORS, exp, product, sum_rows
+from nearwise.learning.vector_math import exp, product, sum_rows
 from nearwise.search.simd.control_flow import Var, loop, vector_loop, when
 from nearwise.search.simd.kernels import Struct, scratch, vector_kernel
 from nearwise.search.simd.routines import TRANSPOSED, dot, transpose
-from nearwise.search.simd.values import INT32, Pointer, Value
+from nearwise.search.simd.values import INT32, SINGLE, TILE_VECTORS, Pointer, Value
 
 UNIT_BLOCK = 64  # a hidden layer has a multiple of this many units
 SCALE_RATE = 3  # the inputs' scales learn this much faster than the weights
@@ -95,16 +95,16 @@ class _Batch:
         self.width, self.n_first = layers.first.shape
         self.n_outputs, self.n_second = layers.last.shape
         self.block = TILE_VECTORS * layers.first.lanes
-        self.summed = scratch(FLOAT, self.width + 1, self.n_first)  # the last row is the biases
-        self.dense = scratch(FLOAT, size, rows.n_dense + 1)
+        self.summed = scratch(SINGLE, self.width + 1, self.n_first)  # the last row is the biases
+        self.dense = scratch(SINGLE, size, rows.n_dense + 1)
         room = size * (self.width - rows.n_dense) + UNIT_BLOCK
-        self.places, self.amounts = scratch(INT32, room), scratch(FLOAT, room)
+        self.places, self.amounts = scratch(INT32, room), scratch(SINGLE, room)
         self.starts = scratch(INT32, size + 1)
-        self.first, self.first_slopes = (scratch(FLOAT, size, self.n_first) for _ in range(2))
-        self.second, self.second_slopes = (scratch(FLOAT, size, self.n_second) for _ in range(2))
-        self.errors = scratch(FLOAT, size, self.n_outputs)
-        self.transposed = scratch(FLOAT, self.n_second, self.n_first)
-        self.scales = scratch(FLOAT, self.width)
+        self.first, self.first_slopes = (scratch(SINGLE, size, self.n_first) for _ in range(2))
+        self.second, self.second_slopes = (scratch(SINGLE, size, self.n_second) for _ in range(2))
+        self.errors = scratch(SINGLE, size, self.n_outputs)
+        self.transposed = scratch(SINGLE, self.n_second, self.n_first)
+        self.scales = scratch(SINGLE, self.width)
 
     def sum_weights(self) -> None:
         """Scale the first layer's weights, and sum them along each number's ramps."""

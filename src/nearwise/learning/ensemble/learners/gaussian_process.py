@@ -14,11 +14,11 @@ import numpy as np
 from nearwise.arrays import Floats, Ints, Singles, State
 from nearwise.features.steps import require, stored_floats
 from nearwise.learning.ensemble.learner import Checkpoints, FoldData, Learner
-from nearwise.learning.vector_math import FLOAT, TILE_VECTORS, exp
+from nearwise.learning.vector_math import exp
 from nearwise.runtime.threads import chunks
 from nearwise.search.simd.control_flow import Var, loop, vector_loop
 from nearwise.search.simd.kernels import scratch, vector_kernel
-from nearwise.search.simd.values import DOUBLE, Pointer, Value
+from nearwise.search.simd.values import DOUBLE, SINGLE, TILE_VECTORS, Pointer, Value
 
 _MOST_TABLE_ROWS = 5000  # on more, the other models do as well in less time
 _STEPS, _BATCH, _RATE = 22, 120, 0.17
@@ -246,7 +246,7 @@ def _predict(
     out: Pointer,
 ) -> None:
     (count, width), (axes, n_points), outputs = rows.shape, points.shape, out.shape[1]
-    queries = scratch(FLOAT, count, axes)
+    queries = scratch(SINGLE, count, axes)
     with loop(0, count) as row:
         query, features = queries + row * axes, rows + row * width
         with loop(0, axes) as axis:

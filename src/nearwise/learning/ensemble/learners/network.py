@@ -23,10 +23,10 @@ from nearwise.learning.ensemble.learners.backpropagation import (
     activated,
     run_steps,
 )
-from nearwise.learning.vector_math import FLOAT, TILE_VECTORS
+from nearwise.search.chunking import aligned
 from nearwise.search.simd.control_flow import Var, loop, vector_loop
 from nearwise.search.simd.kernels import scratch, vector_kernel
-from nearwise.search.simd.values import Pointer, Value, constant
+from nearwise.search.simd.values import SINGLE, TILE_VECTORS, Pointer, Value, constant
 
 # Units in the two hidden layers, for a small table and a large one. Three or more classes have many
 # more boundaries to learn, so they get more units and more steps.
@@ -107,7 +107,7 @@ class _Training:
 
     def run(self) -> list[_Stage]:
         """A noisy table is learned in the first few steps, so the checks start close together."""
-        moments = Moments(*_aligned_zeros(len(Moments._fields), int(self.ends[-1])))
+        moments = _zero_moments(int(self.ends[-1]))
         layers = self._initialised(self._as_layers(moments.weights))
         gradients, batches = self._as_layers(moments.gradient), self._batches()
         rates, paces = _rates_and_paces(len(batches))
@@ -180,17 +180,17 @@ def _rows_of(data: FoldData) -> TrainingRows:
     )
 
 
-def _aligned_zeros(rows: int, least: int) -> Singles:
-    """Rows of whole vectors that start on a cache line, as a vector across two is slow."""
-    size = -(-least // UNIT_BLOCK) * UNIT_BLOCK
-    room = np.zeros(rows * size + UNIT_BLOCK, np.float32)
-    return room[-room.ctypes.data // 4 % UNIT_BLOCK :][: rows * size].reshape(rows, size)
+def _zero_moments(parameters: int) -> Moments:
+    """Each is padded to whole vectors, so that all start on a cache line."""
+    rows = aligned((len(Moments._fields), parameters + -parameters % UNIT_BLOCK), np.float32)
+    rows[:] = 0
+    return Moments(*rows)
 
 
 @vector_kernel
 def _predict(rows: Pointer, first: Pointer, second: Pointer, last: Pointer, out: Pointer) -> None:
     """Each sum is taken in one order, so a row gets the same bits in any batch."""
-    one, two = (scratch(FLOAT, _ROWS_AT_ONCE, layer.shape[1]) for layer in (first, second))
+    one, two = (scratch(SINGLE, _ROWS_AT_ONCE, layer.shape[1]) for layer in (first, second))
     with loop(0, rows.shape[0], _ROWS_AT_ONCE) as start:
         count = (rows.shape[0] - start).min(_ROWS_AT_ONCE)
         _apply_layer(rows + start * rows.shape[1], count, first, one, is_hidden=True)
